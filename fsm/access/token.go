@@ -1,0 +1,182 @@
+package access
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec"
+)
+
+// TopicTokens is touched when a token is revoked.
+const TopicTokens core.Topic = "tokens"
+
+// Hash is all that the mesh stores of a token's secret.
+type Hash string
+
+// HashSecret hashes a secret. Secrets are random, so a slow hash would add nothing.
+func HashSecret(secret string) Hash {
+	sum := sha256.Sum256([]byte(secret))
+	return Hash(hex.EncodeToString(sum[:]))
+}
+
+// Grant is what a new token is to allow.
+type Grant struct {
+	Name  string        `json:"name"`
+	Roles []Role        `json:"roles"`
+	User  string        `json:"user,omitempty" doc:"Defaults to the token's name."`
+	TTL   spec.Duration `json:"ttl,omitempty" doc:"A join token lasts 24h by default, any other for ever."`
+	Tags  string        `json:"tags,omitempty" doc:"A glob that narrows what a publisher may send."`
+	Uses  int           `json:"uses,omitempty" doc:"How many nodes a join token admits."`
+}
+
+// Token is a credential.
+type Token struct {
+	Name    string    `json:"name"`
+	User    string    `json:"user"`
+	Roles   []Role    `json:"roles"`
+	Tags    string    `json:"tags,omitempty"`
+	Uses    int       `json:"uses,omitempty"`
+	Used    int       `json:"used,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Hash    Hash      `json:"-" cbor:"hash"`
+}
+
+// Source is how the bus names the token's holder.
+func (t Token) Source() string {
+	if Operate.HeldBy(t.Roles) {
+		return "user:" + t.User
+	}
+	return "publisher:" + t.User
+}
+
+const defaultJoinTTL = spec.Duration(24 * time.Hour)
+
+// Machine holds the tokens.
+type Machine struct {
+	ledger *core.Ledger
+	tokens *core.Table[Token]
+	byHash map[Hash]*Token
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger) *Machine {
+	m := &Machine{ledger: ledger, tokens: core.NewTable[Token](ledger, "tokens"), byHash: map[Hash]*Token{}}
+	ledger.OnLoad(func() {
+		for _, token := range m.tokens.Unordered() {
+			m.byHash[token.Hash] = token
+		}
+	})
+	return m
+}
+
+func (g Grant) check() error {
+	for _, role := range g.Roles {
+		if !slices.Contains(Roles, role) {
+			return spec.Unknown("role", role, Roles)
+		}
+	}
+	joins := slices.ContainsFunc(g.Roles, Role.joins)
+	switch {
+	case len(g.Roles) == 0:
+		return errors.New("a token needs a role")
+	case joins && Identify.HeldBy(g.Roles):
+		return errors.New("a join token (agent, server) cannot also have a role in the API")
+	case g.Uses < 0 || (g.Uses > 0 && !joins):
+		return errors.New("uses is a positive number, and only for join tokens")
+	case g.Tags != "" && (!slices.Contains(g.Roles, Publisher) || Operate.HeldBy(g.Roles)):
+		return errors.New("tags narrows only the publisher role")
+	}
+	_, err := match.ParseGlob(g.Tags)
+	return cmp.Or(err, spec.CheckName("token name", g.Name), spec.CheckName("user", cmp.Or(g.User, g.Name)))
+}
+
+// Create adds a token. The name of one that has expired can be taken again.
+func (m *Machine) Create(grant Grant, hash Hash) (Token, error) {
+	if err := grant.check(); err != nil {
+		return Token{}, err
+	}
+	now := m.ledger.Now()
+	if old := m.tokens.Get(grant.Name); old != nil {
+		if !old.expired(now) {
+			return Token{}, core.Refuse(core.Conflict, "token %q exists: revoke it first, or choose another name", grant.Name)
+		}
+		m.remove(old)
+	}
+	token := &Token{
+		Name: grant.Name, User: cmp.Or(grant.User, grant.Name), Roles: grant.Roles,
+		Tags: grant.Tags, Uses: grant.Uses, Created: now, Hash: hash,
+	}
+	if grant.Roles[0].joins() {
+		grant.TTL = cmp.Or(grant.TTL, defaultJoinTTL)
+	}
+	if grant.TTL > 0 {
+		token.Expires = now.Add(time.Duration(grant.TTL))
+	}
+	m.tokens.Put(token.Name, token)
+	m.byHash[hash] = token
+	m.ledger.Audit("token/created", token.Name)
+	return *token, nil
+}
+
+// Revoke removes a token, unless that would lock every admin out.
+func (m *Machine) Revoke(name string) (Token, error) {
+	token := m.tokens.Get(name)
+	if token == nil {
+		return Token{}, core.Refuse(core.NotFound, "no token is named %q", name)
+	}
+	if token.lastingAdmin() && !slices.ContainsFunc(m.List(), func(t Token) bool { return t.Name != name && t.lastingAdmin() }) {
+		return Token{}, core.Refuse(core.Conflict, "%q is the only admin token that never expires: create another first", name)
+	}
+	m.remove(token)
+	m.ledger.Audit("token/revoked", name)
+	return *token, nil
+}
+
+func (m *Machine) remove(token *Token) {
+	m.tokens.Delete(token.Name)
+	delete(m.byHash, token.Hash)
+	m.ledger.Touch(TopicTokens)
+}
+
+func (t Token) lastingAdmin() bool { return Administer.HeldBy(t.Roles) && t.Expires.IsZero() }
+
+func (t Token) expired(now time.Time) bool { return !t.Expires.IsZero() && !now.Before(t.Expires) }
+
+// Authenticate finds the valid token with this hash.
+func (m *Machine) Authenticate(hash Hash, now time.Time) (Token, error) {
+	token := m.byHash[hash]
+	switch {
+	case token == nil:
+		return Token{}, core.Refuse(core.Unauthenticated, "the token is wrong or was revoked")
+	case token.expired(now):
+		return Token{}, core.Refuse(core.Unauthenticated, "token %q expired at %s", token.Name, token.Expires.Format(time.RFC3339))
+	}
+	return *token, nil
+}
+
+// Spend counts one node against a join token.
+func (m *Machine) Spend(name string) error {
+	token := m.tokens.Get(name)
+	if token.Uses > 0 && token.Used >= token.Uses {
+		return core.Refuse(core.Forbidden, "join token %q is used up: it has admitted %d of %d nodes", name, token.Used, token.Uses)
+	}
+	token.Used++
+	m.tokens.Put(name, token)
+	return nil
+}
+
+// List returns the tokens by name.
+func (m *Machine) List() []Token {
+	tokens := []Token{}
+	for _, token := range m.tokens.Sorted() {
+		tokens = append(tokens, *token)
+	}
+	return tokens
+}

@@ -1,0 +1,67 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"opsmesh/fsm/core"
+)
+
+// ChunkSize bounds the body of one command in the log.
+const ChunkSize = 512 << 10
+
+const assembleOp = "chunk.assemble"
+
+type chunk struct {
+	Upload string
+	Index  int
+	Data   []byte
+}
+
+type assembly struct {
+	Upload string
+	Chunks int
+	Op     string
+}
+
+func chunkKey(upload string, index int) string { return fmt.Sprintf("%s/%d", upload, index) }
+
+var stageChunk = define("chunk.stage", func(s *State, c chunk) (None, error) {
+	s.chunks.Put(chunkKey(c.Upload, c.Index), &c.Data)
+	return None{}, nil
+})
+
+// Split turns a large command into bounded ones, of which the last has the effect and the outcome of the whole.
+// The upload's name must be unique.
+func Split(command Command, upload string) []Command {
+	var parts []Command
+	for data := range slices.Chunk(command.Body, ChunkSize) {
+		parts = append(parts, stageChunk.With(chunk{Upload: upload, Index: len(parts), Data: data}))
+	}
+	command.Op, command.Body = assembleOp, core.Encode(assembly{Upload: upload, Chunks: len(parts), Op: command.Op})
+	return append(parts, command)
+}
+
+func (s *State) assemble(final Command) (Command, error) {
+	a, err := core.Decode[assembly](final.Body)
+	if err != nil || handlers[a.Op] == nil {
+		return final, fmt.Errorf("chunks hold the unknown command %q", a.Op)
+	}
+	final.Op, final.Body = a.Op, nil
+	for i := range a.Chunks {
+		data := s.chunks.Get(chunkKey(a.Upload, i))
+		if data == nil {
+			err = core.Refuse(core.Unavailable, "the leader changed during the upload")
+			continue
+		}
+		final.Body = append(final.Body, *data...)
+		s.chunks.Delete(chunkKey(a.Upload, i))
+	}
+	return final, err
+}
+
+func (s *State) dropChunks() {
+	for key := range s.chunks.Sorted() {
+		s.chunks.Delete(key)
+	}
+}

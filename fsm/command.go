@@ -1,0 +1,150 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+)
+
+// Format is the version of log entries. An op whose meaning changes gets a new name instead.
+const Format = 1
+
+// Command is one change, ready to be proposed.
+type Command struct {
+	Op   string          `cbor:"1,keyasint"`
+	Body cbor.RawMessage `cbor:"2,keyasint"`
+	// Key makes a retry harmless. Commands that are harmless to repeat need none.
+	Key core.Key `cbor:"3,keyasint,omitzero"`
+	// Digest stands for the request behind the key, so that using a key for another request is refused.
+	Digest []byte `cbor:"4,keyasint,omitempty"`
+	// Token is who asks. It is checked again here, so that a revocation takes effect in log order.
+	Token access.Hash `cbor:"5,keyasint,omitempty"`
+}
+
+// Outcome is the answer to a command.
+type Outcome struct {
+	Value   []byte        `cbor:"1,keyasint,omitempty"`
+	Refusal *core.Refusal `cbor:"2,keyasint,omitempty"`
+	Digest  []byte        `cbor:"3,keyasint,omitempty"`
+	// Seq is the bus's last event before the command, so that all its consequences come later.
+	Seq uint64 `cbor:"4,keyasint"`
+}
+
+// Entry is the commands that the leader packed into one log entry.
+type Entry struct {
+	_        struct{} `cbor:",toarray"`
+	Format   int
+	Time     time.Time
+	Commands []Command
+}
+
+// Op is a kind of command, with the types of its argument and its answer.
+type Op[In, Out any] struct{ name string }
+
+// None is the argument or answer of an op that has none.
+type None struct{}
+
+var handlers = map[string]func(*State, []byte) Outcome{}
+
+// define registers an op. A handler that refuses must do so before it changes anything.
+func define[In, Out any](name string, handle func(*State, In) (Out, error)) Op[In, Out] {
+	handlers[name] = func(s *State, body []byte) Outcome {
+		in, err := core.Decode[In](body)
+		if err != nil {
+			return refused(err)
+		}
+		out, err := handle(s, in)
+		if err != nil {
+			return refused(err)
+		}
+		return Outcome{Value: core.Encode(out)}
+	}
+	return Op[In, Out]{name}
+}
+
+func refused(err error) Outcome { return Outcome{Refusal: core.AsRefusal(err, core.Invalid)} }
+
+// With makes a command.
+func (op Op[In, Out]) With(in In) Command { return Command{Op: op.name, Body: core.Encode(in)} }
+
+// Answer reads a command's outcome.
+func (op Op[In, Out]) Answer(outcome Outcome) (out Out, err error) {
+	if outcome.Refusal != nil {
+		return out, outcome.Refusal
+	}
+	return core.Decode[Out](outcome.Value)
+}
+
+// Apply carries out an entry's commands in order. An error means that this build cannot read the entry, and that
+// the replica must stop: skipping it would let replicas differ.
+func (s *State) Apply(data []byte) ([]Outcome, error) {
+	entry, err := core.Decode[Entry](data)
+	if err != nil || entry.Format != Format {
+		return nil, fmt.Errorf("log entry has format %d, and this build reads format %d: %w", entry.Format, Format, err)
+	}
+	for _, command := range entry.Commands {
+		if !Known(command) {
+			return nil, fmt.Errorf("log entry holds the command %q, which this build does not know", command.Op)
+		}
+	}
+	s.Ledger.Advance(entry.Time)
+	outcomes := make([]Outcome, len(entry.Commands))
+	for i, command := range entry.Commands {
+		s.Ledger.Origin = core.Origin{}
+		outcomes[i] = s.execute(command)
+	}
+	return outcomes, nil
+}
+
+// Known reports whether this build can apply the command.
+func Known(command Command) bool { return handlers[command.Op] != nil || command.Op == assembleOp }
+
+// Unsupported is the outcome of a command that is not Known, and so must not be proposed.
+func Unsupported(command Command) Outcome {
+	return refused(fmt.Errorf("the leader's version does not know the command %q", command.Op))
+}
+
+func (s *State) execute(command Command) Outcome {
+	if command.Op == assembleOp {
+		whole, err := s.assemble(command)
+		if err != nil {
+			return refused(err)
+		}
+		command = whole
+	}
+	keyed := command.Key != core.Key{}
+	if earlier, repeated := s.Ledger.Window.Outcome(command.Key); keyed && repeated {
+		return replay(earlier, command)
+	}
+	if command.Token != "" {
+		token, err := s.Tokens.Authenticate(command.Token, s.Ledger.Now())
+		if err != nil {
+			return refused(err)
+		}
+		s.Ledger.Origin.User = token.User
+	}
+	before := s.Ledger.Head().LastSeq
+	outcome := handlers[command.Op](s, command.Body)
+	outcome.Seq, outcome.Digest = before, command.Digest
+	// A refusal changed nothing, so its key stays free for the corrected request.
+	if keyed && outcome.Refusal == nil {
+		s.Ledger.Window.Remember(command.Key, core.Encode(outcome))
+	}
+	return outcome
+}
+
+func replay(remembered []byte, command Command) Outcome {
+	outcome, err := core.Decode[Outcome](remembered)
+	if err != nil {
+		return refused(err)
+	}
+	if !bytes.Equal(outcome.Digest, command.Digest) {
+		return refused(core.Refuse(core.Conflict, "this Idempotency-Key was already used for a different request"))
+	}
+	return outcome
+}

@@ -1,0 +1,94 @@
+package core
+
+import (
+	"encoding/json"
+
+	"opsmesh/fsm/event"
+)
+
+// Emit puts an event of the mesh's own on the bus.
+func (l *Ledger) Emit(tag string, data json.RawMessage) { l.EmitAs(event.MeshSource, tag, data) }
+
+// EmitAs puts one event on the bus.
+func (l *Ledger) EmitAs(source, tag string, data json.RawMessage) {
+	l.packer.Add(tag, nil, data)
+	segment := l.number(source, l.packer.Blocks()[0], 1, nil)
+	if event.Audited(tag) {
+		l.Write(Write{Bucket: Audit, Key: NumberKey(segment.Last), Value: event.Page(nil).Append(&segment)})
+	}
+}
+
+// Audit records that the command's user did action to subject.
+func (l *Ledger) Audit(action, subject string) {
+	l.Emit("mesh/audit/"+action, JSON(struct {
+		User    string `json:"user"`
+		Action  string `json:"action"`
+		Subject string `json:"subject"`
+	}{l.Origin.User, action, subject}))
+}
+
+// Publish numbers the events of all the blocks, or of none. An id that source has sent within the window is stored
+// once. The result is the highest number that any of the events has.
+func (l *Ledger) Publish(source string, blocks []event.Block) (uint64, error) {
+	entries := make([][]event.Entry, len(blocks))
+	for i, block := range blocks {
+		var header event.Header
+		err := header.Read(block)
+		if err == nil {
+			entries[i], err = header.Entries(make([]event.Entry, 0, header.Count))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	var highest uint64
+	for i, block := range blocks {
+		highest = max(highest, l.publishBlock(source, block, entries[i]))
+	}
+	return highest, nil
+}
+
+func (l *Ledger) publishBlock(source string, block event.Block, entries []event.Entry) (highest uint64) {
+	var duplicates event.Mask
+	var fresh uint64
+	ids := l.Window.beginIDs(source)
+	for i, entry := range entries {
+		next := l.head.LastSeq + fresh + 1
+		seq := ids.claim(entry.ID, next)
+		if seq == next {
+			fresh++
+		} else {
+			duplicates.Set(i)
+		}
+		highest = max(highest, seq)
+	}
+	ids.commit()
+	if fresh > 0 {
+		l.number(source, block, fresh, duplicates)
+	}
+	return highest
+}
+
+func (l *Ledger) number(source string, block event.Block, count uint64, duplicates event.Mask) event.Segment {
+	segment := event.Segment{
+		First: l.head.LastSeq + 1, Last: l.head.LastSeq + count, Time: l.Now(), Source: source,
+		Cause: l.Origin.Cause, Depth: l.Origin.Depth, Duplicates: duplicates, Block: block,
+	}
+	l.head.LastSeq = segment.Last
+	l.effects.Segments = append(l.effects.Segments, segment)
+	l.Touch(TopicEvents)
+	return segment
+}
+
+// TrimBus drops the events, and the part of the audit trail, that lie below the floors.
+func (l *Ledger) TrimBus(events, audit Floor) {
+	l.trim(Events, &l.head.Events, events)
+	l.trim(Audit, &l.head.Audit, audit)
+}
+
+func (l *Ledger) trim(bucket Bucket, floor *Floor, raised Floor) {
+	if raised.Seq > floor.Seq && raised.Seq <= l.head.LastSeq+1 {
+		*floor = raised
+		l.Write(Write{Action: DeleteBelow, Bucket: bucket, Key: NumberKey(raised.Seq)})
+	}
+}

@@ -1,0 +1,98 @@
+package core
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/google/btree"
+)
+
+// TopicDeadline is touched when the earliest deadline may have come nearer.
+const TopicDeadline Topic = "deadline"
+
+// Deadlines holds every timeout and wait, so that the leader can sleep until the earliest.
+type Deadlines struct {
+	ledger   *Ledger
+	table    *Table[deadline]
+	byTime   *btree.BTreeG[deadline]
+	handlers map[string]Alarm
+}
+
+type deadline struct {
+	At       time.Time
+	Kind, ID string
+}
+
+func (d deadline) key() string { return d.Kind + "/" + d.ID }
+
+// Alarm is one kind of deadline.
+type Alarm struct {
+	deadlines *Deadlines
+	kind      string
+	due       func(id string)
+}
+
+func newDeadlines(ledger *Ledger) *Deadlines {
+	d := &Deadlines{ledger: ledger, table: NewTable[deadline](ledger, "deadlines"), handlers: map[string]Alarm{}}
+	d.byTime = btree.NewG(16, func(a, b deadline) bool {
+		return cmp.Or(a.At.Compare(b.At), strings.Compare(a.Kind, b.Kind), strings.Compare(a.ID, b.ID)) < 0
+	})
+	ledger.OnLoad(func() {
+		for _, stored := range d.table.Unordered() {
+			d.byTime.ReplaceOrInsert(*stored)
+		}
+	})
+	return d
+}
+
+// Alarm registers a kind of deadline and what to do when one is due.
+func (d *Deadlines) Alarm(kind string, due func(id string)) Alarm {
+	d.handlers[kind] = Alarm{deadlines: d, kind: kind, due: due}
+	return d.handlers[kind]
+}
+
+// Set replaces the deadline of id.
+func (a Alarm) Set(id string, at time.Time) {
+	a.Clear(id)
+	d, added := a.deadlines, deadline{At: at, Kind: a.kind, ID: id}
+	if next, exists := d.Next(); !exists || at.Before(next) {
+		d.ledger.Touch(TopicDeadline)
+	}
+	d.table.Put(added.key(), &added)
+	d.byTime.ReplaceOrInsert(added)
+}
+
+// Clear removes the deadline of id, if it has one.
+func (a Alarm) Clear(id string) {
+	if old := a.deadlines.table.Get(deadline{Kind: a.kind, ID: id}.key()); old != nil {
+		a.deadlines.byTime.Delete(*old)
+		a.deadlines.table.Delete(old.key())
+	}
+}
+
+// Next returns the earliest deadline.
+func (d *Deadlines) Next() (time.Time, bool) {
+	earliest, ok := d.byTime.Min()
+	return earliest.At, ok
+}
+
+// Fire handles the deadlines that are due, earliest first.
+func (d *Deadlines) Fire() {
+	d.eachUntil(d.ledger.Now(), func(alarm Alarm, id string) {
+		alarm.Clear(id)
+		alarm.due(id)
+	})
+}
+
+// Postpone moves every deadline that falls before until to until.
+func (d *Deadlines) Postpone(until time.Time) {
+	d.eachUntil(until.Add(-1), func(alarm Alarm, id string) { alarm.Set(id, until) })
+}
+
+// eachUntil visits the earliest deadline for as long as it is not after limit, so visit must move or clear it.
+func (d *Deadlines) eachUntil(limit time.Time, visit func(alarm Alarm, id string)) {
+	for earliest, ok := d.byTime.Min(); ok && !earliest.At.After(limit); earliest, ok = d.byTime.Min() {
+		visit(d.handlers[earliest.Kind], earliest.ID)
+	}
+}

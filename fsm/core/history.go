@@ -1,0 +1,58 @@
+package core
+
+import "encoding/binary"
+
+// Bucket names a sorted collection in the store.
+type Bucket string
+
+// The buckets that hold the bus, as pages keyed by their last event's number.
+const (
+	Events Bucket = "events"
+	Audit  Bucket = "audit"
+)
+
+// Action is what a Write does.
+type Action uint8
+
+// The actions.
+const (
+	Put Action = iota
+	Delete
+	DeletePrefix
+	DeleteBelow
+)
+
+// Write is one change to the store.
+type Write struct {
+	Action Action
+	Bucket Bucket
+	Key    string
+	Value  []byte
+}
+
+// Source feeds the stored records of a bucket to visit, in key order.
+type Source func(bucket Bucket, visit func(key string, value []byte) error) error
+
+// History is a bucket of finished records. The state machine writes it and never reads it.
+type History[R any] Bucket
+
+// Put archives a record.
+func (h History[R]) Put(ledger *Ledger, key string, record R) {
+	ledger.Write(Write{Bucket: Bucket(h), Key: key, Value: Encode(record)})
+}
+
+// Delete removes a record.
+func (h History[R]) Delete(ledger *Ledger, key string) {
+	ledger.Write(Write{Action: Delete, Bucket: Bucket(h), Key: key})
+}
+
+// DeletePrefix removes the records whose keys start with prefix.
+func (h History[R]) DeletePrefix(ledger *Ledger, prefix string) {
+	ledger.Write(Write{Action: DeletePrefix, Bucket: Bucket(h), Key: prefix})
+}
+
+// NumberKey is a key that sorts as its number does.
+func NumberKey(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
+
+// IDKey is a key for a counted id, under which r9 sorts before r10.
+func IDKey(id string) string { return string([]byte{byte(len(id))}) + id }

@@ -1,0 +1,152 @@
+// Package core is what the state machines share: tables of live records, history, deadlines, the bus's numbering
+// and the idempotency window. Work leaves it as values that the caller carries out.
+package core
+
+import (
+	"strconv"
+	"time"
+
+	"opsmesh/fsm/event"
+)
+
+// Ledger is the context in which commands are applied, and collects what they change.
+type Ledger struct {
+	// Origin describes the command being applied.
+	Origin Origin
+
+	Deadlines *Deadlines
+	Window    *Window
+
+	head    *Head
+	heads   *Table[Head]
+	tables  []table
+	reindex []func()
+
+	writes     []Write
+	writeBytes int
+	effects    Effects
+	packer     event.Packer
+}
+
+// Origin says who or what is behind a command.
+type Origin struct {
+	User         string
+	Cause, Depth uint64
+}
+
+// Head is the ledger's own record.
+type Head struct {
+	Now           time.Time
+	Epoch         uint64
+	LastSeq       uint64
+	Events, Audit Floor
+	FirstSlot     uint64 // the oldest slot of the idempotency window
+	Counters      map[string]uint64
+}
+
+// Floor is where retention has cut a sequence of events.
+type Floor struct {
+	Seq     uint64    // nothing from this number on was removed
+	Removed time.Time // the time of the newest event that was
+}
+
+// Topic names something that a goroutine can wait on.
+type Topic string
+
+// TopicEvents is touched by every new event.
+const TopicEvents Topic = "events"
+
+// Effects is what the world must learn after commands were applied.
+type Effects struct {
+	Segments []event.Segment
+	Topics   map[Topic]struct{}
+}
+
+const headKey = "head"
+
+// NewLedger returns an empty ledger.
+func NewLedger() *Ledger {
+	l := &Ledger{head: &Head{Epoch: 1, Events: Floor{Seq: 1}, Audit: Floor{Seq: 1}, Counters: map[string]uint64{}}}
+	l.heads = NewTable[Head](l, "ledger")
+	l.Deadlines, l.Window = newDeadlines(l), newWindow(l)
+	return l
+}
+
+// OnLoad registers a function that rebuilds an index once the tables are loaded.
+func (l *Ledger) OnLoad(reindex func()) { l.reindex = append(l.reindex, reindex) }
+
+// Load fills the tables of a new ledger.
+func (l *Ledger) Load(source Source) error {
+	for _, t := range l.tables {
+		if err := t.load(source); err != nil {
+			return err
+		}
+	}
+	if head := l.heads.Get(headKey); head != nil {
+		l.head = head
+	}
+	for _, reindex := range l.reindex {
+		reindex()
+	}
+	return nil
+}
+
+// Advance sets the time for the next commands. Time never runs backwards.
+func (l *Ledger) Advance(now time.Time) {
+	if now.After(l.head.Now) {
+		l.head.Now = now.UTC()
+	}
+	l.heads.Put(headKey, l.head)
+	l.Window.expire()
+}
+
+// Now is the time that the leader stamped on the current command.
+func (l *Ledger) Now() time.Time { return l.head.Now }
+
+// Head returns the ledger's own record.
+func (l *Ledger) Head() Head { return *l.head }
+
+// Next raises a counter by one, or to floor if that is more, and returns it.
+func (l *Ledger) Next(counter string, floor uint64) uint64 {
+	l.head.Counters[counter] = max(l.head.Counters[counter]+1, floor)
+	return l.head.Counters[counter]
+}
+
+// NextID returns the next id with the given prefix: r1, r2 and so on.
+func (l *Ledger) NextID(prefix string) string {
+	return prefix + strconv.FormatUint(l.Next(prefix, 0), 10)
+}
+
+// Touch wakes those who wait on a topic.
+func (l *Ledger) Touch(topic Topic) {
+	if l.effects.Topics == nil {
+		l.effects.Topics = map[Topic]struct{}{}
+	}
+	l.effects.Topics[topic] = struct{}{}
+}
+
+// Write queues a change to history.
+func (l *Ledger) Write(write Write) {
+	l.writes = append(l.writes, write)
+	l.writeBytes += len(write.Value)
+}
+
+// Backlog is the size of the queued changes to history.
+func (l *Ledger) Backlog() int { return l.writeBytes }
+
+// TakeEffects returns and clears the effects so far.
+func (l *Ledger) TakeEffects() Effects {
+	effects := l.effects
+	l.effects = Effects{}
+	return effects
+}
+
+// TakeWrites returns and clears what the store must write to catch up, apart from the bus's segments.
+func (l *Ledger) TakeWrites() []Write {
+	writes := l.writes
+	l.writes, l.writeBytes = nil, 0
+	for _, t := range l.tables {
+		writes = t.drain(writes)
+	}
+	return writes
+}

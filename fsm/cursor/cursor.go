@@ -1,0 +1,73 @@
+// Package cursor holds the replicated positions from which the leader's engines read the bus.
+package cursor
+
+import "opsmesh/fsm/core"
+
+// Cursor is one reader's place, and what it must remember along with it.
+type Cursor struct {
+	Name    string
+	Version uint64
+	Seq     uint64 // the last event dealt with
+	Memory  []byte
+}
+
+// Machine holds the cursors.
+type Machine struct {
+	ledger  *core.Ledger
+	cursors *core.Table[Cursor]
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger) *Machine {
+	return &Machine{ledger: ledger, cursors: core.NewTable[Cursor](ledger, "cursors")}
+}
+
+// Open returns a cursor. A new one starts from now.
+func (m *Machine) Open(name string) Cursor {
+	if m.cursors.Get(name) == nil {
+		m.save(Cursor{Name: name, Seq: m.ledger.Head().LastSeq})
+	}
+	return *m.cursors.Get(name)
+}
+
+// Close removes a cursor.
+func (m *Machine) Close(name string) { m.cursors.Delete(name) }
+
+// Get returns a cursor.
+func (m *Machine) Get(name string) (Cursor, bool) {
+	if c := m.cursors.Get(name); c != nil {
+		return *c, true
+	}
+	return Cursor{}, false
+}
+
+// save draws versions from one counter, so that a cursor closed and opened again never repeats one.
+func (m *Machine) save(c Cursor) Cursor {
+	c.Version = m.ledger.Next("cursor", 0)
+	m.cursors.Put(c.Name, &c)
+	return c
+}
+
+// Swap moves a cursor if it still has the version that next carries. It emits no event.
+func (m *Machine) Swap(next Cursor) (Cursor, error) {
+	c := m.cursors.Get(next.Name)
+	if c == nil || c.Version != next.Version || next.Seq < c.Seq || next.Seq > m.ledger.Head().LastSeq {
+		return Cursor{}, core.Refuse(core.Conflict, "cursor %q has moved", next.Name)
+	}
+	return m.save(next), nil
+}
+
+// SkipRemoved moves each cursor that retention has overtaken to the oldest event kept, and reports it.
+func (m *Machine) SkipRemoved() {
+	removed := m.ledger.Head().Events.Seq - 1
+	for name, c := range m.cursors.Sorted() {
+		if c.Seq < removed {
+			m.ledger.Emit("mesh/cursor/"+name+"/overtaken", core.JSON(struct {
+				Cursor string `json:"cursor"`
+				From   uint64 `json:"missed_from"`
+				To     uint64 `json:"missed_to"`
+			}{name, c.Seq + 1, removed}))
+			m.save(Cursor{Name: name, Seq: removed, Memory: c.Memory})
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package event
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"opsmesh/fsm/match"
+)
+
+// Renderer writes the events of segments as JSON. It splices payloads in as they were sent, and does not
+// decompress a block in which no tag matches.
+type Renderer struct {
+	Filter match.Glob
+
+	header  Header
+	entries []Entry
+	tags    [][]byte // each tag of the block, quoted, or empty if filtered out
+	scratch []byte
+	stamp   []byte
+	origin  []byte
+	line    []byte
+}
+
+// Render calls emit with the JSON form of each matching Event numbered from or later. The line is valid during the call.
+func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []byte)) error {
+	if err := r.header.Read(s.Block); err != nil || !r.selectTags() {
+		return err
+	}
+	payloads, err := r.header.payloads(&r.scratch)
+	if err != nil {
+		return err
+	}
+	if r.entries, err = r.header.Entries(r.entries[:0]); err != nil {
+		return err
+	}
+	r.prepare(s)
+	seq := s.First - 1
+	for i, entry := range r.entries {
+		if entry.size > len(payloads) {
+			return errDamaged
+		}
+		data := payloads[:entry.size]
+		payloads = payloads[entry.size:]
+		if s.Duplicates.Has(i) {
+			continue
+		}
+		if seq++; seq >= from && len(r.tags[entry.Tag]) > 0 {
+			emit(seq, r.format(s, seq, entry, data))
+		}
+	}
+	return nil
+}
+
+func (r *Renderer) selectTags() (matched bool) {
+	r.tags = slices.Grow(r.tags[:0], len(r.header.Tags))[:len(r.header.Tags)]
+	for i, tag := range r.header.Tags {
+		r.tags[i] = r.tags[i][:0]
+		if r.Filter.Match(string(tag)) {
+			r.tags[i], matched = quote(r.tags[i], tag), true
+		}
+	}
+	return matched
+}
+
+// prepare renders the fields that all events of a segment share.
+func (r *Renderer) prepare(s *Segment) {
+	r.stamp = append(s.Time.AppendFormat(append(r.stamp[:0], `,"time":"`...), time.RFC3339Nano), `","tag":`...)
+	r.origin = quote(append(r.origin[:0], `,"source":`...), s.Source)
+	if s.Cause != 0 {
+		r.origin = strconv.AppendUint(append(r.origin, `,"cause":`...), s.Cause, 10)
+		r.origin = strconv.AppendUint(append(r.origin, `,"depth":`...), s.Depth, 10)
+	}
+	r.origin = append(r.origin, `,"data":`...)
+}
+
+func (r *Renderer) format(s *Segment, seq uint64, entry Entry, data []byte) []byte {
+	line := append(strconv.AppendUint(append(r.line[:0], `{"seq":`...), seq, 10), `,"id":`...)
+	if len(entry.ID) > 0 {
+		line = quote(line, entry.ID)
+	} else {
+		// The time keeps a derived id unique across meshes and restores, where numbers repeat.
+		line = strconv.AppendInt(append(line, '"'), s.Time.UnixNano(), 16)
+		line = append(strconv.AppendUint(append(line, '-'), seq, 10), '"')
+	}
+	line = append(append(append(line, r.stamp...), r.tags[entry.Tag]...), r.origin...)
+	r.line = append(append(line, data...), '}')
+	return r.line
+}
+
+func quote[T string | []byte](dst []byte, text T) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // the only error is invalid UTF-8, which it has replaced
+	return dst
+}

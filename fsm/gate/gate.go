@@ -1,0 +1,179 @@
+// Package gate holds the points at which a run waits for people.
+package gate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+)
+
+// Closed is the history of gates, keyed by core.IDKey.
+const Closed core.History[Gate] = "gates"
+
+const maxComment = 4096
+
+// State is a gate's standing.
+type State string
+
+// The states.
+const (
+	Pending  State = "pending"
+	Approved State = "approved"
+	Rejected State = "rejected"
+	Expired  State = "expired"
+	Skipped  State = "skipped"
+	Canceled State = "canceled"
+)
+
+// Gate is one request for approval.
+type Gate struct {
+	ID           string         `json:"id"`
+	Run          string         `json:"run"`
+	Workflow     string         `json:"workflow"`
+	Step         string         `json:"step"`
+	Message      string         `json:"message"`
+	State        State          `json:"state"`
+	Decisions    []Decision     `json:"decisions"`
+	RequestedBy  string         `json:"requested_by"`
+	Approvers    []string       `json:"approvers,omitempty" doc:"The users who may decide. Empty: anyone with the role."`
+	Quorum       int            `json:"quorum"`
+	SelfApproval bool           `json:"self_approval"`
+	OnTimeout    spec.OnTimeout `json:"on_timeout"`
+	Next         []string       `json:"next,omitempty" doc:"The steps that follow an approval."`
+	Created      time.Time      `json:"created"`
+	Deadline     time.Time      `json:"deadline,omitzero"`
+	Closed       time.Time      `json:"closed,omitzero"`
+}
+
+// Decision is one user's answer.
+type Decision struct {
+	By       string    `json:"by"`
+	Approved bool      `json:"approved"`
+	Comment  string    `json:"comment"`
+	Time     time.Time `json:"time"`
+}
+
+// Passed reports whether a closed gate lets the run go on.
+func (g Gate) Passed() bool {
+	return g.State == Approved || g.State == Skipped || (g.State == Expired && g.OnTimeout == spec.TimeoutApproves)
+}
+
+// Approvals counts the users who have approved.
+func (g Gate) Approvals() int {
+	if g.State == Rejected {
+		return len(g.Decisions) - 1
+	}
+	return len(g.Decisions)
+}
+
+// Machine holds the pending gates.
+type Machine struct {
+	// OnClose is told when a gate has left the pending state.
+	OnClose func(Gate)
+
+	ledger *core.Ledger
+	gates  *core.Table[Gate]
+	expiry core.Alarm
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger) *Machine {
+	m := &Machine{ledger: ledger, gates: core.NewTable[Gate](ledger, "gates")}
+	m.expiry = ledger.Deadlines.Alarm("gate", func(id string) { m.Close(id, Expired) })
+	return m
+}
+
+// Open makes a pending gate at the place that g describes, and returns its id.
+func (m *Machine) Open(g Gate, rules spec.Approval) string {
+	g.ID, g.State, g.Created, g.Decisions = m.ledger.NextID("g"), Pending, m.ledger.Now(), []Decision{}
+	g.Message, g.Approvers, g.Quorum = rules.Message, rules.Approvers, max(1, rules.Quorum)
+	g.SelfApproval = rules.SelfApproval == nil || *rules.SelfApproval
+	g.OnTimeout = cmp.Or(rules.OnTimeout, spec.TimeoutRejects)
+	if rules.Timeout > 0 {
+		g.Deadline = g.Created.Add(time.Duration(rules.Timeout))
+		m.expiry.Set(g.ID, g.Deadline)
+	}
+	m.gates.Put(core.IDKey(g.ID), &g)
+	m.announce(g, "created")
+	return g.ID
+}
+
+// Vote is the command's user's answer to a gate.
+type Vote struct {
+	Gate     string
+	Approved bool
+	Comment  string
+}
+
+// Decide records a vote. One rejection closes the gate, and so does a quorum of approvals.
+func (m *Machine) Decide(vote Vote) (Gate, error) {
+	g, user := m.gates.Get(core.IDKey(vote.Gate)), m.ledger.Origin.User
+	switch {
+	case g == nil:
+		return Gate{}, core.Refuse(core.NotFound, "no gate %s is pending", vote.Gate)
+	case len(vote.Comment) > maxComment:
+		return Gate{}, core.Refuse(core.Invalid, "the comment is longer than %d bytes", maxComment)
+	case len(g.Approvers) > 0 && !slices.Contains(g.Approvers, user):
+		return Gate{}, core.Refuse(core.Forbidden, "%s may not decide gate %s: its approvers are %s", user, g.ID, strings.Join(g.Approvers, ", "))
+	case vote.Approved && !g.SelfApproval && user == g.RequestedBy:
+		return Gate{}, core.Refuse(core.Forbidden, "%s started run %s, and gate %s forbids self-approval", user, g.Run, g.ID)
+	case slices.ContainsFunc(g.Decisions, func(d Decision) bool { return d.By == user }):
+		return Gate{}, core.Refuse(core.Conflict, "%s has already approved gate %s, which needs %d different users", user, g.ID, g.Quorum)
+	}
+	g.Decisions = append(g.Decisions, Decision{By: user, Approved: vote.Approved, Comment: vote.Comment, Time: m.ledger.Now()})
+	switch {
+	case !vote.Approved:
+		m.Close(g.ID, Rejected)
+	case len(g.Decisions) >= g.Quorum:
+		m.Close(g.ID, Approved)
+	default:
+		m.gates.Put(core.IDKey(g.ID), g)
+		m.announce(*g, "updated")
+	}
+	return *g, nil
+}
+
+// Close ends a pending gate.
+func (m *Machine) Close(id string, state State) {
+	g := m.gates.Get(core.IDKey(id))
+	g.State, g.Closed = state, m.ledger.Now()
+	m.gates.Delete(core.IDKey(id))
+	m.expiry.Clear(id)
+	Closed.Put(m.ledger, core.IDKey(id), *g)
+	m.announce(*g, "updated")
+	m.OnClose(*g)
+}
+
+// Delete removes a closed gate's record. Its decisions remain in the audit trail.
+func (m *Machine) Delete(g Gate) {
+	Closed.Delete(m.ledger, core.IDKey(g.ID))
+	m.announce(g, "deleted")
+}
+
+func (m *Machine) announce(g Gate, verb string) {
+	m.ledger.Emit("mesh/gate/"+g.ID+"/"+verb, core.JSON(g))
+}
+
+// Get returns a pending gate.
+func (m *Machine) Get(id string) (Gate, bool) {
+	if g := m.gates.Get(core.IDKey(id)); g != nil {
+		return *g, true
+	}
+	return Gate{}, false
+}
+
+// List returns the pending gates, oldest first.
+func (m *Machine) List() []Gate {
+	gates := []Gate{}
+	for _, g := range m.gates.Sorted() {
+		gates = append(gates, *g)
+	}
+	return gates
+}
+
+// Len counts the pending gates.
+func (m *Machine) Len() int { return m.gates.Len() }

@@ -1,0 +1,47 @@
+package job
+
+import (
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/task"
+)
+
+// Tag starts the tags of a job's events.
+func Tag(jid string) string { return "mesh/job/" + jid + "/" }
+
+// Return is the data of a ret or noreturn event. The names are Salt's.
+type Return struct {
+	JID      string `json:"jid"`
+	Node     string `json:"id"`
+	Function string `json:"fun"`
+	task.Result
+}
+
+func (m *Machine) announceNew(job Job) {
+	m.ledger.Emit(Tag(job.JID)+"new", core.JSON(struct {
+		JID        string   `json:"jid"`
+		Target     string   `json:"tgt"`
+		TargetType string   `json:"tgt_type"`
+		User       string   `json:"user"`
+		Function   string   `json:"fun"`
+		Args       []string `json:"arg"`
+		Nodes      []string `json:"minions"`
+		Run        string   `json:"run,omitempty"`
+		Step       string   `json:"step,omitempty"`
+	}{job.JID, job.Target, "compound", job.User, job.Function, append([]string{}, job.Args...), job.Nodes, job.Run, job.Step}))
+}
+
+func (m *Machine) announceResult(job Job, node string, result task.Result) {
+	verb := "ret/"
+	if result.Ending == task.Unreachable || result.Ending == task.Lost {
+		verb = "noreturn/"
+	}
+	m.ledger.Emit(Tag(job.JID)+verb+node, core.JSON(Return{JID: job.JID, Node: node, Function: job.Function, Result: result}))
+}
+
+func (m *Machine) announceEnd(job Job) {
+	m.ledger.Emit(Tag(job.JID)+"finished", core.JSON(struct {
+		JID      string `json:"jid"`
+		State    State  `json:"state"`
+		Failures int    `json:"failures"`
+	}{job.JID, job.State, job.Failures}))
+}

@@ -1,0 +1,167 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/cursor"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
+)
+
+// Founding is a mesh's first command.
+type Founding struct {
+	Server  roster.Arrival
+	Admin   access.Hash
+	Secrets Secrets
+}
+
+// Found creates the mesh, once.
+var Found = define("mesh.found", func(s *State, f Founding) (None, error) {
+	if s.Founded() {
+		return None{}, nil
+	}
+	if err := s.Nodes.Enrol(f.Server.Who, "", func() error { return nil }); err != nil {
+		return None{}, err
+	}
+	s.founding.Put(secretsKey, &f.Secrets)
+	s.Ledger.Origin.User = "admin"
+	_, err := s.Tokens.Create(access.Grant{Name: "admin", Roles: []access.Role{access.Admin}}, f.Admin)
+	return None{}, cmp.Or(err, s.Nodes.Arrive(f.Server))
+})
+
+// Succession is a new leader's first command.
+type Succession struct {
+	Leader string
+	// Grace is how long nodes and approvers now get, since they could not answer while there was no leader.
+	Grace time.Duration
+}
+
+// TakeOffice begins a leader's term.
+var TakeOffice = define("mesh.take-office", func(s *State, n Succession) (None, error) {
+	s.dropChunks()
+	s.Ledger.Deadlines.Postpone(s.Ledger.Now().Add(n.Grace))
+	s.Ledger.Emit("mesh/leader", core.JSON(map[string]string{"leader": n.Leader}))
+	return None{}, nil
+})
+
+// Tick handles the deadlines that are due.
+var Tick = define("mesh.tick", func(s *State, _ None) (None, error) {
+	s.Ledger.Deadlines.Fire()
+	return None{}, nil
+})
+
+// Cutoff names what retention removes.
+type Cutoff struct {
+	Events, Audit     core.Floor
+	Runs, Jobs, Gates []string
+}
+
+// Prune removes old history.
+var Prune = define("mesh.prune", func(s *State, c Cutoff) (None, error) {
+	s.Ledger.TrimBus(c.Events, c.Audit)
+	s.Cursors.SkipRemoved()
+	for _, id := range c.Runs {
+		s.Runs.Forget(id)
+	}
+	for _, jid := range c.Jobs {
+		s.Jobs.Forget(jid)
+	}
+	for _, id := range c.Gates {
+		gate.Closed.Delete(s.Ledger, core.IDKey(id))
+	}
+	return None{}, nil
+})
+
+// Enrolment is a node's request to join.
+type Enrolment struct {
+	Who   roster.Identity
+	From  string
+	Token access.Hash
+}
+
+// Enrol admits a node that holds a join token for its role.
+var Enrol = define("node.enrol", func(s *State, e Enrolment) (None, error) {
+	token, err := s.Tokens.Authenticate(e.Token, s.Ledger.Now())
+	if err != nil {
+		return None{}, err
+	}
+	if role := e.Who.Role; (role != access.Agent && role != access.Server) || !slices.Contains(token.Roles, role) {
+		return None{}, core.Refuse(core.Forbidden, "token %q cannot join a node as %s: make one with: opsmesh token create NAME --role %s", token.Name, role, role)
+	}
+	return None{}, s.Nodes.Enrol(e.Who, e.From, func() error { return s.Tokens.Spend(token.Name) })
+})
+
+// What the leader learns from nodes' links.
+var (
+	Arrive = define("node.arrive", func(s *State, a roster.Arrival) (None, error) { return None{}, s.Nodes.Arrive(a) })
+	Deny   = define("node.deny", func(s *State, d roster.Denial) (None, error) { return None{}, s.Nodes.Deny(d) })
+	Depart = define("node.depart", func(s *State, d roster.Departure) (None, error) {
+		s.Nodes.Depart(d)
+		return None{}, nil
+	})
+)
+
+// Letter is one item of a node's outbox.
+type Letter struct {
+	Mark   roster.Mark
+	Report task.Report
+}
+
+// Mail is letters from one node, in order.
+type Mail struct {
+	From    roster.Identity
+	Letters []Letter
+}
+
+// Deliver takes each of a node's letters once.
+var Deliver = define("node.deliver", func(s *State, mail Mail) (None, error) {
+	if _, err := s.Nodes.Authenticate(mail.From); err != nil {
+		return None{}, err
+	}
+	for _, letter := range mail.Letters {
+		if s.Nodes.Advance(mail.From.Name, letter.Mark) {
+			s.Tasks.Take(mail.From.Name, letter.Report)
+		}
+	}
+	return None{}, nil
+})
+
+// Reaction is a command that answers an event.
+type Reaction struct {
+	Origin  core.Origin
+	Command Command
+}
+
+// Advance moves a cursor past some events, along with the reactions to them.
+type Advance struct {
+	Cursor    cursor.Cursor
+	Reactions []Reaction
+}
+
+// Advanced is the moved cursor, and the outcome of each reaction.
+type Advanced struct {
+	Cursor   cursor.Cursor
+	Outcomes []Outcome
+}
+
+// AdvanceCursor commits a cursor's move and its reactions together or not at all, so that each happens exactly once.
+var AdvanceCursor = define("cursor.advance", func(s *State, a Advance) (Advanced, error) {
+	if slices.ContainsFunc(a.Reactions, func(r Reaction) bool { return !Known(r.Command) }) {
+		return Advanced{}, core.Refuse(core.Invalid, "a reaction is an unknown command")
+	}
+	moved, err := s.Cursors.Swap(a.Cursor)
+	if err != nil {
+		return Advanced{}, err
+	}
+	advanced := Advanced{Cursor: moved}
+	for _, reaction := range a.Reactions {
+		s.Ledger.Origin = reaction.Origin
+		advanced.Outcomes = append(advanced.Outcomes, s.execute(reaction.Command))
+	}
+	return advanced, nil
+})

@@ -1,0 +1,108 @@
+package fsm
+
+import (
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+)
+
+// Publication is events from one sender.
+type Publication struct {
+	Source string
+	Blocks []event.Block
+}
+
+// Publish puts events on the bus, and answers with the last one's number.
+var Publish = define("event.publish", func(s *State, p Publication) (uint64, error) {
+	return s.Ledger.Publish(p.Source, p.Blocks)
+})
+
+// Minting asks for a token. Its secret derives from the nonce, so that a retry can be told the same secret
+// although none is stored.
+type Minting struct {
+	Grant access.Grant
+	Hash  access.Hash
+	Nonce string
+}
+
+// Minted is a new token, and the nonce of the request that made it.
+type Minted struct {
+	Token access.Token
+	Nonce string
+}
+
+// Ops on tokens.
+var (
+	CreateToken = define("token.create", func(s *State, m Minting) (Minted, error) {
+		token, err := s.Tokens.Create(m.Grant, m.Hash)
+		return Minted{Token: token, Nonce: m.Nonce}, err
+	})
+	RevokeToken = define("token.revoke", func(s *State, name string) (access.Token, error) { return s.Tokens.Revoke(name) })
+)
+
+// Labelling changes one node's labels.
+type Labelling struct {
+	Node   string
+	Change roster.Relabel
+}
+
+// Ops on nodes.
+var (
+	RemoveNode = define("node.remove", func(s *State, name string) (roster.Node, error) { return s.Nodes.Remove(name) })
+	LabelNode  = define("node.label", func(s *State, l Labelling) (roster.Node, error) { return s.Nodes.Label(l.Node, l.Change) })
+)
+
+// Ops on resources.
+var (
+	ApplyResources = define("resource.apply", func(s *State, documents []spec.Document) ([]catalog.Change, error) {
+		return s.Catalog.Apply(documents)
+	})
+	DeleteResource = define("resource.delete", func(s *State, h spec.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
+)
+
+// Ops on jobs.
+var (
+	StartJob = define("job.start", func(s *State, request job.Request) (job.Job, error) {
+		started, err := s.Jobs.Start(request, job.Parent{})
+		if err == nil {
+			s.Ledger.Audit("job/started", started.JID+": "+request.Function+" on "+request.Target)
+		}
+		return started, err
+	})
+	KillJob = define("job.kill", func(s *State, jid string) (job.Job, error) {
+		killed, err := s.Jobs.Cancel(jid)
+		if err == nil {
+			s.Ledger.Audit("job/killed", jid)
+		}
+		return killed, err
+	})
+)
+
+// Ops on runs and gates.
+var (
+	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.Start(l) })
+	CancelRun  = define("run.cancel", func(s *State, c workflow.Cancellation) (workflow.Run, error) { return s.Runs.Cancel(c) })
+	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
+	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) })
+)
+
+// Pausing stops or restarts one queue, or all if it names none.
+type Pausing struct {
+	Validation string
+	Paused     bool
+}
+
+// Ops on addresses.
+var (
+	AddAddresses    = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
+	CancelAddresses = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
+	PauseQueue      = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
+		return s.Addresses.SetPaused(p.Validation, p.Paused)
+	})
+)

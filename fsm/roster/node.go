@@ -1,0 +1,91 @@
+// Package roster holds the nodes of the mesh: who they are, and whether they are linked.
+package roster
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec"
+)
+
+// State is a node's standing.
+type State string
+
+// The states. A node is pending from its enrolment until its first link.
+const (
+	Pending State = "pending"
+	Alive   State = "alive"
+	Failed  State = "failed"
+	Left    State = "left"
+)
+
+// Labels describe a node. A set is replaced whole, never changed in place.
+type Labels map[string]string
+
+const maxLabels = 128
+
+// Check refuses labels that a target could not spell.
+func (l Labels) Check() error {
+	if len(l) > maxLabels {
+		return fmt.Errorf("a node has at most %d labels", maxLabels)
+	}
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		if err := spec.CheckName("label", strings.ReplaceAll(key, "/", "_")); err != nil {
+			return err
+		}
+		if len(l[key]) > 256 {
+			return fmt.Errorf("label %q has a value longer than 256 bytes", key)
+		}
+	}
+	return nil
+}
+
+// Claims is what a node says of itself each time that it links.
+type Claims struct {
+	Boot     string // random for each start of the process
+	Address  string // empty for a node that opens no port
+	Version  string
+	Labels   Labels
+	RunsJobs bool
+}
+
+// Node is one machine.
+type Node struct {
+	Name     string      `json:"name"`
+	ID       string      `json:"id" doc:"Derived from the node's public key."`
+	Role     access.Role `json:"role"`
+	State    State       `json:"state"`
+	Since    time.Time   `json:"since" doc:"When the node entered its state."`
+	Labels   Labels      `json:"labels"`
+	Address  string      `json:"address,omitempty"`
+	Version  string      `json:"version,omitempty"`
+	RunsJobs bool        `json:"runs_jobs"`
+
+	Boot     string `json:"-" cbor:"boot"`
+	Claimed  Labels `json:"-" cbor:"claimed"`
+	Assigned Labels `json:"-" cbor:"assigned"` // by an admin; these win
+	Marks    []Mark `json:"-" cbor:"marks"`
+}
+
+// Mark is the highest report that the mesh has taken from one incarnation of a node.
+type Mark struct {
+	Boot string
+	Seq  uint64
+}
+
+func (n *Node) mergeLabels() {
+	n.Labels = Labels{}
+	maps.Copy(n.Labels, n.Claimed)
+	maps.Copy(n.Labels, n.Assigned)
+}
+
+func (n *Node) subject() match.Subject {
+	address, _ := netip.ParseAddrPort(n.Address) // a node known by host name, or by none, is in no subnet
+	return match.Subject{Name: n.Name, Labels: n.Labels, IP: address.Addr()}
+}

@@ -1,0 +1,197 @@
+package spec
+
+import (
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Limits on the files of one apply, counted with aliases expanded.
+const (
+	maxValues = 1_000_000
+	maxDepth  = 64
+	// Text is charged as one more value for each valueBytes of it.
+	valueBytes = 32
+)
+
+// decoder fills resources from YAML nodes. It exists for what the library's own decoding lacks: the nearest right
+// key, a limit on expansion, and payloads that keep their numbers as written.
+type decoder struct {
+	file   string
+	budget int
+	fields map[reflect.Type]map[string][]int
+}
+
+func (d *decoder) at(node *yaml.Node, err error) error {
+	return fmt.Errorf("%s:%d: %w", d.file, node.Line, err)
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+// enter resolves an alias and charges the node to the limits.
+func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if d.budget -= 1 + len(node.Value)/valueBytes; d.budget < 0 {
+		return nil, d.at(node, fmt.Errorf("too large: more than %d values once aliases are expanded", maxValues))
+	}
+	if depth > maxDepth {
+		return nil, d.at(node, fmt.Errorf("nested deeper than %d levels", maxDepth))
+	}
+	if tag := node.ShortTag(); !strings.HasPrefix(tag, "!!") {
+		return nil, d.at(node, fmt.Errorf("YAML reads %q as a tag: put the value in quotes", tag))
+	}
+	return node, nil
+}
+
+func (d *decoder) decode(node *yaml.Node, out reflect.Value, key string, depth int) error {
+	if raw, ok := out.Addr().Interface().(*json.RawMessage); ok {
+		var err error
+		*raw, err = d.payload(nil, node, depth)
+		return err
+	}
+	node, err := d.enter(node, depth)
+	if err != nil {
+		return err
+	}
+	if out.Kind() == reflect.Pointer {
+		// "approval:" with nothing after it is still an approval.
+		if isNull(node) && out.Type().Elem().Kind() != reflect.Struct {
+			return nil
+		}
+		out.Set(reflect.New(out.Type().Elem()))
+		out = out.Elem()
+	}
+	switch {
+	case isNull(node):
+		return nil
+	case out.Kind() == reflect.Struct || out.Kind() == reflect.Map:
+		return d.decodeMap(node, out, key, depth)
+	case out.Kind() == reflect.Slice:
+		return d.decodeList(node, out, key, depth)
+	}
+	if err := decodeScalar(node, out); err != nil {
+		return d.at(node, fmt.Errorf("%s: %w", key, err))
+	}
+	return nil
+}
+
+func decodeScalar(node *yaml.Node, out reflect.Value) error {
+	if node.Kind != yaml.ScalarNode {
+		return errors.New("expected a single value; text with brackets, braces or a colon needs quotes")
+	}
+	if text, ok := out.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return text.UnmarshalText([]byte(node.Value))
+	}
+	switch {
+	case out.Kind() == reflect.String:
+		out.SetString(node.Value)
+	case out.Kind() == reflect.Bool && node.Decode(out.Addr().Interface()) != nil:
+		return fmt.Errorf("%q is not true or false", node.Value)
+	case out.Kind() == reflect.Int && json.Unmarshal([]byte(node.Value), out.Addr().Interface()) != nil:
+		return fmt.Errorf("%q is not a whole number", node.Value)
+	}
+	return nil
+}
+
+// decodeList takes a lone value for a list of one.
+func (d *decoder) decodeList(node *yaml.Node, out reflect.Value, key string, depth int) error {
+	items := node.Content
+	if node.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{node}
+	}
+	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
+	for i, item := range items {
+		if err := d.decode(item, out.Index(i), key, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, depth int) error {
+	if node.Kind != yaml.MappingNode {
+		return d.at(node, fmt.Errorf("%s: expected keys and values", key))
+	}
+	if out.Kind() == reflect.Map {
+		out.Set(reflect.MakeMapWithSize(out.Type(), len(node.Content)/2))
+	}
+	return d.pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
+		if out.Kind() == reflect.Map {
+			element := reflect.New(out.Type().Elem()).Elem()
+			err := d.decode(value, element, key.Value, depth+1)
+			out.SetMapIndex(reflect.ValueOf(key.Value), element)
+			return err
+		}
+		fields := d.fieldsOf(out.Type())
+		index, known := fields[key.Value]
+		if !known {
+			return d.at(key, Unknown("key", key.Value, slices.Collect(maps.Keys(fields))))
+		}
+		return d.decode(value, out.FieldByIndex(index), key.Value, depth+1)
+	})
+}
+
+func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
+	if d.fields == nil {
+		d.fields = map[reflect.Type]map[string][]int{}
+	}
+	if d.fields[t] == nil {
+		d.fields[t] = map[string][]int{}
+		for _, field := range reflect.VisibleFields(t) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+				d.fields[t][name] = field.Index
+			}
+		}
+	}
+	return d.fields[t]
+}
+
+// pairs visits a mapping's own keys, and then those that it merges in with << and has not set itself.
+func (d *decoder) pairs(node *yaml.Node, depth int, taken map[string]bool, visit func(key, value *yaml.Node) error) error {
+	var merged []*yaml.Node
+	lines := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, err := d.enter(pair[0], depth)
+		if err != nil {
+			return err
+		}
+		switch first, twice := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			return d.at(key, errors.New("a key must be text; a value that starts with { needs quotes"))
+		case twice:
+			return d.at(key, fmt.Errorf("key %q is already set on line %d", key.Value, first))
+		case key.ShortTag() == "!!merge" && pair[1].Kind == yaml.SequenceNode:
+			merged = pair[1].Content
+		case key.ShortTag() == "!!merge":
+			merged = pair[1:]
+		case !taken[key.Value]:
+			taken[key.Value] = true
+			if err := visit(key, pair[1]); err != nil {
+				return err
+			}
+		}
+		lines[key.Value] = key.Line
+	}
+	for _, source := range merged {
+		source, err := d.enter(source, depth+1)
+		if err != nil {
+			return err
+		}
+		if source.Kind != yaml.MappingNode {
+			return d.at(source, errors.New("<< merges only keys and values"))
+		}
+		if err := d.pairs(source, depth+1, taken, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}

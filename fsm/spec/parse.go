@@ -1,0 +1,160 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// File is YAML text, with the name by which errors call it.
+type File struct {
+	Name    string `json:"name"`
+	Content string `json:"content"`
+}
+
+// Document is a checked resource, with where it was written.
+type Document struct {
+	Resource Resource
+	Position string // file:line
+}
+
+// Parse reads and checks every resource in the files. The error names file, line and cause of each problem.
+func Parse(files []File) ([]Document, error) {
+	var documents []Document
+	var failures []error
+	positions := map[string]string{}
+	reader := decoder{budget: maxValues}
+	for _, file := range files {
+		reader.file = file.Name
+		parsed, err := reader.documents(file.Content)
+		failures = append(failures, err)
+		for _, document := range parsed {
+			ref := document.Resource.Header().Ref()
+			if earlier, twice := positions[ref]; twice {
+				failures = append(failures, fmt.Errorf("%s: %s is already defined at %s", document.Position, ref, earlier))
+			}
+			positions[ref] = document.Position
+		}
+		documents = append(documents, parsed...)
+	}
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		return nil, errors.New("no resources found: a resource starts with kind and name")
+	}
+	return documents, nil
+}
+
+// documents stops at the file's first faulty document.
+func (d *decoder) documents(content string) ([]Document, error) {
+	var documents []Document
+	for stream := yaml.NewDecoder(strings.NewReader(content)); ; {
+		var root yaml.Node
+		err := stream.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+			return nil, d.syntaxError(syntax)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: not valid YAML: %w", d.file, err)
+		}
+		// A list of resources is what "get -o json" prints.
+		nodes := root.Content
+		if len(nodes) == 1 && nodes[0].Kind == yaml.SequenceNode {
+			nodes = nodes[0].Content
+		}
+		for _, node := range nodes {
+			if isNull(node) {
+				continue
+			}
+			resource, err := d.resource(node)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, Document{Resource: resource, Position: fmt.Sprintf("%s:%d", d.file, node.Line)})
+		}
+	}
+}
+
+func (d *decoder) syntaxError(err *yaml.LoadError) error {
+	message := err.Message
+	if start := err.ContextMark.Line; start > 0 && start != err.Mark.Line {
+		message += fmt.Sprintf(" (%s that starts on line %d)", err.ContextMsg, start)
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s", d.file, max(1, err.Mark.Line), message)
+}
+
+func (d *decoder) resource(node *yaml.Node) (Resource, error) {
+	_, kindNode := child(node, "kind")
+	if kindNode == nil {
+		return Resource{}, d.at(node, fmt.Errorf("kind is missing: a resource is a map with a kind, one of %v", Kinds))
+	}
+	kind, err := ParseKind(kindNode.Value)
+	if err != nil {
+		return Resource{}, d.at(kindNode, fmt.Errorf("unknown kind %q: this version knows %v", kindNode.Value, Kinds))
+	}
+	resource := newResource(kind)
+	body := resource.body()
+	if err := d.decode(node, reflect.ValueOf(body).Elem(), "resource", 0); err != nil {
+		return Resource{}, err
+	}
+	body.header().Kind = kind
+	var found problems
+	found.add(CheckName("name", body.header().Name), "name")
+	body.check(&found)
+	var failures []error
+	for _, f := range found {
+		failures = append(failures, d.at(locate(node, f.path), f.err))
+	}
+	return resource, errors.Join(failures...)
+}
+
+// locate follows a path of keys as far as the document has it.
+func locate(node *yaml.Node, path []string) *yaml.Node {
+	place := node
+	for _, name := range path {
+		key, value := child(node, name)
+		if value == nil {
+			break
+		}
+		place, node = cmp.Or(key, value), value
+	}
+	return place
+}
+
+func child(node *yaml.Node, name string) (key, value *yaml.Node) {
+	if i, err := strconv.Atoi(name); node.Kind == yaml.SequenceNode && err == nil && i < len(node.Content) {
+		return nil, node.Content[i]
+	}
+	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+		if node.Content[i].Value == name {
+			return node.Content[i], node.Content[i+1]
+		}
+	}
+	return nil, nil
+}
+
+// ParseVars reads a YAML or JSON map of variables.
+func ParseVars(file File) (Vars, error) {
+	d := decoder{file: file.Name, budget: maxValues}
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(file.Content), &root); err != nil {
+		return nil, fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
+	}
+	vars := Vars{}
+	for _, node := range root.Content {
+		if err := d.decode(node, reflect.ValueOf(&vars).Elem(), "variables", 0); err != nil {
+			return nil, err
+		}
+	}
+	return vars, nil
+}

@@ -1,0 +1,140 @@
+// Package task holds work that is carried out on a node, outside the state machine.
+package task
+
+import (
+	"encoding/json"
+	"time"
+
+	"opsmesh/fsm/spec"
+)
+
+// DefaultStartWithin is how long a task waits for its node.
+const DefaultStartWithin = 5 * time.Minute
+
+// Task is one attempt at some work on one node. Each attempt has its own id, so a stale one finds nothing to change.
+type Task struct {
+	ID      string
+	Node    string
+	Attempt int
+	Owner   Owner
+	Work    Work
+	StartBy time.Time
+	Timeout time.Duration // counted from the start; zero for none
+
+	Started    time.Time
+	OutputSize int64
+	// Canceled asks the node to stop the work.
+	Canceled bool
+	// Settled means that the owner has its result, and the task remains only so that the node hears of the cancel.
+	Settled bool
+}
+
+// Owner is the record that waits for a task.
+type Owner struct{ Kind, ID string }
+
+// Work is exactly one kind of work.
+type Work struct {
+	Call  *Call  `cbor:",omitempty"`
+	Hold  *Hold  `cbor:",omitempty"`
+	Probe *Probe `cbor:",omitempty"`
+}
+
+// Repeatable reports whether doing the work twice is the same as doing it once, so that it needs no journal.
+func (w Work) Repeatable() bool {
+	return w.Probe != nil || (w.Call != nil && w.Call.Function == spec.FunctionPing)
+}
+
+// Call is a function to run.
+type Call struct {
+	Function string
+	Args     []string
+	Vars     spec.Vars
+	Env      map[string]string
+}
+
+// Hold has a validator take an address, check it from within, and answer on it until the task is canceled.
+type Hold struct {
+	Address string
+	Listen  []int
+	Echoes  []string
+	Egress  Probe
+}
+
+// Probe is a set of checks to make at once.
+type Probe struct {
+	Checks  []spec.Probe
+	Timeout time.Duration
+}
+
+// Report is news of a task from its node. Any report shows that the task has started.
+type Report struct {
+	Task    string
+	Output  *Output  `cbor:",omitempty"`
+	Finding *Finding `cbor:",omitempty"`
+	Result  *Result  `cbor:",omitempty"`
+}
+
+// Output is a piece of what a task printed.
+type Output struct {
+	Offset int64
+	Data   []byte
+}
+
+// Finding is one thing learnt about an address.
+type Finding struct {
+	SelfCheck *SelfCheck `cbor:",omitempty"`
+	Check     *Check     `cbor:",omitempty"`
+}
+
+// SelfCheck is what the IP echoes saw.
+type SelfCheck struct {
+	Success  bool   `json:"success"`
+	Detected string `json:"detected_egress_ip,omitempty"` // empty if no echo answered
+	Reason   string `json:"reason,omitempty"`
+}
+
+// Check is the outcome of one probe.
+type Check struct {
+	Source    string         `json:"source" doc:"egress, or inbound-<site>."`
+	Type      spec.CheckType `json:"check_type"`
+	Target    string         `json:"target"`
+	Success   bool           `json:"success"`
+	LatencyMS float64        `json:"latency_ms"`
+	Reason    string         `json:"reason"`
+}
+
+// Ending says how a task ended.
+type Ending string
+
+// The endings.
+const (
+	Returned    Ending = "returned"
+	Broken      Ending = "error" // the node could not carry it out
+	Canceled    Ending = "canceled"
+	TimedOut    Ending = "timeout"
+	Unreachable Ending = "unreachable"
+	Lost        Ending = "lost"
+)
+
+// Stop is the cause with which a node cancels the context of a task that is to end. Any other cause means that
+// the node is shutting down, and that the work should carry on without it if it can.
+type Stop Ending
+
+func (s Stop) Error() string { return string(s) }
+
+// Result is the end of a task.
+type Result struct {
+	Success   bool            `json:"success"`
+	Retcode   int             `json:"retcode"`
+	Return    json.RawMessage `json:"return"`
+	Ending    Ending          `json:"ending" enum:"returned,error,canceled,timeout,unreachable,lost"`
+	Reason    string          `json:"reason,omitempty"`
+	Artifacts spec.Vars       `json:"artifacts,omitempty"`
+	// Abridged means that Return holds only a part of the output.
+	Abridged bool `json:"abridged,omitempty"`
+}
+
+// Failure is the result of a task that gave none of its own.
+func Failure(ending Ending, reason string) Result {
+	return Result{Retcode: -1, Ending: ending, Reason: reason}
+}

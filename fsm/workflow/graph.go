@@ -1,0 +1,149 @@
+package workflow
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/spec"
+)
+
+// graph is a live run's steps with the counts that decide, in constant time for each edge, what runs next.
+// All of it is derived from the plan and the steps' progress.
+type graph struct {
+	order  []*vertex
+	byName map[string]*vertex
+	counts map[StepState]int
+}
+
+type vertex struct {
+	name     string
+	rank     int
+	spec     spec.Step
+	progress Progress
+
+	parents        []*vertex
+	settled, fired int // of the incoming edges
+	passesOn       artifacts
+}
+
+func newGraph(plan *spec.Workflow) *graph {
+	names, _ := plan.Order()
+	g := &graph{byName: make(map[string]*vertex, len(names)), counts: map[StepState]int{StepPending: len(names)}}
+	for rank, name := range names {
+		v := &vertex{name: name, rank: rank, spec: plan.Steps[name], progress: Progress{State: StepPending}}
+		g.order, g.byName[name] = append(g.order, v), v
+	}
+	for _, v := range g.order {
+		for _, child := range v.spec.Children() {
+			g.byName[child].parents = append(g.byName[child].parents, v)
+		}
+	}
+	return g
+}
+
+// set records a step's progress. If that settles the step, it returns the steps that follow.
+func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
+	g.counts[v.progress.State]--
+	g.counts[progress.State]++
+	v.progress = progress
+	if !progress.State.settled() {
+		return nil
+	}
+	ran := progress.State != StepSkipped
+	if ran {
+		v.passesOn = v.inherited().with(progress.Artifacts, v.rank)
+	}
+	follow := func(names []string, fires bool) {
+		for _, name := range names {
+			child := g.byName[name]
+			if child.settled++; fires {
+				child.fired++
+			}
+			children = append(children, child)
+		}
+	}
+	follow(v.spec.OnSuccess, progress.State == StepSuccess)
+	follow(v.spec.OnFailure, progress.State.unsuccessful())
+	follow(v.spec.Always, ran)
+	return children
+}
+
+// due says whether a pending step is to run now, or to be skipped. As in AWX, "any" is no race: it waits for
+// every parent, while "all" gives up at the first edge that does not fire.
+func (v *vertex) due() (run, skip bool) {
+	switch {
+	case v.progress.State != StepPending:
+		return false, false
+	case v.fired == len(v.parents):
+		return true, false
+	case v.spec.Converge == spec.ConvergeAll:
+		return false, v.fired < v.settled
+	case v.settled < len(v.parents):
+		return false, false
+	}
+	return v.fired > 0, v.fired == 0
+}
+
+func (g *graph) open() int {
+	return g.counts[StepPending] + g.counts[StepRunning] + g.counts[StepWaiting]
+}
+
+// outcome judges a graph whose steps have all settled, and names the step to blame.
+func (g *graph) outcome() (RunState, *vertex) {
+	unhandled := func(v *vertex) bool {
+		return v.progress.State.unsuccessful() && len(v.spec.OnFailure)+len(v.spec.Always) == 0
+	}
+	if i := slices.IndexFunc(g.order, unhandled); i >= 0 {
+		return RunFailed, g.order[i]
+	}
+	if i := slices.IndexFunc(g.order, func(v *vertex) bool { return v.progress.State.unsuccessful() }); i >= 0 {
+		return RunError, g.order[i]
+	}
+	return RunSuccess, nil
+}
+
+// artifacts remember the rank of the step that made each value. The highest rank wins a merge, so the result does
+// not depend on timing, and an old value carried along one branch never hides a newer one from another.
+// A set is shared between steps, and never changed.
+type artifacts map[string]artifact
+
+type artifact struct {
+	value json.RawMessage
+	rank  int
+}
+
+func (v *vertex) inherited() artifacts {
+	if len(v.parents) == 1 {
+		return v.parents[0].passesOn
+	}
+	merged := artifacts{}
+	for _, parent := range v.parents {
+		for name, candidate := range parent.passesOn {
+			if held, taken := merged[name]; !taken || candidate.rank > held.rank {
+				merged[name] = candidate
+			}
+		}
+	}
+	return merged
+}
+
+func (a artifacts) with(produced spec.Vars, rank int) artifacts {
+	if len(produced) == 0 {
+		return a
+	}
+	merged := make(artifacts, len(a)+len(produced))
+	maps.Copy(merged, a)
+	for name, value := range produced {
+		merged[name] = artifact{value: value, rank: rank}
+	}
+	return merged
+}
+
+func (a artifacts) vars() spec.Vars {
+	vars := make(spec.Vars, len(a))
+	for name, held := range a {
+		vars[name] = held.value
+	}
+	return vars
+}
