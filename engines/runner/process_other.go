@@ -1,0 +1,16 @@
+//go:build !unix
+
+package runner
+
+import (
+	"context"
+	"errors"
+)
+
+var errNoShell = errors.New("shell steps need a Unix system")
+
+func spawn(string, []string, []string) (*process, error) { return nil, errNoShell }
+
+func adopt(context.Context, string) (*process, error) { return nil, errNoShell }
+
+func (*process) stop() {}

@@ -1,0 +1,121 @@
+// Package runner carries out functions on a node. A shell step runs detached, with its output and exit code in
+// files, so that it outlives the node's process and the next one can pick it up.
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+// The files in a task's folder.
+const (
+	scriptFile    = "script"
+	varsFile      = "vars.json"
+	artifactsFile = "artifacts.json"
+	outputFile    = "output"
+	statusFile    = "status"
+)
+
+// maxEnvValue stays under the kernel's limit on one environment string.
+const maxEnvValue = 100 << 10
+
+// Runner runs the calls of one node.
+type Runner struct {
+	// Dir holds a folder for each task. It must be an absolute path.
+	Dir  string
+	Node string
+}
+
+// Run carries out a call.
+func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(task.Report)) task.Result {
+	switch call.Function {
+	case spec.FunctionPing:
+		return task.Result{Success: true, Return: json.RawMessage("true"), Ending: task.Returned}
+	case spec.FunctionShell:
+		started, err := r.start(r.folder(id), call)
+		if err != nil {
+			return task.Failure(task.Broken, "could not start: "+err.Error())
+		}
+		return watch(ctx, r.folder(id), started, report)
+	}
+	return task.Failure(task.Broken, fmt.Sprintf("this node's version has no function %q", call.Function))
+}
+
+// Resume picks up a shell step that an earlier process started.
+func (r Runner) Resume(ctx context.Context, id string, report func(task.Report)) task.Result {
+	found, err := adopt(ctx, filepath.Join(r.folder(id), statusFile))
+	if err != nil {
+		return task.Failure(task.Lost, "the node restarted, and the task did not survive")
+	}
+	return watch(ctx, r.folder(id), found, report)
+}
+
+// Forget removes a task's files.
+func (r Runner) Forget(id string) { _ = os.RemoveAll(r.folder(id)) } // a leftover harms nothing
+
+func (r Runner) folder(id string) string { return filepath.Join(r.Dir, filepath.Base(id)) }
+
+func (r Runner) start(dir string, call task.Call) (*process, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	argv, err := command(dir, call.Args)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, varsFile), core.JSON(spec.Merge(call.Vars)), 0o600); err != nil {
+		return nil, err
+	}
+	return spawn(dir, argv, r.environment(dir, call))
+}
+
+// command takes one argument for a script, and several for a program and its arguments, which no shell reads.
+func command(dir string, args []string) ([]string, error) {
+	if len(args) > 1 {
+		return args, nil
+	}
+	script := filepath.Join(dir, scriptFile)
+	interpreter := []string{"/bin/sh"}
+	// Naming the interpreter works on a noexec mount, and cannot meet "text file busy".
+	if line, ok := strings.CutPrefix(args[0], "#!"); ok {
+		line, _, _ = strings.Cut(line, "\n")
+		if interpreter = strings.SplitN(strings.TrimSpace(line), " ", 2); interpreter[0] == "" {
+			return nil, errors.New("the script's #! line names no interpreter")
+		}
+	}
+	return append(interpreter, script), os.WriteFile(script, []byte(args[0]), 0o600)
+}
+
+// environment leaves out the node's own settings, which hold its join token, and its cloud credentials.
+func (r Runner) environment(dir string, call task.Call) []string {
+	var env []string
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "OPSMESH_") && !strings.HasPrefix(variable, "OS_") && !strings.HasPrefix(variable, "VAR_") {
+			env = append(env, variable)
+		}
+	}
+	env = append(env, "OPSMESH_NODE="+r.Node,
+		"OPSMESH_VARS="+filepath.Join(dir, varsFile), "OPSMESH_ARTIFACTS="+filepath.Join(dir, artifactsFile))
+	for name, value := range call.Env {
+		env = append(env, name+"="+value)
+	}
+	for name, value := range call.Vars {
+		text := string(value)
+		if strings.HasPrefix(text, `"`) {
+			_ = json.Unmarshal(value, &text) // the mesh has checked it
+		}
+		if spec.IsVarName(name) && len(text) <= maxEnvValue && !strings.Contains(text, "\x00") {
+			env = append(env, "VAR_"+name+"="+text)
+		}
+	}
+	return env
+}

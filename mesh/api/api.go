@@ -1,0 +1,83 @@
+// Package api is the HTTP API that every server offers.
+package api
+
+import (
+	"context"
+	"crypto"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/roster"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+// Cluster is what the API needs of consensus.
+type Cluster interface {
+	Submit(context.Context, fsm.Command) (fsm.Outcome, error)
+	Sync(context.Context) error
+	Leader() string
+	Led() bool
+	Outage() bool
+	Voters() []string
+}
+
+// Host is what the API needs of its node.
+type Host interface {
+	Identity() roster.Identity
+	// Mesh is the CA's pin.
+	Mesh() string
+	// Ready says why the node cannot serve, or nothing.
+	Ready() error
+	// DeriveToken gives the same secret for the same seed.
+	DeriveToken(seed string) string
+	// Admit hands an enrolled node its credentials.
+	Admit(who roster.Identity, key crypto.PublicKey) (schema.Admission, error)
+	// RelayedBy names the agent through which a request came, if any.
+	RelayedBy(context.Context) string
+}
+
+type server struct {
+	cluster Cluster
+	host    Host
+	replica *replica.Replica
+	mux     *http.ServeMux
+	api     huma.API
+}
+
+// New returns the API's handler.
+func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
+	s := &server{cluster: cluster, host: host, replica: r, mux: http.NewServeMux()}
+	config := huma.DefaultConfig("opsmesh", schema.Version)
+	// The stock documentation page loads scripts from a public host.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	s.api = humago.New(s.mux, config)
+	s.meshRoutes()
+	s.eventRoutes()
+	s.resourceRoutes()
+	s.jobRoutes()
+	s.runRoutes()
+	s.gateRoutes()
+	s.addressRoutes()
+	return s.mux
+}
+
+// schemaName tells apart the types of different packages that share a name.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name := huma.DefaultSchemaNamer(t, hint)
+	if pkg := path.Base(t.PkgPath()); strings.HasPrefix(t.PkgPath(), "opsmesh/fsm/") {
+		return pkg + "." + name
+	}
+	return name
+}

@@ -1,0 +1,183 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+const (
+	bodyTimeout = 2 * time.Minute
+	maxOpenBody = 64 << 10
+)
+
+// call is one admitted request.
+type call struct {
+	*server
+	w       http.ResponseWriter
+	request *http.Request
+	token   access.Token
+	body    []byte
+	stale   error // why the replica may be behind
+}
+
+func (c *call) ctx() context.Context { return c.request.Context() }
+
+// admit checks the caller, makes a read current, and takes in a write's body.
+func (s *server) admit(w http.ResponseWriter, request *http.Request, needs access.Permission) (*call, error) {
+	c := &call{server: s, w: w, request: request}
+	reading := request.Method == http.MethodGet || request.Method == http.MethodHead
+	limit := int64(maxOpenBody)
+	if needs != open {
+		// Status needs only Identify, and must answer at once when there is no leader.
+		if err := c.authorize(needs, reading && (needs != access.Identify || s.cluster.Led())); err != nil {
+			return nil, err
+		}
+		limit = schema.MaxBody
+		c.describeMesh()
+	}
+	if reading {
+		return c, nil
+	}
+	return c, c.readBody(limit)
+}
+
+func (c *call) secret() (string, error) {
+	scheme, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
+		return "", core.Refuse(core.Unauthenticated, "a token is needed: send the header Authorization: Bearer TOKEN")
+	}
+	return strings.TrimSpace(secret), nil
+}
+
+// authenticate does not refuse a token on the word of a replica that may not have heard of it yet.
+func (c *call) authenticate(sync bool) error {
+	secret, err := c.secret()
+	if err != nil {
+		return err
+	}
+	if sync {
+		c.stale = c.cluster.Sync(c.ctx())
+	}
+	if c.token, err = c.lookUp(access.HashSecret(secret)); err != nil && !sync {
+		return c.authenticate(true)
+	} else if err != nil {
+		return cmp.Or(c.stale, err)
+	}
+	return nil
+}
+
+func (c *call) lookUp(hash access.Hash) (access.Token, error) {
+	return replica.Lookup(c.replica, func(s *fsm.State) (access.Token, error) { return s.Tokens.Authenticate(hash, time.Now()) })
+}
+
+func (c *call) authorize(needs access.Permission, sync bool) error {
+	if err := c.authenticate(sync); err != nil {
+		return err
+	}
+	if !needs.HeldBy(c.token.Roles) {
+		return core.Refuse(core.Forbidden, "token %q may not %s: that needs one of the roles %v, and it has %v",
+			c.token.Name, needs, needs.Holders(), c.token.Roles)
+	}
+	return nil
+}
+
+func (c *call) describeMesh() {
+	head, servers := replica.Lookup(c.replica, func(s *fsm.State) (core.Head, []string) { return s.Ledger.Head(), s.Nodes.ServerAddresses() })
+	header := c.w.Header()
+	c.setSeq(head.LastSeq)
+	header.Set(schema.HeaderEpoch, strconv.FormatUint(head.Epoch, 10))
+	header.Set(schema.HeaderServers, strings.Join(servers, ","))
+	if c.stale != nil {
+		header.Set(schema.HeaderStale, c.stale.Error())
+	}
+}
+
+func (c *call) setSeq(seq uint64) { c.w.Header().Set(schema.HeaderSeq, strconv.FormatUint(seq, 10)) }
+
+func (c *call) readBody(limit int64) error {
+	tooLarge := core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10)
+	if c.request.ContentLength > limit {
+		return tooLarge
+	}
+	control := http.NewResponseController(c.w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // both HTTP versions support it
+	body := bytes.NewBuffer(make([]byte, 0, max(0, c.request.ContentLength)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.request.Body, limit))
+	_ = control.SetReadDeadline(time.Time{})
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return tooLarge
+	} else if err != nil {
+		return core.Refuse(core.Invalid, "reading the request: %v", err)
+	}
+	c.body, c.request.Body = body.Bytes(), io.NopCloser(body)
+	return nil
+}
+
+// qualify keeps a replica that may be behind from saying that something does not exist.
+func (c *call) qualify(err error) error {
+	if c.stale != nil && core.Refused(err, core.NotFound) {
+		return c.stale
+	}
+	return err
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// submit commits a command in the caller's name, once for each idempotency key.
+func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error) {
+	command := op.With(in)
+	command.Token = c.token.Hash
+	if key := c.request.Header.Get(schema.HeaderKey); key == "" {
+		rand.Read(command.Key[:])
+	} else {
+		command.Key = core.NewKey("command", c.token.User, key)
+		target := crc32.Checksum([]byte(c.request.Method+c.request.URL.RequestURI()), castagnoli)
+		command.Digest = binary.BigEndian.AppendUint32(nil, crc32.Update(target, castagnoli, c.body))
+	}
+	outcome, err := c.cluster.Submit(c.ctx(), command)
+	if err != nil {
+		return out, err
+	}
+	c.setSeq(outcome.Seq)
+	return op.Answer(outcome)
+}
+
+// live runs a view of the live state.
+func live[T any](c *call, view func(*fsm.State) T) T { return replica.Read(c.replica, view) }
+
+// find looks for a record among the live ones, and then in history.
+func find[R any](c *call, what string, get func(*fsm.State) (R, bool), history core.History[R], key string) (R, error) {
+	record, found := replica.Lookup(c.replica, get)
+	if found {
+		return record, nil
+	}
+	record, found, err := replica.Archived(c.replica, history, key)
+	if err == nil && !found {
+		err = core.Refuse(core.NotFound, "there is no %s", what)
+	}
+	return record, err
+}
+
+// explain improves on the state machine's "not found", which it also says of records that are history.
+func (c *call) explain(err error, over func() error) error {
+	if core.Refused(err, core.NotFound) && c.cluster.Sync(c.ctx()) == nil {
+		return over()
+	}
+	return err
+}

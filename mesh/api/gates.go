@@ -1,0 +1,59 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/gate"
+	"opsmesh/mesh/schema"
+	"opsmesh/mesh/store"
+)
+
+type gateQuery struct {
+	All   bool `query:"all" doc:"Also list the gates that are closed."`
+	Limit int  `query:"limit" minimum:"0" doc:"With all: list only this many of the newest."`
+}
+
+type decision struct {
+	ID   string `path:"id" maxLength:"64"`
+	Body *schema.Comment
+}
+
+func (s *server) gateRoutes() {
+	handle(s, route{"listGates", "GET /api/v1/gates", "List the pending gates, oldest first", access.Read}, (*call).listGates)
+	handle(s, route{"getGate", "GET /api/v1/gates/{id}", "Read a gate", access.Read},
+		func(c *call, in *byID) (gate.Gate, error) { return c.findGate(in.ID) })
+	handle(s, route{"approveGate", "POST /api/v1/gates/{id}/approve", "Approve a gate", access.Decide},
+		func(c *call, in *decision) (gate.Gate, error) { return c.decide(in, true) })
+	handle(s, route{"rejectGate", "POST /api/v1/gates/{id}/reject", "Reject a gate", access.Decide},
+		func(c *call, in *decision) (gate.Gate, error) { return c.decide(in, false) })
+}
+
+func (c *call) findGate(id string) (gate.Gate, error) {
+	return find(c, "gate "+id, func(s *fsm.State) (gate.Gate, bool) { return s.Gates.Get(id) }, gate.Closed, core.IDKey(id))
+}
+
+func (c *call) listGates(q *gateQuery) ([]gate.Gate, error) {
+	pending := live(c, func(s *fsm.State) []gate.Gate { return s.Gates.List() })
+	if !q.All {
+		return pending, nil
+	}
+	gates, err := collect(c, keyed(pending, func(g gate.Gate) string { return core.IDKey(g.ID) }), gate.Closed, store.Range{Descending: true}, q.Limit, nil)
+	slices.Reverse(gates)
+	return gates, err
+}
+
+func (c *call) decide(in *decision, approved bool) (gate.Gate, error) {
+	vote := gate.Vote{Gate: in.ID, Approved: approved}
+	if in.Body != nil {
+		vote.Comment = in.Body.Comment
+	}
+	decided, err := submit(c, fsm.DecideGate, vote)
+	return decided, c.explain(err, func() error {
+		g, err := c.findGate(in.ID)
+		return cmp.Or(err, core.Refuse(core.Conflict, "gate %s is already %s", g.ID, g.State))
+	})
+}

@@ -1,0 +1,105 @@
+package api
+
+import (
+	"crypto/rand"
+	"slices"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/roster"
+	"opsmesh/mesh/schema"
+	"opsmesh/mesh/trust"
+)
+
+type named struct {
+	Name string `path:"name"`
+}
+
+type health struct {
+	Status string `json:"status"`
+}
+
+func (s *server) meshRoutes() {
+	handle(s, route{"health", "GET /healthz", "Answer 200 if the node can serve", open},
+		func(*call, *struct{}) (health, error) { return health{"ok"}, s.host.Ready() })
+	handle(s, route{"status", "GET /api/v1/status", "Describe the mesh", access.Identify}, (*call).status)
+	handle(s, route{"join", "POST /api/v1/join", "Admit a node that bears a join token", open}, (*call).join)
+
+	handle(s, route{"listNodes", "GET /api/v1/nodes", "List the nodes", access.Read},
+		func(c *call, _ *struct{}) ([]roster.Node, error) {
+			return live(c, func(s *fsm.State) []roster.Node { return s.Nodes.List() }), nil
+		})
+	handle(s, route{"removeNode", "DELETE /api/v1/nodes/{name}", "Lock a node out and free its name", access.Administer},
+		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.RemoveNode, in.Name) })
+	handle(s, route{"labelNode", "POST /api/v1/nodes/{name}/labels", "Set and remove labels", access.Administer},
+		func(c *call, in *struct {
+			Name string `path:"name"`
+			Body roster.Relabel
+		},
+		) (roster.Node, error) {
+			return submit(c, fsm.LabelNode, fsm.Labelling{Node: in.Name, Change: in.Body})
+		})
+
+	handle(s, route{"createToken", "POST /api/v1/tokens", "Create a token", access.Administer}, (*call).createToken)
+	handle(s, route{"listTokens", "GET /api/v1/tokens", "List the tokens", access.Administer},
+		func(c *call, _ *struct{}) ([]access.Token, error) {
+			return live(c, func(s *fsm.State) []access.Token { return s.Tokens.List() }), nil
+		})
+	handle(s, route{"revokeToken", "DELETE /api/v1/tokens/{name}", "Revoke a token", access.Administer},
+		func(c *call, in *named) (access.Token, error) { return submit(c, fsm.RevokeToken, in.Name) })
+}
+
+func (c *call) status(*struct{}) (schema.Status, error) {
+	status := schema.Status{
+		Mesh: c.host.Mesh(), Node: c.host.Identity().Name, Via: c.host.RelayedBy(c.ctx()), Version: schema.Version,
+		User: c.token.User, Roles: c.token.Roles,
+		Servers: []schema.Server{}, Nodes: map[roster.State]int{},
+	}
+	var leader string
+	if c.cluster.Led() && c.stale == nil {
+		leader = c.cluster.Leader()
+	}
+	voters, reader := c.cluster.Voters(), access.Read.HeldBy(c.token.Roles)
+	return live(c, func(s *fsm.State) schema.Status {
+		for _, node := range s.Nodes.Servers() {
+			status.Servers = append(status.Servers, schema.Server{Name: node.Name, Address: node.Address, State: node.State, Voter: slices.Contains(voters, node.ID)})
+			if node.ID == leader {
+				status.Leader = node.Name
+			}
+		}
+		if head := s.Ledger.Head(); reader {
+			status.FirstSeq, status.LastSeq = head.Events.Seq, head.LastSeq
+			status.PendingGates, status.Queues = s.Gates.Len(), s.Addresses.Queues()
+			for _, node := range s.Nodes.List() {
+				status.Nodes[node.State]++
+			}
+		}
+		return status
+	}), nil
+}
+
+func (c *call) join(in *withBody[schema.JoinRequest]) (schema.Admission, error) {
+	// A stranger's request must not reach the log.
+	if err := c.authenticate(false); err != nil {
+		return schema.Admission{}, err
+	}
+	who, key, err := trust.ReadRequest(in.Body.Request)
+	if err != nil {
+		return schema.Admission{}, invalid(err)
+	}
+	if _, err := submit(c, fsm.Enrol, fsm.Enrolment{Who: who, From: c.request.RemoteAddr, Token: c.token.Hash}); err != nil {
+		return schema.Admission{}, err
+	}
+	return c.host.Admit(who, key)
+}
+
+func (c *call) createToken(in *withBody[access.Grant]) (schema.NewToken, error) {
+	// The log holds the nonce, and neither of the other parts, so the secret cannot be derived from it.
+	caller, _ := c.secret() // admit has checked it
+	secret := func(nonce string) string {
+		return c.host.DeriveToken(nonce + "\x00" + caller + "\x00" + c.request.Header.Get(schema.HeaderKey))
+	}
+	nonce := rand.Text()
+	minted, err := submit(c, fsm.CreateToken, fsm.Minting{Grant: in.Body, Hash: access.HashSecret(secret(nonce)), Nonce: nonce})
+	return schema.NewToken{Token: minted.Token, Secret: secret(minted.Nonce)}, err
+}

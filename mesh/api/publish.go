@@ -1,0 +1,167 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec"
+)
+
+func (c *call) publish() error {
+	reader := eventReaders.Get().(*eventReader)
+	blocks, err := reader.read(c.body, c.token)
+	eventReaders.Put(reader)
+	if err != nil {
+		return invalid(err)
+	}
+	seq, err := submit(c, fsm.Publish, fsm.Publication{Source: c.token.Source(), Blocks: blocks})
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	_, _ = c.w.Write(append(strconv.AppendUint([]byte(`{"seq":`), seq, 10), "}\n"...)) // the client may have gone
+	return nil
+}
+
+var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
+
+// eventReader checks events in one pass and packs them, without decoding their data.
+type eventReader struct {
+	decoder jsontext.Decoder
+	packer  event.Packer
+
+	allowed               func(tag string) error
+	tag                   string // the last one, which was allowed
+	key, rawTag, id, data []byte
+}
+
+var emptyData = jsontext.Value("{}")
+
+func (r *eventReader) read(body []byte, sender access.Token) ([]event.Block, error) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	r.decoder.Reset(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
+	defer r.decoder.Reset(bytes.NewBuffer(nil))
+	r.tag, r.allowed = "", tagRule(sender)
+	for {
+		err := r.readEvent()
+		if err == nil {
+			continue
+		}
+		blocks := r.packer.Blocks()
+		switch {
+		case !errors.Is(err, io.EOF):
+			return nil, r.locate(body, err)
+		case len(blocks) == 0:
+			return nil, errors.New(`no event was sent: one looks like {"tag": "a/b", "data": {}}`)
+		}
+		return blocks, nil
+	}
+}
+
+// locate names the line of an error.
+func (r *eventReader) locate(body []byte, err error) error {
+	offset := r.decoder.InputOffset()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset, err = syntax.ByteOffset, fmt.Errorf("not valid JSON: %w", syntax.Err)
+	}
+	line := 1 + bytes.Count(body[:min(int(offset), len(bytes.TrimRight(body, "\r\n")))], []byte("\n"))
+	return fmt.Errorf("line %d: %w; nothing was stored", line, err)
+}
+
+func tagRule(sender access.Token) func(string) error {
+	if sender.Tags == "" {
+		return event.CheckTag
+	}
+	glob, _ := match.ParseGlob(sender.Tags) // checked when the token was made
+	return func(tag string) error {
+		if err := event.CheckTag(tag); err != nil || glob.Match(tag) {
+			return err
+		}
+		return core.Refuse(core.Forbidden, "token %q may send only %s, and not %q", sender.Name, sender.Tags, tag)
+	}
+}
+
+func (r *eventReader) readEvent() error {
+	if token, err := r.decoder.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '{' {
+		return errors.New("an event is a JSON object with a tag; send many as one a line")
+	}
+	data := emptyData
+	r.rawTag, r.id = r.rawTag[:0], r.id[:0]
+	for r.decoder.PeekKind() != '}' {
+		name, err := r.decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		r.key, _ = jsontext.AppendUnquote(r.key[:0], name) // the decoder has checked it
+		value, err := r.decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		switch string(r.key) {
+		case "tag":
+			r.rawTag, err = text(r.rawTag[:0], "tag", value)
+		case "id":
+			r.id, err = text(r.id[:0], "id", value)
+		case "data":
+			r.data = append(r.data[:0], value...) // the decoder spoils a value at its next read
+			data = r.data
+		default:
+			err = spec.Unknown("key", string(r.key), []string{"tag", "data", "id"})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := r.decoder.ReadToken(); err != nil {
+		return err
+	}
+	return r.add(data)
+}
+
+func text(dst []byte, key string, value jsontext.Value) ([]byte, error) {
+	switch value.Kind() {
+	case '"':
+		return jsontext.AppendUnquote(dst, value)
+	case 'n':
+		return dst, nil
+	default:
+		return dst, fmt.Errorf("%s must be a string", key)
+	}
+}
+
+func (r *eventReader) add(data jsontext.Value) error {
+	if r.tag == "" || r.tag != string(r.rawTag) {
+		tag := string(r.rawTag)
+		if err := r.allowed(tag); err != nil {
+			return err
+		}
+		r.tag = tag
+	}
+	if err := event.CheckID(string(r.id)); err != nil {
+		return err
+	}
+	// Streams carry one event a line.
+	if bytes.IndexByte(data, '\n') >= 0 || bytes.IndexByte(data, '\r') >= 0 {
+		if err := data.Compact(); err != nil {
+			return err
+		}
+	}
+	if len(data) > event.MaxData {
+		return core.Refuse(core.TooLarge, "data takes %d bytes, and the limit is 1 MiB", len(data))
+	}
+	r.packer.Add(r.tag, r.id, data)
+	return nil
+}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"encoding/json"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+type ofKind struct {
+	Kind string `path:"kind"`
+}
+
+type resourceRef struct {
+	Kind string `path:"kind"`
+	Name string `path:"name"`
+}
+
+func (s *server) resourceRoutes() {
+	handle(s, route{"apply", "POST /api/v1/apply", "Store the resources in YAML files, all or nothing", access.Administer}, (*call).apply)
+	handle(s, route{"listResources", "GET /api/v1/resources/{kind}", "List the resources of a kind", access.Read}, (*call).listResources)
+	handle(s, route{"getResource", "GET /api/v1/resources/{kind}/{name}", "Read a resource", access.Read}, (*call).getResource)
+	handle(s, route{"deleteResource", "DELETE /api/v1/resources/{kind}/{name}", "Delete a resource", access.Administer}, (*call).deleteResource)
+}
+
+func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
+	documents, err := spec.Parse(in.Body.Files)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if !in.Body.DryRun {
+		return submit(c, fsm.ApplyResources, documents)
+	}
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return nil, err
+	}
+	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) { return s.Catalog.Plan(documents) })
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return changes, nil
+}
+
+func (c *call) listResources(in *ofKind) ([]json.RawMessage, error) {
+	kind, err := spec.ParseKind(in.Kind)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	written := []json.RawMessage{}
+	for _, resource := range live(c, func(s *fsm.State) []spec.Resource { return s.Catalog.List(kind) }) {
+		written = append(written, core.JSON(resource))
+	}
+	return written, nil
+}
+
+func (c *call) getResource(in *resourceRef) (json.RawMessage, error) {
+	kind, err := spec.ParseKind(in.Kind)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	resource, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(kind, in.Name) })
+	if err != nil {
+		return nil, err
+	}
+	return core.JSON(resource), nil
+}
+
+func (c *call) deleteResource(in *resourceRef) (catalog.Change, error) {
+	kind, err := spec.ParseKind(in.Kind)
+	if err != nil {
+		return catalog.Change{}, invalid(err)
+	}
+	return submit(c, fsm.DeleteResource, spec.Header{Kind: kind, Name: in.Name})
+}

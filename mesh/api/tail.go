@@ -1,0 +1,232 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+const (
+	keepAlive  = 2 * time.Second
+	writeBytes = 64 << 10
+)
+
+type newEvent struct {
+	Tag  string `json:"tag"`
+	Data any    `json:"data,omitempty"`
+	ID   string `json:"id,omitempty" doc:"An id that its sender repeats within the window is stored once."`
+}
+
+func (s *server) eventRoutes() {
+	content := func(t reflect.Type, mediaTypes ...string) map[string]*huma.MediaType {
+		described := map[string]*huma.MediaType{}
+		for _, mediaType := range mediaTypes {
+			described[mediaType] = &huma.MediaType{Schema: s.api.OpenAPI().Components.Schemas.Schema(t, true, "")}
+		}
+		return described
+	}
+	s.handleRaw(route{"publish", "POST /api/v1/events", "Store one event, or many as one a line, all or nothing", access.Publish}, func(op *huma.Operation) {
+		op.Parameters = []*huma.Param{keyParameter()}
+		op.RequestBody = &huma.RequestBody{Required: true, Content: content(reflect.TypeFor[newEvent](), "application/json", schema.NDJSON)}
+		op.Responses = map[string]*huma.Response{"200": {Description: "On a quorum's disks", Content: content(reflect.TypeFor[schema.Published](), "application/json")}}
+	}, (*call).publish)
+	s.handleRaw(route{"tail", "GET /api/v1/events", "Stream events", access.Read}, func(op *huma.Operation) {
+		for _, p := range [][4]string{
+			{"tag", "query", "string", "A glob, in which * crosses /."},
+			{"from", "query", "integer", "The first seq wanted. Default: the next event, or the oldest kept if follow is false."},
+			{"since", "query", "string", "A duration such as 1h, or an RFC 3339 time."},
+			{"follow", "query", "boolean", "Whether to wait for new events. Default: true."},
+			{"progress", "query", "boolean", `With NDJSON, also send {"seq":N} when idle: all up to N has been sent.`},
+			{"epoch", "query", "integer", "Refuse if the mesh was restored since this epoch."},
+			{"Last-Event-ID", "header", "integer", "Go on after this seq."},
+		} {
+			op.Parameters = append(op.Parameters, &huma.Param{Name: p[0], In: p[1], Schema: &huma.Schema{Type: p[2]}, Description: p[3]})
+		}
+		op.Responses = map[string]*huma.Response{
+			"200": {Description: "Events in order", Content: content(reflect.TypeFor[event.Event](), "text/event-stream", schema.NDJSON)},
+			"410": {Description: "Retention has removed events that were asked for"},
+		}
+	}, (*call).tail)
+}
+
+// stream is one subscriber: a position on the bus, and one buffer.
+type stream struct {
+	*call
+	bus      replica.Bus
+	renderer event.Renderer
+	next     uint64
+	follow   bool
+	lines    bool // NDJSON rather than server-sent events
+	progress bool
+	out      []byte
+	lastSent time.Time
+}
+
+func (c *call) tail() error {
+	s, err := c.openStream()
+	if err != nil {
+		return err
+	}
+	mediaType := "text/event-stream"
+	if s.lines {
+		mediaType = schema.NDJSON
+	}
+	c.w.Header().Set("Content-Type", mediaType)
+	c.w.Header().Set("Cache-Control", "no-store")
+	c.setSeq(s.next - 1)
+	if err := s.run(); err != nil {
+		// An unfinished body tells the client to ask again, and it then hears why.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func (c *call) openStream() (*stream, error) {
+	query, head := c.request.URL.Query(), c.replica.Head()
+	filter, err := match.ParseGlob(cmp.Or(query.Get("tag"), "*"))
+	if err != nil {
+		return nil, invalid(err)
+	}
+	s := &stream{
+		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter},
+		lines: strings.Contains(c.request.Header.Get("Accept"), schema.NDJSON), progress: query.Get("progress") == "true",
+	}
+	if s.follow, err = strconv.ParseBool(cmp.Or(query.Get("follow"), "true")); err != nil {
+		return nil, core.Refuse(core.Invalid, "follow is %q, but must be true or false", query.Get("follow"))
+	}
+	if epoch := query.Get("epoch"); epoch != "" && epoch != strconv.FormatUint(head.Epoch, 10) {
+		return nil, core.Refuse(core.Gone, "the mesh was restored, so positions from epoch %s mean nothing now", epoch)
+	}
+	if s.next, err = s.start(head); err == nil && s.next < s.bus.Floor().Seq {
+		err = replica.Removed(s.bus.Floor())
+	}
+	return s, err
+}
+
+func (s *stream) start(head core.Head) (uint64, error) {
+	query, lastID := s.request.URL.Query(), s.request.Header.Get("Last-Event-ID")
+	switch position := cmp.Or(lastID, query.Get("from")); {
+	case position != "":
+		seq, err := strconv.ParseUint(position, 10, 63)
+		if err != nil {
+			return 0, core.Refuse(core.Invalid, "%q is not an event's number", position)
+		}
+		if lastID != "" {
+			seq++
+		}
+		return max(1, seq), nil
+	case query.Get("since") != "":
+		since, err := time.Parse(time.RFC3339, query.Get("since"))
+		if err != nil {
+			var ago spec.Duration
+			if err := ago.Set(query.Get("since")); err != nil {
+				return 0, core.Refuse(core.Invalid, "since: %v, or an RFC 3339 time", err)
+			}
+			since = time.Now().Add(-time.Duration(ago))
+		}
+		return s.bus.Since(since)
+	case !s.follow:
+		return s.bus.Floor().Seq, nil
+	case s.stale != nil:
+		return 0, s.stale // a replica that may be behind does not know where "now" is
+	}
+	return head.LastSeq + 1, nil
+}
+
+func (s *stream) run() error {
+	changes := s.replica.Watch(core.TopicEvents, access.TopicTokens)
+	defer changes.Close()
+	idle := time.NewTicker(keepAlive)
+	defer idle.Stop()
+	for beat := true; ; {
+		if err := s.catchUp(); err != nil {
+			return err
+		}
+		if beat && s.follow {
+			s.markPosition()
+		}
+		if err := s.flush(beat); err != nil || !s.follow {
+			return err
+		}
+		select {
+		case <-changes.C:
+			beat = false
+		case <-idle.C:
+			// A server that is cut off hears of no events, so its subscribers are better off elsewhere.
+			if beat = true; s.cluster.Outage() {
+				return core.Refuse(core.Unavailable, "no leader")
+			}
+		case <-s.ctx().Done():
+			return s.ctx().Err()
+		}
+	}
+}
+
+func (s *stream) catchUp() error {
+	for end := s.replica.Head().LastSeq; ; {
+		if _, err := s.lookUp(s.token.Hash); err != nil || s.next > end {
+			return err
+		}
+		segments, next, err := s.bus.Read(s.next)
+		if err != nil || next == s.next {
+			return err
+		}
+		for i := range segments {
+			if err := s.renderer.Render(&segments[i], s.next, s.emit); err != nil {
+				return err
+			}
+			if len(s.out) >= writeBytes {
+				if err := s.flush(false); err != nil {
+					return err
+				}
+			}
+		}
+		// A long search for a rare tag must not look like a dead server.
+		if s.next = next; time.Since(s.lastSent) > keepAlive && s.progress {
+			s.markPosition()
+			if err := s.flush(true); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *stream) emit(seq uint64, line []byte) {
+	if s.lines {
+		s.out = append(append(s.out, line...), '\n')
+		return
+	}
+	s.out = strconv.AppendUint(append(s.out, "id: "...), seq, 10)
+	s.out = append(append(append(s.out, "\ndata: "...), line...), "\n\n"...)
+}
+
+func (s *stream) markPosition() {
+	switch {
+	case !s.lines:
+		s.out = append(s.out, ": idle\n\n"...)
+	case s.progress:
+		s.out = append(strconv.AppendUint(append(s.out, `{"seq":`...), s.next-1, 10), "}\n"...)
+	}
+}
+
+func (s *stream) flush(evenIfEmpty bool) error {
+	if len(s.out) == 0 && !evenIfEmpty {
+		return nil
+	}
+	_, err := s.w.Write(s.out)
+	s.out, s.lastSent = s.out[:0], time.Now()
+	return cmp.Or(err, http.NewResponseController(s.w).Flush())
+}

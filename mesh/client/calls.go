@@ -1,0 +1,218 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/schema"
+)
+
+// query makes parameters from names and values in turn, leaving out those at their default.
+func query(pairs ...string) url.Values {
+	values := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			values.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return values
+}
+
+// Page selects a part of a list. The zero Page is the whole list, in full.
+type Page struct {
+	After string
+	Limit int
+	// Brief leaves out a run's steps, a job's results and an address's checks.
+	Brief bool
+}
+
+func (p Page) query(more ...string) url.Values {
+	return query(append(more, "after", p.After, "limit", strconv.Itoa(p.Limit), "brief", strconv.FormatBool(p.Brief))...)
+}
+
+func action(path string, parameters url.Values) request {
+	return request{method: http.MethodPost, path: path, query: parameters}
+}
+
+// Status describes the mesh.
+func (c *Client) Status(ctx context.Context) (schema.Status, error) {
+	return call[schema.Status](ctx, c, get(route("status"), nil))
+}
+
+// Join asks for a node to be admitted. The client's token is a join token.
+func (c *Client) Join(ctx context.Context, signingRequest []byte) (schema.Admission, error) {
+	return call[schema.Admission](ctx, c, post(route("join"), schema.JoinRequest{Request: signingRequest}))
+}
+
+// Nodes lists the nodes by name.
+func (c *Client) Nodes(ctx context.Context) ([]roster.Node, error) {
+	return call[[]roster.Node](ctx, c, get(route("nodes"), nil))
+}
+
+// RemoveNode locks a node out.
+func (c *Client) RemoveNode(ctx context.Context, name string) (roster.Node, error) {
+	return call[roster.Node](ctx, c, remove(route("nodes", name)))
+}
+
+// LabelNode changes a node's labels.
+func (c *Client) LabelNode(ctx context.Context, name string, change roster.Relabel) (roster.Node, error) {
+	return call[roster.Node](ctx, c, post(route("nodes", name, "labels"), change))
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, grant access.Grant) (schema.NewToken, error) {
+	return call[schema.NewToken](ctx, c, post(route("tokens"), grant))
+}
+
+// Tokens lists the tokens by name.
+func (c *Client) Tokens(ctx context.Context) ([]access.Token, error) {
+	return call[[]access.Token](ctx, c, get(route("tokens"), nil))
+}
+
+// RevokeToken removes a token.
+func (c *Client) RevokeToken(ctx context.Context, name string) (access.Token, error) {
+	return call[access.Token](ctx, c, remove(route("tokens", name)))
+}
+
+// Publish stores events, given as JSON objects one a line, and returns the last one's number.
+func (c *Client) Publish(ctx context.Context, events []byte) (schema.Published, error) {
+	return call[schema.Published](ctx, c, request{method: http.MethodPost, path: route("events"), body: events, mediaType: schema.NDJSON})
+}
+
+// Apply stores resources.
+func (c *Client) Apply(ctx context.Context, files schema.Apply) ([]catalog.Change, error) {
+	return call[[]catalog.Change](ctx, c, post(route("apply"), files))
+}
+
+// Resources lists the resources of a kind, each as it would be written.
+func (c *Client) Resources(ctx context.Context, kind string) ([]json.RawMessage, error) {
+	return call[[]json.RawMessage](ctx, c, get(route("resources", kind), nil))
+}
+
+// Resource reads one resource.
+func (c *Client) Resource(ctx context.Context, kind, name string) (json.RawMessage, error) {
+	return call[json.RawMessage](ctx, c, get(route("resources", kind, name), nil))
+}
+
+// DeleteResource removes one resource.
+func (c *Client) DeleteResource(ctx context.Context, kind, name string) (catalog.Change, error) {
+	return call[catalog.Change](ctx, c, remove(route("resources", kind, name)))
+}
+
+// StartJob starts a job, and does not wait for it.
+func (c *Client) StartJob(ctx context.Context, work job.Request) (schema.Job, error) {
+	return call[schema.Job](ctx, c, post(route("jobs"), work))
+}
+
+// Jobs lists jobs, newest first.
+func (c *Client) Jobs(ctx context.Context, page Page) ([]schema.Job, error) {
+	return call[[]schema.Job](ctx, c, get(route("jobs"), page.query()))
+}
+
+// Job reads a job and its results.
+func (c *Client) Job(ctx context.Context, jid string) (schema.Job, error) {
+	return call[schema.Job](ctx, c, get(route("jobs", jid), nil))
+}
+
+// KillJob stops a job.
+func (c *Client) KillJob(ctx context.Context, jid string) (job.Job, error) {
+	return call[job.Job](ctx, c, action(route("jobs", jid, "kill"), nil))
+}
+
+// StartRun starts a workflow.
+func (c *Client) StartRun(ctx context.Context, launch workflow.Launch) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, post(route("runs"), launch))
+}
+
+// RunFilter selects runs. An empty field selects all.
+type RunFilter struct{ Workflow, State string }
+
+// Runs lists runs, newest first.
+func (c *Client) Runs(ctx context.Context, filter RunFilter, page Page) ([]workflow.Run, error) {
+	return call[[]workflow.Run](ctx, c, get(route("runs"), page.query("workflow", filter.Workflow, "state", filter.State)))
+}
+
+// Run reads a run.
+func (c *Client) Run(ctx context.Context, id string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, get(route("runs", id), nil))
+}
+
+// Logs reads what one step of a run has printed, or all steps if step is empty.
+func (c *Client) Logs(ctx context.Context, id, step string) ([]schema.Log, error) {
+	return call[[]schema.Log](ctx, c, get(route("runs", id, "logs"), query("step", step)))
+}
+
+// CancelRun cancels one step of a run, or the whole run if step is empty.
+func (c *Client) CancelRun(ctx context.Context, id, step string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, action(route("runs", id, "cancel"), query("step", step)))
+}
+
+// DeleteRun removes a finished run.
+func (c *Client) DeleteRun(ctx context.Context, id string) (workflow.Summary, error) {
+	return call[workflow.Summary](ctx, c, remove(route("runs", id)))
+}
+
+// Gates lists the pending gates, oldest first. With all it lists closed ones too, or the newest limit of them.
+func (c *Client) Gates(ctx context.Context, all bool, limit int) ([]gate.Gate, error) {
+	return call[[]gate.Gate](ctx, c, get(route("gates"), query("all", strconv.FormatBool(all), "limit", strconv.Itoa(limit))))
+}
+
+// Gate reads a gate.
+func (c *Client) Gate(ctx context.Context, id string) (gate.Gate, error) {
+	return call[gate.Gate](ctx, c, get(route("gates", id), nil))
+}
+
+// Decide approves or rejects a gate.
+func (c *Client) Decide(ctx context.Context, vote gate.Vote) (gate.Gate, error) {
+	verb := "reject"
+	if vote.Approved {
+		verb = "approve"
+	}
+	return call[gate.Gate](ctx, c, post(route("gates", vote.Gate, verb), schema.Comment{Comment: vote.Comment}))
+}
+
+// ValidationStatus counts the addresses.
+func (c *Client) ValidationStatus(ctx context.Context) (schema.ValidationStatus, error) {
+	return call[schema.ValidationStatus](ctx, c, get(route("admin", "status"), nil))
+}
+
+// AddAddresses queues addresses.
+func (c *Client) AddAddresses(ctx context.Context, addition ipqueue.Addition) (ipqueue.Receipt, error) {
+	return call[ipqueue.Receipt](ctx, c, post(route("admin", "ips"), addition))
+}
+
+// ListAddresses lists addresses in numeric order.
+func (c *Client) ListAddresses(ctx context.Context, filter ipqueue.Filter, page Page) ([]ipqueue.Address, error) {
+	parameters := page.query("address", strings.Join(filter.Addresses, ","), "state", string(filter.State), "result", string(filter.Result))
+	return call[[]ipqueue.Address](ctx, c, get(route("admin", "ips"), parameters))
+}
+
+// Address reads an address and its checks.
+func (c *Client) Address(ctx context.Context, address string) (ipqueue.Address, error) {
+	return call[ipqueue.Address](ctx, c, get(route("admin", "ips", address), nil))
+}
+
+// CancelAddresses takes unfinished addresses out of validation.
+func (c *Client) CancelAddresses(ctx context.Context, filter ipqueue.Filter) (ipqueue.Receipt, error) {
+	return call[ipqueue.Receipt](ctx, c, post(route("admin", "cancel"), filter))
+}
+
+// PauseQueue pauses or resumes one validation's queue, or all if validation is empty.
+func (c *Client) PauseQueue(ctx context.Context, validation string, paused bool) ([]ipqueue.QueueStatus, error) {
+	verb := "resume"
+	if paused {
+		verb = "pause"
+	}
+	return call[[]ipqueue.QueueStatus](ctx, c, action(route("admin", verb), query("validation", validation)))
+}

@@ -1,0 +1,246 @@
+// Package client calls the HTTP API through any node, and moves to another when that one fails.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/schema"
+	"opsmesh/mesh/trust"
+)
+
+const (
+	// patience is how long a call goes on trying after a failure: time for an election.
+	patience = 4 * time.Second
+	// answerTimeout is longer than a server takes to give up on its leader.
+	answerTimeout = 30 * time.Second
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	// OnStale, if set before the first call, is told why an answer may be out of date.
+	OnStale func(reason string)
+
+	token string
+	http  *http.Client
+
+	mu        sync.Mutex
+	addresses []string // the one in use comes first
+	answered  bool
+}
+
+// New returns a client. It also learns the servers' addresses from each answer.
+func New(target Context) (*Client, error) {
+	target.Token = strings.TrimSpace(target.Token)
+	pin, err := trust.PinIn(target.Token)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{token: target.Token, http: &http.Client{Transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
+		TLSClientConfig:     trust.Pinned(pin),
+		TLSHandshakeTimeout: trust.HandshakeTimeout, ResponseHeaderTimeout: answerTimeout,
+		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute, ReadBufferSize: 32 << 10, DisableCompression: true,
+	}}}
+	for _, address := range target.Addresses {
+		c.addresses = append(c.addresses, port.WithDefault(address))
+	}
+	if c.addresses = port.Distinct(c.addresses); len(c.addresses) == 0 {
+		return nil, errors.New("no address of a node is known: give --addr")
+	}
+	return c, nil
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Addresses lists the nodes that the client knows, starting with the one it is attached to.
+func (c *Client) Addresses() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.addresses)
+}
+
+// leave moves a node that failed to the end of the list.
+func (c *Client) leave(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.addresses[0] == address {
+		c.addresses = append(c.addresses[1:], address)
+	}
+}
+
+func (c *Client) learn(response *http.Response) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answered = true
+	c.addresses = port.Distinct(c.addresses, strings.Split(response.Header.Get(schema.HeaderServers), ","))
+}
+
+// Error is an answer other than success.
+type Error struct {
+	Status  int
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Refused reports whether err is an answer that trying again, or elsewhere, would not change.
+func Refused(err error) bool {
+	answer, ok := errors.AsType[*Error](err)
+	return (ok && answer.Status != http.StatusServiceUnavailable) || errors.Is(err, trust.ErrOtherMesh)
+}
+
+// HasStatus reports whether err is an answer with this HTTP status.
+func HasStatus(err error, status int) bool {
+	answer, ok := errors.AsType[*Error](err)
+	return ok && answer.Status == status
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	body         []byte
+	mediaType    string // of the body, or for a GET of the answer
+}
+
+func get(path string, query url.Values) request {
+	return request{method: http.MethodGet, path: path, query: query}
+}
+
+func post[T any](path string, body T) request {
+	return request{method: http.MethodPost, path: path, body: core.JSON(body)}
+}
+
+func remove(path string) request { return request{method: http.MethodDelete, path: path} }
+
+func route(parts ...string) string {
+	for i, part := range parts {
+		parts[i] = url.PathEscape(part)
+	}
+	return "/api/v1/" + strings.Join(parts, "/")
+}
+
+// do tries the nodes in turn with one idempotency key, until take has accepted an answer.
+func (c *Client) do(ctx context.Context, r request, take func(*http.Response) error) error {
+	key, began := rand.Text(), time.Now()
+	var answer, failure, stranger error
+	for tried := 1; ; tried++ {
+		addresses := c.Addresses()
+		response, err := c.send(ctx, addresses[0], r, key)
+		if err == nil {
+			err = take(response)
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return err
+		case errors.Is(err, trust.ErrOtherMesh): // an address may have changed hands
+			stranger = err
+		case Refused(err):
+			return err
+		case HasStatus(err, http.StatusServiceUnavailable):
+			// That a change may have been made matters more than what later nodes say.
+			if answer == nil || !strings.Contains(answer.Error(), schema.InDoubt) {
+				answer = err
+			}
+		default:
+			failure = err
+		}
+		c.leave(addresses[0])
+		if tried%len(addresses) != 0 {
+			continue
+		}
+		c.mu.Lock()
+		answered := c.answered
+		c.mu.Unlock()
+		if !answered || time.Since(began) > patience || !port.Pause(ctx, 20*time.Millisecond) {
+			return cmp.Or(answer, failure, stranger)
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, address string, r request, key string) (*http.Response, error) {
+	target := "https://" + address + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	outgoing.Header.Set("Authorization", "Bearer "+c.token)
+	if mediaType := cmp.Or(r.mediaType, "application/json"); r.method == http.MethodGet {
+		outgoing.Header.Set("Accept", mediaType)
+	} else {
+		outgoing.Header.Set("Content-Type", mediaType)
+		outgoing.Header.Set(schema.HeaderKey, key)
+	}
+	response, err := c.http.Do(outgoing)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the mesh at %s: %w", address, errors.Unwrap(err))
+	}
+	if c.learn(response); response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		return nil, readProblem(response)
+	}
+	if reason := response.Header.Get(schema.HeaderStale); reason != "" && c.OnStale != nil {
+		c.OnStale(reason)
+	}
+	return response, nil
+}
+
+func readProblem(response *http.Response) error {
+	var problem struct {
+		Detail string
+		Errors []struct{ Message, Location string }
+	}
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&problem) // the status must do then
+	message := cmp.Or(problem.Detail, response.Status)
+	for _, detail := range problem.Errors {
+		message += "; " + detail.Location + ": " + detail.Message
+	}
+	return &Error{Status: response.StatusCode, Message: message}
+}
+
+// positioned makes a call, and also returns the number of the event after which its consequences show.
+func positioned[T any](ctx context.Context, c *Client, r request) (out T, seq uint64, err error) {
+	if len(r.body) > schema.MaxBody {
+		return out, 0, fmt.Errorf("the request takes %d MiB, and the limit is %d MiB", len(r.body)>>20, schema.MaxBody>>20)
+	}
+	err = c.do(ctx, r, func(response *http.Response) error {
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err != nil {
+			return err
+		}
+		seq = seqOf(response)
+		return json.Unmarshal(body, &out)
+	})
+	return out, seq, err
+}
+
+func seqOf(response *http.Response) uint64 {
+	seq, _ := strconv.ParseUint(response.Header.Get(schema.HeaderSeq), 10, 64) // absent on the open routes
+	return seq
+}
+
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	out, _, err := positioned[T](ctx, c, r)
+	return out, err
+}

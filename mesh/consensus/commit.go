@@ -1,0 +1,210 @@
+package consensus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+)
+
+const (
+	// commitLanes lets the leader sync one entry while its followers sync the one before.
+	commitLanes = 2
+	entryBytes  = 512 << 10
+	// announceAfter gives a following entry the chance to carry the news of a commit for free.
+	announceAfter = 400 * time.Microsecond
+)
+
+var (
+	// errNotProposed means that the command certainly has no effect.
+	errNotProposed = errors.New("not proposed")
+	// errInDoubt means that the command may yet be committed.
+	errInDoubt = errors.New("outcome unknown")
+)
+
+type proposal struct {
+	command fsm.Command
+	outcome fsm.Outcome
+	err     error
+	done    chan struct{}
+}
+
+// propose commits a command in this term.
+func (o *office) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
+	if len(command.Body) > fsm.ChunkSize {
+		return o.proposeLarge(ctx, command)
+	}
+	return o.await(ctx, o.enqueue(command))
+}
+
+// proposeLarge ignores a caller who gives up between chunks, since staged chunks would stay until the next term.
+func (o *office) proposeLarge(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
+	parts := fsm.Split(command, rand.Text())
+	staged := make([]*proposal, len(parts)-1)
+	for i := range staged {
+		staged[i] = o.enqueue(parts[i])
+	}
+	for _, chunk := range staged {
+		_, _ = o.await(o.ctx, chunk) // the final command finds out whether all arrived
+	}
+	outcome, err := o.await(ctx, o.enqueue(parts[len(staged)]))
+	if err == nil && outcome.Refusal != nil && outcome.Refusal.Code == core.Unavailable {
+		err = errNotProposed
+	}
+	return outcome, err
+}
+
+func (o *office) enqueue(command fsm.Command) *proposal {
+	p := &proposal{command: command, done: make(chan struct{})}
+	select {
+	case o.proposals <- p:
+	case <-o.ctx.Done():
+		p.err = errNotProposed
+		close(p.done)
+	}
+	return p
+}
+
+func (o *office) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
+	select {
+	case <-p.done:
+		return p.outcome, p.err
+	case <-ctx.Done():
+	case <-o.ctx.Done():
+	}
+	return fsm.Outcome{}, errInDoubt
+}
+
+// commit is group commit: whatever waited while the last entry was being synced goes into the next.
+func (c *Consensus) commit(o *office) {
+	for {
+		var batch []*proposal
+		select {
+		case first := <-o.proposals:
+			batch = o.gather(first)
+		case <-o.ctx.Done():
+			return
+		}
+		o.inFlight.Add(1)
+		outcomes, err := c.append(o, batch)
+		o.inFlight.Add(-1)
+		for i, p := range batch {
+			if p.err = err; err == nil {
+				p.outcome = outcomes[i]
+			}
+			close(p.done)
+		}
+		replica.Nudge(o.announce)
+	}
+}
+
+func (o *office) gather(first *proposal) []*proposal {
+	batch := []*proposal{first}
+	for size := len(first.command.Body); size < entryBytes; {
+		select {
+		case p := <-o.proposals:
+			batch, size = append(batch, p), size+len(p.command.Body)+128
+		default:
+			return batch
+		}
+	}
+	return batch
+}
+
+func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) {
+	// An entry written without a quorum could still commit later, long after its sender was told of the failure.
+	if !c.quorumInReach() {
+		return nil, errNotProposed
+	}
+	entry := fsm.Entry{Format: fsm.Format, Time: time.Now().UTC(), Commands: make([]fsm.Command, len(batch))}
+	for i, p := range batch {
+		entry.Commands[i] = p.command
+	}
+	future := c.raft.Apply(core.Encode(entry), 0)
+	if err := c.settle(future); errors.Is(err, raft.ErrNotLeader) {
+		return nil, errNotProposed
+	} else if err != nil {
+		return nil, errInDoubt
+	}
+	result := future.Response().(applied)
+	if len(result.outcomes) != len(batch) {
+		return nil, errInDoubt
+	}
+	if last := o.committed.Load(); last == nil || last.index < result.index {
+		o.committed.Store(&applied{index: result.index, term: result.term})
+	}
+	return result.outcomes, nil
+}
+
+// settle waits for a future. Raft leaves some unanswered when it shuts down.
+func (c *Consensus) settle(future raft.Future) error {
+	settled := make(chan error, 1)
+	go func() { settled <- future.Error() }()
+	select {
+	case err := <-settled:
+		return err
+	case <-c.life.Done():
+		return raft.ErrRaftShutdown
+	}
+}
+
+func (c *Consensus) quorumInReach() bool {
+	voters, down := c.Voters(), 0
+	for _, id := range voters {
+		if id != string(c.self) && c.transport.isDown(raft.ServerID(id)) {
+			down++
+		}
+	}
+	return 2*down < len(voters)
+}
+
+// announceCommits spares the followers of a quiet mesh the wait for Raft's next message.
+func (c *Consensus) announceCommits(o *office) {
+	followers := map[raft.ServerID]chan struct{}{}
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	for (replica.Watch{C: o.announce}).Wait(o.ctx) && port.Pause(o.ctx, announceAfter) {
+		if o.inFlight.Load() > 0 || o.committed.Load() == nil {
+			continue
+		}
+		for _, server := range c.members() {
+			if server.ID == c.self || c.transport.isDown(server.ID) {
+				continue
+			}
+			if followers[server.ID] == nil {
+				news := make(chan struct{}, 1)
+				followers[server.ID] = news
+				senders.Go(func() {
+					for (replica.Watch{C: news}).Wait(o.ctx) {
+						c.transport.announceCommit(server.ID, *o.committed.Load())
+					}
+				})
+			}
+			replica.Nudge(followers[server.ID])
+		}
+	}
+}
+
+// confirm returns the index that a read must wait for, once a quorum has confirmed that this server still leads.
+func (c *Consensus) confirm(o *office) (uint64, error) {
+	index := c.config.Replica.Applied()
+	var proof raft.Future
+	if len(c.Voters()) == len(c.members()) {
+		proof = c.raft.VerifyLeader()
+	} else {
+		proof = c.raft.Barrier(0) // VerifyLeader would count the servers that do not vote
+	}
+	// The term may have ended, and another of this server's begun, since the index was read.
+	if c.settle(proof) != nil || c.raft.CurrentTerm() != o.committed.Load().term {
+		return 0, errNotProposed
+	}
+	return index, nil
+}

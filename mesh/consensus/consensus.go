@@ -1,0 +1,230 @@
+// Package consensus replicates commands with Raft. Any server can submit one or make its reads current; the leader
+// packs all waiting commands into one log entry.
+package consensus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+	"opsmesh/mesh/trust"
+)
+
+// TopicLeader is touched when the leader or the voters change, as this server sees them.
+const TopicLeader core.Topic = "leader"
+
+const (
+	// electionTimeout decides only when a leader hangs or is cut off; one whose process has died is noticed at once.
+	electionTimeout = 500 * time.Millisecond
+	// DefaultLogEntries is how many entries the log keeps behind a snapshot, for servers that were away.
+	DefaultLogEntries = 4096
+)
+
+// Config is what a server's consensus needs.
+type Config struct {
+	Dir         string
+	Credentials *trust.Credentials
+	Replica     *replica.Replica
+	LogEntries  uint64
+	// Founding is set on the server that creates the mesh.
+	Founding *fsm.Founding
+	// Locate lists the addresses at which a server may be.
+	Locate func(id string) []string
+	// Lead does the leader's duties until its context ends.
+	Lead func(context.Context)
+	// Fail stops the server, whose storage can no longer be trusted.
+	Fail func(error)
+	Log  *slog.Logger
+}
+
+// Consensus is one server's part in Raft.
+type Consensus struct {
+	config    Config
+	self      raft.ServerID
+	raft      *raft.Raft
+	started   chan struct{} // closed once raft is set
+	logs      *raftboltdb.BoltStore
+	dialer    *dialer
+	inbox     *port.Inbox
+	transport *transport
+
+	office   atomic.Pointer[office]
+	upstream atomic.Pointer[upstream]
+	// leaderSeen is when this server last had a working leader, if it has had one since it opened.
+	leaderSeen atomic.Pointer[time.Time]
+	opened     time.Time
+
+	life    context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open prepares a server's Raft. Nothing leads or follows until Start.
+func Open(config Config) (*Consensus, error) {
+	c := &Consensus{
+		config: config, self: raft.ServerID(config.Credentials.Who.ID), started: make(chan struct{}), opened: time.Now(),
+		dialer: &dialer{credentials: config.Credentials, locate: config.Locate},
+		inbox:  port.NewInbox(idAddress(config.Credentials.Who.ID)),
+	}
+	var err error
+	c.logs, err = raftboltdb.New(raftboltdb.Options{
+		Path: filepath.Join(config.Dir, "raft.db"), BoltOptions: store.Options(store.LargeMap), MsgpackUseNewTimeFormat: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening the Raft log: %w", err)
+	}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.transport = &transport{
+		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, inbound: make(chan raft.RPC),
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: streams{Inbox: c.inbox, dialer: c.dialer, life: c.life}, Logger: raftLogger(config.Log),
+			MaxPool: 4, MaxRPCsInFlight: 1, Timeout: 5 * time.Second, MsgpackUseNewTimeFormat: true,
+		}),
+	}
+	if err := c.openRaft(); err != nil {
+		c.stop()
+		return nil, errors.Join(err, c.transport.Close(), c.logs.Close())
+	}
+	close(c.started)
+	return c, nil
+}
+
+func (c *Consensus) settings() *raft.Config {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger = c.self, raftLogger(c.config.Log)
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	settings.CommitTimeout = 100 * time.Millisecond
+	settings.MaxAppendEntries = 16 // of up to about 1 MiB each, with heartbeats waiting behind them
+	settings.BatchApplyCh = true
+	settings.NoSnapshotRestoreOnStart = true
+	settings.ShutdownOnRemove = false
+	settings.SnapshotInterval = time.Second
+	settings.TrailingLogs, settings.SnapshotThreshold = c.config.LogEntries, max(1, c.config.LogEntries/4)
+	return settings
+}
+
+func (c *Consensus) openRaft() (err error) {
+	// Raft panics on a log that it cannot read.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot start Raft: %v", cause)
+		}
+	}()
+	state := &machine{replica: c.config.Replica, incoming: filepath.Join(c.config.Dir, "incoming.db"), fail: c.config.Fail}
+	if err := os.RemoveAll(state.incoming); err != nil {
+		return err
+	}
+	logs, err := raft.NewLogCache(64, checkedLog{LogStore: c.logs, fail: c.config.Fail})
+	if err != nil {
+		return err
+	}
+	if last, err := logs.LastIndex(); err != nil {
+		return err
+	} else if last == 0 && c.config.Founding != nil {
+		if err := c.bootstrap(logs); err != nil {
+			return err
+		}
+	}
+	c.raft, err = raft.NewRaft(c.settings(), state, logs, c.logs, state, c.transport)
+	return err
+}
+
+// bootstrap writes the first configuration as one entry, so that a crash cannot leave it half done.
+func (c *Consensus) bootstrap(logs raft.LogStore) error {
+	if c.config.Replica.Applied() > 0 {
+		return errors.New("the Raft log is empty, but the state is not: raft.db was lost")
+	}
+	alone := raft.Configuration{Servers: []raft.Server{{ID: c.self, Address: raft.ServerAddress(c.self)}}}
+	if err := c.logs.SetUint64([]byte("CurrentTerm"), 1); err != nil {
+		return err
+	}
+	return logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)})
+}
+
+// Start lets the server lead and follow.
+func (c *Consensus) Start() {
+	c.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		if _, changed := o.Data.(raft.LeaderObservation); changed {
+			c.config.Replica.Touch(TopicLeader)
+		}
+		return false
+	}))
+	c.workers.Go(c.transport.pump)
+	c.workers.Go(c.lead)
+	c.workers.Go(c.follow)
+	if slices.Equal(c.Voters(), []string{string(c.self)}) {
+		c.transport.campaign()
+	}
+}
+
+// Close stops Raft and closes its log.
+func (c *Consensus) Close() error {
+	c.stop()
+	err := c.raft.Shutdown().Error()
+	c.workers.Wait()
+	return errors.Join(err, c.logs.Close())
+}
+
+// ServeRaft takes a connection from another server's Raft.
+func (c *Consensus) ServeRaft(ctx context.Context, raw *port.Conn) {
+	if conn, _, ok := c.dialer.accept(ctx, raw); ok {
+		c.inbox.Deliver(ctx, conn)
+	}
+}
+
+// Leader returns the id of the server that this one takes for the leader, or nothing.
+func (c *Consensus) Leader() string {
+	_, id := c.raft.LeaderWithID()
+	return string(id)
+}
+
+// LeaderAddresses lists where the leader may be, if it is another server.
+func (c *Consensus) LeaderAddresses() []string {
+	if id := raft.ServerID(c.Leader()); id != "" && id != c.self {
+		return c.dialer.addresses(id)
+	}
+	return nil
+}
+
+// Led reports whether this server is, or is connected to, a leader.
+func (c *Consensus) Led() bool { return c.office.Load() != nil || c.upstream.Load() != nil }
+
+// Outage reports whether the server has been without a leader for longer than an election takes.
+func (c *Consensus) Outage() bool {
+	return !c.Led() && time.Since(*cmp.Or(c.leaderSeen.Load(), &c.opened)) > patience
+}
+
+func (c *Consensus) members() []raft.Server { return c.raft.GetConfiguration().Configuration().Servers }
+
+// Voters lists the ids of the servers that vote.
+func (c *Consensus) Voters() []string {
+	var voters []string
+	for _, server := range c.members() {
+		if server.Suffrage == raft.Voter {
+			voters = append(voters, string(server.ID))
+		}
+	}
+	return voters
+}
+
+func (c *Consensus) replicating(peer raft.ServerID, term uint64) bool {
+	<-c.started
+	return c.raft.State() == raft.Leader && c.raft.CurrentTerm() == term &&
+		slices.ContainsFunc(c.members(), func(s raft.Server) bool { return s.ID == peer })
+}

@@ -1,0 +1,117 @@
+package consensus
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+)
+
+// The bounds of the grace that a new leader gives to deadlines. Between them it is as long as the outage was.
+const (
+	minGrace = 3 * time.Second
+	maxGrace = time.Minute
+)
+
+// office is one term of this server as leader. It is published once all earlier entries are applied.
+type office struct {
+	ctx       context.Context
+	proposals chan *proposal
+	inFlight  atomic.Int32
+	committed atomic.Pointer[applied] // the latest entry of this term
+	announce  chan struct{}
+	ready     chan string // ids of servers that have caught up
+}
+
+func (c *Consensus) lead() {
+	resign := func() {}
+	defer func() { resign() }()
+	for {
+		select {
+		case <-c.life.Done():
+			return
+		case leading := <-c.raft.LeaderCh():
+			// Two gains in a row hide a loss between them.
+			resign()
+			if resign = func() {}; leading {
+				ctx, cancel := context.WithCancel(c.life)
+				var term sync.WaitGroup
+				term.Go(func() { c.serveTerm(ctx) })
+				resign = func() { cancel(); term.Wait() }
+			}
+		}
+	}
+}
+
+func (c *Consensus) serveTerm(ctx context.Context) {
+	o := &office{ctx: ctx, proposals: make(chan *proposal, 1024), announce: make(chan struct{}, 1), ready: make(chan string, 8)}
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	for range commitLanes {
+		duties.Go(func() { c.commit(o) })
+	}
+	duties.Go(func() { c.announceCommits(o) })
+	for c.takeOffice(o) != nil {
+		if !port.Pause(ctx, 20*time.Millisecond) {
+			return
+		}
+	}
+	c.config.Log.Info("this server is now the leader")
+	c.office.Store(o)
+	c.config.Replica.Touch(TopicLeader)
+	duties.Go(func() { c.keepDeadlines(o) })
+	duties.Go(func() { c.keepMembers(o) })
+	duties.Go(func() { c.config.Lead(ctx) })
+
+	<-ctx.Done()
+	c.office.Store(nil)
+	c.leaderSeen.Store(new(time.Now()))
+	c.config.Replica.Touch(TopicLeader)
+}
+
+func (c *Consensus) takeOffice(o *office) error {
+	if founding := c.config.Founding; founding != nil && !replica.Read(c.config.Replica, (*fsm.State).Founded) {
+		if _, err := o.propose(o.ctx, fsm.Found.With(*founding)); err != nil {
+			return err
+		}
+	}
+	// A server that has just started knows only when the last command was applied.
+	outage := time.Since(c.config.Replica.Head().Now)
+	if seen := c.leaderSeen.Load(); seen != nil {
+		outage = min(outage, time.Since(*seen))
+	}
+	succession := fsm.Succession{Leader: c.config.Credentials.Who.Name, Grace: min(max(outage, minGrace), maxGrace)}
+	_, err := o.propose(o.ctx, fsm.TakeOffice.With(succession))
+	return err
+}
+
+// keepDeadlines sleeps until the earliest deadline, so that an idle mesh writes nothing.
+func (c *Consensus) keepDeadlines(o *office) {
+	changes := c.config.Replica.Watch(core.TopicDeadline)
+	defer changes.Close()
+	for o.ctx.Err() == nil {
+		next, set := replica.Lookup(c.config.Replica, func(s *fsm.State) (time.Time, bool) { return s.Ledger.Deadlines.Next() })
+		var due <-chan time.Time
+		if set {
+			// The mesh's time never runs backwards, so it may be ahead of this clock.
+			wait := min(time.Until(next), next.Sub(c.config.Replica.Head().Now))
+			if wait <= 0 {
+				if _, err := o.propose(o.ctx, fsm.Tick.With(fsm.None{})); err != nil {
+					port.Pause(o.ctx, 20*time.Millisecond)
+				}
+				continue
+			}
+			due = time.After(min(wait, time.Minute)) // the clock may be set forward meanwhile
+		}
+		select {
+		case <-due:
+		case <-changes.C:
+		case <-o.ctx.Done():
+		}
+	}
+}

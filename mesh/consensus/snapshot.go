@@ -1,0 +1,157 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+)
+
+const (
+	snapshotKey = "snapshot"
+	incomingID  = "incoming"
+)
+
+// machine presents the replica to Raft, as both state machine and snapshot store. The replica's own file is the
+// snapshot: taking one only flushes and notes the index, and the file is streamed only to a server that needs it.
+// It may then be ahead of that index, which is harmless, since a replica skips the entries that it already holds.
+type machine struct {
+	replica  *replica.Replica
+	incoming string // where a leader's file is received
+	fail     func(error)
+	stopped  atomic.Bool
+}
+
+// applied is what Apply answers.
+type applied struct {
+	outcomes    []fsm.Outcome
+	index, term uint64
+}
+
+func (m *machine) Apply(entry *raft.Log) any {
+	if m.stopped.Load() {
+		return applied{}
+	}
+	outcomes, err := m.replica.Apply(entry.Index, entry.Data)
+	if err != nil {
+		m.stop(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
+	}
+	return applied{outcomes: outcomes, index: entry.Index, term: entry.Term}
+}
+
+// stop keeps later entries and snapshots from passing over one that was not applied.
+func (m *machine) stop(err error) {
+	m.stopped.Store(true)
+	m.fail(err)
+}
+
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	if m.stopped.Load() {
+		return nil, errors.New("the replica has stopped")
+	}
+	return m, nil
+}
+
+func (m *machine) Persist(raft.SnapshotSink) error { return m.replica.Flush() }
+
+func (m *machine) Release() {}
+
+// Restore installs the file that a sink has just received.
+func (m *machine) Restore(io.ReadCloser) error {
+	err := m.replica.Replace(m.incoming)
+	if err != nil {
+		m.stop(fmt.Errorf("installing the leader's snapshot: %w", err))
+	}
+	return err
+}
+
+func (m *machine) Create(version raft.SnapshotVersion, index, term uint64, configuration raft.Configuration,
+	configurationIndex uint64, _ raft.Transport,
+) (raft.SnapshotSink, error) {
+	return &sink{machine: m, meta: raft.SnapshotMeta{
+		Version: version, ID: fmt.Sprintf("%d-%d", term, index), Index: index, Term: term,
+		Configuration: configuration, ConfigurationIndex: configurationIndex,
+	}}, nil
+}
+
+func (m *machine) List() ([]*raft.SnapshotMeta, error) {
+	stored := m.replica.Stored().Get(store.Meta, snapshotKey)
+	if stored == nil {
+		return nil, nil
+	}
+	meta, err := core.Decode[raft.SnapshotMeta](stored)
+	return []*raft.SnapshotMeta{&meta}, err
+}
+
+func (m *machine) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	if id == incomingID {
+		file, err := os.Open(m.incoming)
+		return &raft.SnapshotMeta{ID: id}, file, err
+	}
+	metas, err := m.List()
+	if err != nil || len(metas) == 0 {
+		return nil, nil, errors.Join(errors.New("there is no snapshot"), err)
+	}
+	image, size, err := m.replica.Image()
+	metas[0].Size = size
+	return metas[0], image, err
+}
+
+// sink takes this server's own snapshot, which writes no bytes, or a leader's file.
+type sink struct {
+	machine *machine
+	meta    raft.SnapshotMeta
+	file    *os.File
+}
+
+func (s *sink) ID() string {
+	if s.file != nil {
+		return incomingID
+	}
+	return s.meta.ID
+}
+
+func (s *sink) Write(p []byte) (n int, err error) {
+	if s.file == nil {
+		if s.file, err = os.OpenFile(s.machine.incoming, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return 0, err
+		}
+	}
+	return s.file.Write(p)
+}
+
+func (s *sink) Close() error {
+	note := []core.Write{{Bucket: store.Meta, Key: snapshotKey, Value: core.Encode(s.meta)}}
+	if s.file == nil {
+		return s.machine.replica.Note(note, s.supersedes)
+	}
+	if err := errors.Join(s.file.Sync(), s.file.Close()); err != nil {
+		return err
+	}
+	received, err := store.Open(s.machine.incoming, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(received.Write(note), received.Close())
+}
+
+// supersedes is false if a leader's newer snapshot was installed while this one was being taken.
+func (s *sink) supersedes() bool {
+	metas, _ := s.machine.List()
+	return len(metas) == 0 || metas[0].Index < s.meta.Index
+}
+
+func (s *sink) Cancel() error {
+	if s.file == nil {
+		return nil
+	}
+	return errors.Join(s.file.Close(), os.Remove(s.machine.incoming))
+}

@@ -1,0 +1,118 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+const (
+	// patience is how long a request waits for a leader: time for an election and a second round.
+	patience = 3 * time.Second
+	// answerTimeout bounds one try at a leader that does not answer.
+	answerTimeout = 15 * time.Second
+)
+
+// Submit commits a command through the leader, wherever that is. It retries across a change of leader, so the
+// command must have a key or be harmless to repeat.
+func (c *Consensus) Submit(ctx context.Context, command fsm.Command) (outcome fsm.Outcome, err error) {
+	inDoubt, err := c.throughLeader(ctx, func(ctx context.Context, o *office, u *upstream) (err error) {
+		if o != nil {
+			outcome, err = o.propose(ctx, command)
+			return err
+		}
+		reply, err := u.call(ctx, "Propose", command)
+		outcome = reply.Outcome
+		return err
+	})
+	switch {
+	case err == nil:
+		return outcome, nil
+	case inDoubt:
+		return outcome, core.Refuse(core.Unavailable, "%v; %s", err, schema.InDoubt)
+	}
+	return outcome, core.Refuse(core.Unavailable, "%v; nothing was changed", err)
+}
+
+// Propose commits a command only if this server leads, and returns its refusal as an error.
+func (c *Consensus) Propose(ctx context.Context, command fsm.Command) error {
+	o := c.office.Load()
+	if o == nil {
+		return errNotProposed
+	}
+	outcome, err := o.propose(ctx, command)
+	if err == nil && outcome.Refusal != nil {
+		return outcome.Refusal
+	}
+	return err
+}
+
+// Sync waits until this server's replica holds every change that was acknowledged before the call.
+func (c *Consensus) Sync(ctx context.Context) error {
+	var index uint64
+	_, err := c.throughLeader(ctx, func(ctx context.Context, o *office, u *upstream) (err error) {
+		if o != nil {
+			index, err = c.confirm(o)
+			return err
+		}
+		reply, err := u.call(ctx, "Confirm", true)
+		index = reply.Index
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	applied := c.config.Replica.Watch(replica.TopicApplied)
+	defer applied.Close()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for c.config.Replica.Applied() < index {
+		if !applied.Wait(ctx) {
+			return core.Refuse(core.Unavailable, "server %s is still catching up with the leader", c.config.Credentials.Who.Name)
+		}
+	}
+	return nil
+}
+
+// throughLeader calls try with this server's office, or else its connection to the leader, until it succeeds.
+func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context, *office, *upstream) error) (inDoubt bool, err error) {
+	var changes replica.Watch
+	var giveUp <-chan time.Time
+	for {
+		if o, u := c.office.Load(), c.upstream.Load(); o != nil || u != nil {
+			bounded, cancel := context.WithTimeout(ctx, answerTimeout)
+			err := try(bounded, o, u)
+			if cancel(); err == nil {
+				return false, nil
+			}
+			inDoubt = inDoubt || errors.Is(err, errInDoubt)
+		} else if c.Outage() {
+			return inDoubt, c.noQuorum()
+		}
+		if giveUp == nil {
+			changes, giveUp = c.config.Replica.Watch(TopicLeader), time.After(patience)
+			defer changes.Close() //nolint:gocritic // reached once
+		}
+		select {
+		case <-changes.C:
+		case <-time.After(20 * time.Millisecond):
+		case <-giveUp:
+			return inDoubt, c.noQuorum()
+		case <-ctx.Done():
+			return inDoubt, core.Refuse(core.Unavailable, "the request ended before the leader answered")
+		}
+	}
+}
+
+func (c *Consensus) noQuorum() error {
+	name, voters := c.config.Credentials.Who.Name, len(c.Voters())
+	if voters == 0 {
+		return core.Refuse(core.Unavailable, "no quorum: server %s has not yet heard from a leader", name)
+	}
+	return core.Refuse(core.Unavailable, "no quorum: server %s finds no leader, which needs %d of the %d voting servers", name, voters/2+1, voters)
+}

@@ -1,0 +1,96 @@
+package consensus
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"opsmesh/mesh/port"
+)
+
+const retryAppendAfter = 50 * time.Millisecond
+
+// transport is Raft's network transport, with what this server needs to know and do beside the library.
+type transport struct {
+	*raft.NetworkTransport // embedded whole, so that pre-vote stays on
+
+	life context.Context
+	// replicating reports whether this server still leads in the term, with the peer in its configuration.
+	replicating func(peer raft.ServerID, term uint64) bool
+	// caughtUp is told that a peer holds all that was committed when it was last sent entries.
+	caughtUp func(peer raft.ServerID)
+
+	inbound chan raft.RPC
+	down    sync.Map // the peers whose last call failed
+}
+
+// SetHeartbeatHandler leaves the heartbeat fast path off. It changes the term beside Raft's main loop, which can
+// let replicas commit different entries (hashicorp/raft#695).
+func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.inbound }
+
+func (t *transport) pump() {
+	for {
+		select {
+		case rpc := <-t.NetworkTransport.Consumer():
+			t.deliver(rpc)
+		case <-t.life.Done():
+			return
+		}
+	}
+}
+
+func (t *transport) deliver(rpc raft.RPC) {
+	select {
+	case t.inbound <- rpc:
+	case <-t.life.Done():
+	}
+}
+
+func (t *transport) header() raft.RPCHeader {
+	self := []byte(t.LocalAddr())
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: self, Addr: self}
+}
+
+// campaign starts an election now. Raft is safe whenever a server does so.
+func (t *transport) campaign() {
+	t.deliver(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: t.header()}, RespChan: make(chan raft.RPCResponse, 1)})
+}
+
+// AppendEntries retries here, because the library's own backoff would keep a returning server waiting for 10 s.
+func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	for {
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil {
+			break
+		}
+		t.down.Store(id, true)
+		if !t.replicating(id, request.Term) || !port.Pause(t.life, retryAppendAfter) {
+			return err
+		}
+	}
+	t.down.Delete(id)
+	held := request.PrevLogEntry + uint64(len(request.Entries))
+	if response.Success && request.LeaderCommitIndex > 0 && held >= request.LeaderCommitIndex {
+		t.caughtUp(id)
+	}
+	return nil
+}
+
+// announceCommit tells a follower at once that an entry which this server wrote as leader is committed. It is the
+// empty append that Raft would send only after CommitTimeout, and touches no disk.
+func (t *transport) announceCommit(id raft.ServerID, entry applied) {
+	request := &raft.AppendEntriesRequest{
+		RPCHeader: t.header(), Term: entry.term,
+		PrevLogEntry: entry.index, PrevLogTerm: entry.term, LeaderCommitIndex: entry.index,
+	}
+	_ = t.NetworkTransport.AppendEntries(id, raft.ServerAddress(id), request, &raft.AppendEntriesResponse{}) // Raft's own follows
+}
+
+func (t *transport) isDown(id raft.ServerID) bool {
+	_, down := t.down.Load(id)
+	return down
+}

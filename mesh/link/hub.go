@@ -1,0 +1,177 @@
+package link
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/trust"
+)
+
+// How long a node has to link again before it counts as failed: after its link broke, and after an election.
+const (
+	relinkGrace   = 2 * time.Second
+	electionGrace = silence + 2*time.Second
+)
+
+// Leader is what a hub needs of its server.
+type Leader interface {
+	// Propose commits a command, and fails if this server no longer leads.
+	Propose(context.Context, fsm.Command) error
+	// Sync returns once the replica is current.
+	Sync(context.Context) error
+	// AwaitVote returns once a server has caught up and votes.
+	AwaitVote(ctx context.Context, id string) error
+}
+
+// Hub is the leader's end of all links, for one term.
+type Hub struct {
+	term        context.Context
+	leader      Leader
+	replica     *replica.Replica
+	credentials *trust.Credentials
+	log         *slog.Logger
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	absences map[string]*time.Timer
+}
+
+// NewHub returns a hub that works until the term ends.
+func NewHub(term context.Context, leader Leader, r *replica.Replica, credentials *trust.Credentials, log *slog.Logger) *Hub {
+	h := &Hub{
+		term: term, leader: leader, replica: r, credentials: credentials, log: log,
+		sessions: map[string]*session{}, absences: map[string]*time.Timer{},
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, node := range replica.Read(r, func(s *fsm.State) []roster.Node { return s.Nodes.List() }) {
+		if node.State == roster.Alive {
+			h.expect(node.Name, electionGrace)
+		}
+	}
+	return h
+}
+
+// expect marks a node as failed unless it links in time. The caller holds mu.
+func (h *Hub) expect(name string, grace time.Duration) {
+	h.absences[name] = time.AfterFunc(grace, func() {
+		for h.term.Err() == nil {
+			node, _ := replica.Lookup(h.replica, func(s *fsm.State) (roster.Node, bool) { return s.Nodes.Get(name) })
+			h.mu.Lock()
+			linked := h.sessions[name] != nil
+			h.mu.Unlock()
+			if linked || node.State != roster.Alive {
+				return
+			}
+			if h.leader.Propose(h.term, fsm.Depart.With(roster.Departure{Name: name, Boot: node.Boot})) == nil {
+				h.log.Warn("node lost", "node", name)
+				return
+			}
+			port.Pause(h.term, 100*time.Millisecond)
+		}
+	})
+}
+
+// Serve runs one node's link until it ends.
+func (h *Hub) Serve(raw net.Conn) {
+	defer raw.Close()
+	conn, who, err := h.credentials.Accept(h.term, raw)
+	if err != nil {
+		return
+	}
+	s := newSession(h, conn, who)
+	defer s.end()
+	context.AfterFunc(s.ctx, func() { _ = raw.Close() })
+	if err := s.run(); err != nil {
+		h.log.Debug("link ended", "node", who.Name, "cause", err)
+	}
+}
+
+// admit makes the session its node's only one, and the node alive.
+func (h *Hub) admit(s *session) error {
+	if err := h.leader.Sync(s.ctx); err != nil {
+		return err
+	}
+	node, err := replica.Lookup(h.replica, func(state *fsm.State) (roster.Node, error) { return state.Nodes.Authenticate(s.who) })
+	if err != nil {
+		return err
+	}
+	for rival := h.register(s); rival != nil; rival = h.register(s) {
+		if rival.claims.Boot != s.claims.Boot && rival.answers() {
+			h.log.Warn("refused a second machine with the identity of a linked node", "node", s.who.Name, "from", s.from())
+			return h.leader.Propose(s.ctx, fsm.Deny.With(roster.Denial{
+				Who: s.who, From: s.from(), Reason: "another machine is linked with the same name and key",
+			}))
+		}
+		rival.end()
+		<-rival.gone
+	}
+	// A server that shows as alive can be counted on in an election.
+	if node.Role == access.Server && node.State == roster.Pending {
+		if err := h.leader.AwaitVote(s.ctx, node.ID); err != nil {
+			return err
+		}
+	}
+	return s.arrive(node)
+}
+
+// register adds the session, unless its node has another, which it returns.
+func (h *Hub) register(s *session) (rival *session) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	name := s.who.Name
+	if rival = h.sessions[name]; rival != nil {
+		return rival
+	}
+	h.sessions[name] = s
+	if timer := h.absences[name]; timer != nil {
+		timer.Stop()
+		delete(h.absences, name)
+	}
+	return nil
+}
+
+func (h *Hub) unregister(s *session) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.sessions[s.who.Name] == s {
+		delete(h.sessions, s.who.Name)
+		h.expect(s.who.Name, relinkGrace)
+	}
+	close(s.gone)
+}
+
+// answers tells a live link from one whose process has died unnoticed.
+func (s *session) answers() bool {
+	challenge := rand.Text()
+	s.challenging.Lock()
+	defer s.challenging.Unlock()
+	_ = s.send(down{Challenge: challenge}) // a failure ends the session
+	for {
+		select {
+		case echo := <-s.echoes:
+			if echo == challenge {
+				return true
+			}
+		case <-s.ctx.Done():
+			return false
+		}
+	}
+}
+
+// final reports whether an error is one that trying again would not cure.
+func final(err error) (*core.Refusal, bool) {
+	refusal, ok := errors.AsType[*core.Refusal](err)
+	return refusal, ok && refusal.Code != core.Unavailable
+}

@@ -1,0 +1,157 @@
+package link
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+)
+
+const (
+	journalBucket core.Bucket = "journal"
+	outboxBucket  core.Bucket = "outbox"
+
+	batchBytes = 1 << 20
+)
+
+// entry is the journal's record that a task may have started.
+type entry struct {
+	Started time.Time
+	Timeout time.Duration
+	Ended   bool
+}
+
+// outbox is a node's journal, and its letters that the mesh has not confirmed. Letters that could be made again
+// stay in memory; one that could not is synced, with all before it, before anyone sees it.
+type outbox struct {
+	store  *store.Store
+	boot   string
+	posted chan struct{}
+
+	// writing keeps the letters in order while one is being synced.
+	writing sync.Mutex
+
+	mu      sync.Mutex
+	letters []queued
+	seq     uint64
+	// cleanup waits for the next sync: what a crash leaves of it is recognised and removed again.
+	cleanup []core.Write
+}
+
+type queued struct {
+	fsm.Letter
+	size   int
+	stored bool
+}
+
+func openOutbox(s *store.Store, boot string) (*outbox, error) {
+	o := &outbox{store: s, boot: boot, posted: make(chan struct{}, 1)}
+	return o, s.Each(outboxBucket, func(_ string, value []byte) error {
+		letter, err := core.Decode[fsm.Letter](value)
+		o.letters, o.seq = append(o.letters, queued{Letter: letter, size: len(value), stored: true}), letter.Mark.Seq
+		return err
+	})
+}
+
+func (o *outbox) journal() (map[string]entry, error) {
+	entries := map[string]entry{}
+	return entries, o.store.Each(journalBucket, func(id string, value []byte) (err error) {
+		entries[id], err = core.Decode[entry](value)
+		return err
+	})
+}
+
+func journalWrite(id string, e entry) core.Write {
+	return core.Write{Bucket: journalBucket, Key: id, Value: core.Encode(e)}
+}
+
+// sync writes durably, along with the cleanup that is waiting.
+func (o *outbox) sync(writes ...core.Write) error {
+	o.mu.Lock()
+	writes, o.cleanup = append(o.cleanup, writes...), nil
+	o.mu.Unlock()
+	if len(writes) == 0 {
+		return nil
+	}
+	return o.store.Write(writes)
+}
+
+// post queues a report. If ended is given, the report and that entry are synced together.
+func (o *outbox) post(report task.Report, ended *entry) error {
+	o.writing.Lock()
+	defer o.writing.Unlock()
+	o.seq++
+	letter := queued{Letter: fsm.Letter{Mark: roster.Mark{Boot: o.boot, Seq: o.seq}, Report: report}, stored: ended != nil}
+	encoded := core.Encode(letter.Letter)
+	letter.size = len(encoded)
+	if ended != nil {
+		writes := append(o.takeUnstored(), core.Write{Bucket: outboxBucket, Key: core.NumberKey(o.seq), Value: encoded})
+		if err := o.sync(append(writes, journalWrite(report.Task, *ended))...); err != nil {
+			return err
+		}
+	}
+	o.mu.Lock()
+	o.letters = append(o.letters, letter)
+	o.mu.Unlock()
+	replica.Nudge(o.posted)
+	return nil
+}
+
+func (o *outbox) takeUnstored() (writes []core.Write) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i := len(o.letters) - 1; i >= 0 && !o.letters[i].stored; i-- {
+		letter := &o.letters[i]
+		letter.stored = true
+		writes = append(writes, core.Write{Bucket: outboxBucket, Key: core.NumberKey(letter.Mark.Seq), Value: core.Encode(letter.Letter)})
+	}
+	return writes
+}
+
+// batch returns the oldest letters, unless the one with the mark inFlight is still unconfirmed.
+func (o *outbox) batch(inFlight roster.Mark) (letters []fsm.Letter) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	size := 0
+	for _, letter := range o.letters {
+		if letter.Mark.Seq <= inFlight.Seq || size >= batchBytes {
+			break
+		}
+		letters, size = append(letters, letter.Letter), size+letter.size
+	}
+	return letters
+}
+
+func (o *outbox) empty() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.letters) == 0
+}
+
+// confirm drops the letters that the marks cover. Letters are taken in order, so all before those are covered too.
+func (o *outbox) confirm(marks []roster.Mark) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i, letter := range slices.Backward(o.letters) {
+		if roster.Covers(marks, letter.Mark) {
+			if o.letters[0].stored {
+				o.cleanup = append(o.cleanup, core.Write{Action: core.DeleteBelow, Bucket: outboxBucket, Key: core.NumberKey(letter.Mark.Seq + 1)})
+			}
+			o.letters = slices.Delete(o.letters, 0, i+1)
+			replica.Nudge(o.posted)
+			return
+		}
+	}
+}
+
+func (o *outbox) forget(id string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.cleanup = append(o.cleanup, core.Write{Action: core.Delete, Bucket: journalBucket, Key: id})
+}

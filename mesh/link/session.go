@@ -1,0 +1,221 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+)
+
+// session is the leader's end of one link.
+type session struct {
+	hub    *Hub
+	who    roster.Identity
+	claims roster.Claims
+	wire   *wire[up, down]
+
+	ctx  context.Context
+	end  context.CancelFunc
+	gone chan struct{} // closed once the hub has let go of it
+
+	sending     sync.Mutex
+	challenging sync.Mutex
+	echoes      chan string
+	mail        chan []fsm.Letter
+	goodbye     chan struct{}
+	// nodeZero is no earlier than the moment at which the node's clock read zero.
+	nodeZero atomic.Pointer[time.Time]
+
+	told    map[string]bool // the tasks that the node knows, and whether it knows them to be canceled
+	marks   []roster.Mark
+	servers []string
+}
+
+func newSession(hub *Hub, conn net.Conn, who roster.Identity) *session {
+	s := &session{
+		hub: hub, who: who, wire: newWire[up, down](conn, maxUpFrame), told: map[string]bool{}, gone: make(chan struct{}),
+		echoes: make(chan string, 1), mail: make(chan []fsm.Letter, 1), goodbye: make(chan struct{}, 1),
+	}
+	s.ctx, s.end = context.WithCancel(hub.term)
+	return s
+}
+
+func (s *session) from() string { return s.wire.conn.RemoteAddr().String() }
+
+func (s *session) send(frames ...down) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	err := s.wire.send(frames...)
+	if err != nil {
+		s.end()
+	}
+	return err
+}
+
+func (s *session) run() error {
+	defer s.hub.unregister(s)
+	err := s.greet()
+	if err == nil {
+		go s.listen()
+		go s.beat()
+		go s.deliver()
+		err = s.hub.admit(s)
+	}
+	if err == nil {
+		err = s.dispatch()
+	}
+	if refusal, ok := final(err); ok && s.send(down{Refusal: refusal}) == nil {
+		// Closing with the node's frames unread would reset the connection, and could lose the refusal.
+		port.Pause(s.ctx, time.Second)
+	}
+	return err
+}
+
+func (s *session) greet() error {
+	first, err := s.wire.receive()
+	switch epoch := s.hub.replica.Head().Epoch; {
+	case err != nil:
+		return err
+	case first.Hello == nil:
+		return errors.New("the link did not start with a hello")
+	case first.Hello.Format != Format:
+		return core.Refuse(core.Invalid, "this node speaks link format %d, and the leader format %d", first.Hello.Format, Format)
+	case first.Hello.Epoch > epoch:
+		return core.Refuse(core.Unavailable, "this leader is from epoch %d, before the mesh was restored", epoch)
+	}
+	s.claims = first.Hello.Claims
+	s.nodeZero.Store(new(time.Now().Add(-first.Stamp)))
+	for _, id := range first.Hello.Tasks {
+		s.told[id] = false
+	}
+	return nil
+}
+
+func (s *session) listen() {
+	defer s.end()
+	for {
+		frame, err := s.wire.receive()
+		if err != nil {
+			return
+		}
+		s.nodeZero.Store(new(time.Now().Add(-frame.Stamp)))
+		if frame.Echo != "" {
+			select {
+			case s.echoes <- frame.Echo:
+			default:
+			}
+		}
+		if len(frame.Letters) > 0 {
+			select {
+			case s.mail <- frame.Letters:
+			case <-s.ctx.Done():
+			}
+		}
+		if frame.Goodbye {
+			replica.Nudge(s.goodbye)
+		}
+	}
+}
+
+func (s *session) beat() {
+	for port.Pause(s.ctx, beatEvery) && s.send(down{}) == nil {
+	}
+}
+
+// deliver commits the node's letters. It learns that they have arrived from its marks.
+func (s *session) deliver() {
+	defer s.end()
+	for {
+		select {
+		case letters := <-s.mail:
+			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: letters})) != nil {
+				return
+			}
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *session) arrive(node roster.Node) error {
+	if node.Reflects(s.claims) {
+		return nil
+	}
+	return s.hub.leader.Propose(s.ctx, fsm.Arrive.With(roster.Arrival{Who: s.who, Claims: s.claims}))
+}
+
+// dispatch tells the node of every change to its tasks.
+func (s *session) dispatch() error {
+	changes := s.hub.replica.Watch(roster.Topic(s.who.Name), roster.TopicServers)
+	defer changes.Close()
+	frames := []down{{Welcome: &welcome{Leader: s.hub.credentials.Who.Name, Epoch: s.hub.replica.Head().Epoch}}}
+	for ; ; frames = nil {
+		node, err := replica.Lookup(s.hub.replica, func(state *fsm.State) (roster.Node, error) {
+			node, err := state.Nodes.Authenticate(s.who)
+			if err == nil {
+				frames = s.update(frames, state, node)
+			}
+			return node, err
+		})
+		if err == nil && len(frames) > 0 {
+			err = s.send(frames...)
+		}
+		if err == nil {
+			err = s.arrive(node) // undoes a verdict of failure that crossed with this link
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-changes.C:
+		case <-s.goodbye:
+			return s.hub.leader.Propose(s.hub.term, fsm.Depart.With(roster.Departure{Name: node.Name, Boot: s.claims.Boot, Graceful: true}))
+		case <-s.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *session) update(frames []down, state *fsm.State, node roster.Node) []down {
+	var news down
+	if !slices.Equal(s.marks, node.Marks) {
+		s.marks, news.Marks = node.Marks, node.Marks
+	}
+	if servers := state.Nodes.ServerAddresses(); !slices.Equal(s.servers, servers) {
+		s.servers, news.Servers = servers, servers
+	}
+	for id := range s.told {
+		if state.Tasks.Get(id) == nil {
+			news.Drop = append(news.Drop, id)
+			delete(s.told, id)
+		}
+	}
+	var fresh []*task.Task
+	for t := range state.Tasks.OnNode(node.Name) {
+		switch canceled, known := s.told[t.ID]; {
+		case t.Canceled && !canceled:
+			news.Cancel = append(news.Cancel, t.ID)
+		case !known:
+			fresh = append(fresh, t)
+		}
+		s.told[t.ID] = t.Canceled
+	}
+	if len(news.Marks)+len(news.Servers)+len(news.Drop)+len(news.Cancel) > 0 {
+		frames = append(frames, news)
+	}
+	slices.SortFunc(fresh, task.ByAge)
+	for _, t := range fresh {
+		frames = append(frames, down{Assign: &assignment{Task: *t, NotAfter: t.StartBy.Sub(*s.nodeZero.Load())}})
+	}
+	return frames
+}

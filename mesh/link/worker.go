@@ -1,0 +1,199 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"opsmesh/fsm/task"
+)
+
+const (
+	// maxRunning bounds the processes that a wide workflow starts on one node.
+	maxRunning = 256
+	// reportStartAfter spares a quick task a report of its own that it has started.
+	reportStartAfter = 100 * time.Millisecond
+)
+
+// Executor carries out tasks. Each call returns once the work has ended, or once ctx has: see task.Stop.
+type Executor interface {
+	Run(ctx context.Context, t task.Task, report func(task.Report)) task.Result
+	// Resume picks up a task that an earlier process may have started.
+	Resume(ctx context.Context, id string, report func(task.Report)) task.Result
+	// Forget removes what a task has left on disk.
+	Forget(id string)
+}
+
+// worker starts each task at most once, and sees its result into the outbox.
+type worker struct {
+	executor Executor
+	outbox   *outbox
+	clock    func() time.Duration
+	fail     func(error)
+
+	life    context.Context
+	stop    context.CancelCauseFunc
+	slots   chan struct{}
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	tasks map[string]*work
+}
+
+type work struct {
+	stop           context.CancelCauseFunc
+	journaled      bool
+	ended, dropped bool
+}
+
+// recover takes up the tasks in the journal.
+func (w *worker) recover() error {
+	entries, err := w.outbox.journal()
+	for id, e := range entries {
+		if e.Ended {
+			w.tasks[id] = &work{stop: func(error) {}, journaled: true, ended: true}
+		}
+	}
+	for id, e := range entries {
+		if !e.Ended {
+			w.begin(id, true, func(ctx context.Context) {
+				w.carryOut(ctx, id, e, true, func(ctx context.Context, report func(task.Report)) task.Result {
+					return w.executor.Resume(ctx, id, report)
+				})
+			})
+		}
+	}
+	return err
+}
+
+func (w *worker) known() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.tasks))
+}
+
+// begin runs do for a task that is not yet known.
+func (w *worker) begin(id string, journaled bool, do func(context.Context)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.tasks[id] != nil || w.life.Err() != nil {
+		return
+	}
+	ctx, stop := context.WithCancelCause(w.life)
+	w.tasks[id] = &work{stop: stop, journaled: journaled}
+	w.running.Go(func() {
+		defer stop(nil)
+		do(ctx)
+	})
+}
+
+func (w *worker) assign(a assignment) {
+	t, journaled := a.Task, !a.Task.Work.Repeatable()
+	w.begin(t.ID, journaled, func(ctx context.Context) {
+		if journaled {
+			select {
+			case w.slots <- struct{}{}:
+				defer func() { <-w.slots }()
+			case <-ctx.Done():
+			}
+		}
+		switch {
+		case w.life.Err() != nil:
+		case ctx.Err() != nil:
+			w.finish(t.ID, task.Failure(task.Canceled, "canceled before it started"), nil)
+		case journaled && !t.Started.IsZero():
+			w.finish(t.ID, task.Failure(task.Lost, "the task was started, but this node's journal does not have it"), nil)
+		case t.Started.IsZero() && w.clock() > a.NotAfter:
+			w.finish(t.ID, task.Failure(task.Unreachable, t.Node+" could not start it in time"), nil)
+		default:
+			w.start(ctx, t, journaled)
+		}
+	})
+}
+
+func (w *worker) start(ctx context.Context, t task.Task, journaled bool) {
+	e := entry{Started: time.Now(), Timeout: t.Timeout}
+	if journaled {
+		if err := w.outbox.sync(journalWrite(t.ID, e)); err != nil {
+			w.finish(t.ID, task.Failure(task.Broken, fmt.Sprintf("not started, since the node cannot write its journal: %v", err)), nil)
+			return
+		}
+	}
+	w.carryOut(ctx, t.ID, e, journaled, func(ctx context.Context, report func(task.Report)) task.Result {
+		return w.executor.Run(ctx, t, report)
+	})
+}
+
+func (w *worker) carryOut(ctx context.Context, id string, e entry, journaled bool, execute func(context.Context, func(task.Report)) task.Result) {
+	if e.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, e.Started.Add(e.Timeout), task.Stop(task.TimedOut))
+		defer cancel()
+	}
+	report := func(r task.Report) {
+		r.Task = id
+		_ = w.outbox.post(r, nil) // only a sync can fail
+	}
+	started := time.AfterFunc(reportStartAfter, func() { report(task.Report{}) })
+	result := execute(ctx, report)
+	started.Stop()
+	if _, stopped := errors.AsType[task.Stop](context.Cause(ctx)); w.life.Err() != nil && !stopped && result.Ending != task.Returned {
+		return // the next process resumes it
+	}
+	if result.Ending == task.TimedOut {
+		result.Reason = fmt.Sprintf("timed out after %s", e.Timeout)
+	}
+	if e.Ended = true; journaled {
+		w.finish(id, result, &e)
+	} else {
+		w.finish(id, result, nil)
+	}
+}
+
+func (w *worker) finish(id string, result task.Result, ended *entry) {
+	if err := w.outbox.post(task.Report{Task: id, Result: &result}, ended); err != nil {
+		w.fail(fmt.Errorf("cannot keep the result of a task: %w", err))
+		return
+	}
+	w.mark(id, func(t *work) { t.ended = true })
+}
+
+func (w *worker) cancel(id string) {
+	w.begin(id, false, func(context.Context) {
+		w.finish(id, task.Failure(task.Canceled, "canceled before it started"), nil)
+	})
+	w.mark(id, func(t *work) { t.stop(task.Stop(task.Canceled)) })
+}
+
+// drop notes that the mesh is done with a task. One that is still running is left to end by itself.
+func (w *worker) drop(id string) { w.mark(id, func(t *work) { t.dropped = true }) }
+
+func (w *worker) mark(id string, change func(*work)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	t := w.tasks[id]
+	if t == nil {
+		return
+	}
+	if change(t); !t.ended || !t.dropped {
+		return
+	}
+	if delete(w.tasks, id); t.journaled {
+		go func() {
+			w.executor.Forget(id)
+			w.outbox.forget(id)
+		}()
+	}
+}
+
+// close lets go of the running tasks, or with a task.Stop ends them.
+func (w *worker) close(cause error) {
+	w.mu.Lock()
+	w.stop(cause)
+	w.mu.Unlock()
+	w.running.Wait()
+}

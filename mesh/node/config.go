@@ -1,0 +1,76 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/hashicorp/go-sockaddr"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/roster"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/retention"
+)
+
+// Config describes a node.
+type Config struct {
+	Role    access.Role
+	Name    string // default: the one in DataDir, or else the host's
+	DataDir string
+	// Init and the token matter only until the node is a member.
+	Init             bool
+	Token, TokenFile string
+	Join             []string
+
+	Listen, Advertise string
+	OutboundOnly      bool
+	Labels            roster.Labels
+	// StopTasks ends running steps when the node stops, rather than leaving them to its next start.
+	StopTasks bool
+
+	// For servers:
+	AllowJobs  bool
+	Retention  retention.Policy
+	LogEntries uint64
+
+	Log *slog.Logger
+}
+
+// advertised works out the address at which others reach the port.
+func (c Config) advertised(ctx context.Context, p *port.Port) (string, error) {
+	host, number, _ := net.SplitHostPort(p.TCP.Addr().String()) // a listener's address has both
+	if c.Advertise != "" {
+		if given, givenNumber, err := net.SplitHostPort(c.Advertise); err == nil {
+			host, number = given, givenNumber
+		} else {
+			host = c.Advertise
+		}
+		if host == "" || net.ParseIP(host).IsUnspecified() {
+			return "", fmt.Errorf("--advertise %s is not an address that another node could dial", c.Advertise)
+		}
+	}
+	if net.ParseIP(host).IsUnspecified() {
+		if host = c.ownAddress(ctx); host == "" {
+			return "", errors.New("cannot tell this machine's address: give --advertise")
+		}
+	}
+	return net.JoinHostPort(host, number), nil
+}
+
+// ownAddress is the one on the way to the mesh, or else the machine's private or public one. It sends nothing.
+func (c Config) ownAddress(ctx context.Context) string {
+	for _, peer := range c.Join {
+		if conn, err := new(net.Dialer).DialContext(ctx, "udp", peer); err == nil {
+			host, _, _ := net.SplitHostPort(conn.LocalAddr().String())
+			_ = conn.Close()
+			return host
+		}
+	}
+	private, _ := sockaddr.GetPrivateIP() // empty if there is none
+	public, _ := sockaddr.GetPublicIP()
+	return cmp.Or(private, public)
+}

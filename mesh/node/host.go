@@ -1,0 +1,43 @@
+package node
+
+import (
+	"context"
+	"crypto"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/mesh/schema"
+)
+
+// host is a server as its API sees it.
+type host struct{ *server }
+
+func (h host) Identity() roster.Identity { return h.credentials.Who }
+
+func (h host) Mesh() string { return string(h.credentials.Pin) }
+
+func (h host) Ready() error {
+	if !h.consensus.Led() || !h.member.Up() {
+		return core.Refuse(core.Unavailable, "server %s has no link to a leader", h.identity.Name)
+	}
+	return nil
+}
+
+func (h host) DeriveToken(seed string) string { return h.root.Token(h.credentials.Pin, seed) }
+
+func (h host) RelayedBy(ctx context.Context) string {
+	via, _ := ctx.Value(viaKey{}).(string)
+	return via
+}
+
+func (h host) Admit(who roster.Identity, key crypto.PublicKey) (admission schema.Admission, err error) {
+	mesh := h.identity.Mesh
+	admission = schema.Admission{CA: mesh.CA, GossipKey: mesh.GossipKey, Servers: h.serverAddresses()}
+	if who.Role == access.Server {
+		admission.SealedCAKey, admission.RootKey = mesh.SealedCAKey, h.root[:]
+	} else {
+		admission.Certificate, err = h.authority.Issue(who.Name, who.Role, key)
+	}
+	return admission, err
+}

@@ -1,0 +1,188 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/client"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/schema"
+	"opsmesh/mesh/store"
+	"opsmesh/mesh/trust"
+)
+
+// folderFormat is the version of the data folder's layout.
+const folderFormat = 1
+
+// The files of a data folder.
+const (
+	lockFile     = "lock"
+	identityFile = "node.json"
+	rootKeyFile  = "root.key"
+	stateFile    = "state.db"
+	journalFile  = "journal.db"
+	tasksFolder  = "tasks"
+	// CAFile is the mesh's CA certificate.
+	CAFile = "ca.pem"
+	// AdminFile is the client configuration that --init writes.
+	AdminFile = "admin.yaml"
+
+	adminContext = "admin"
+)
+
+// identity is who a node is. It is written last when a node joins, so a folder is either a member's or is not.
+type identity struct {
+	Format int         `json:"format"`
+	Name   string      `json:"name"`
+	Role   access.Role `json:"role"`
+	Key    []byte      `json:"key"`
+	// Mesh is missing while the node has yet to be admitted. It never holds the root key.
+	Mesh *schema.Admission `json:"mesh,omitempty"`
+	// Admin is the hash of the first token, on the server that founded the mesh.
+	Admin access.Hash `json:"admin,omitempty"`
+}
+
+func (n *Node) path(file string) string { return filepath.Join(n.config.DataDir, file) }
+
+func (n *Node) saveIdentity() error {
+	data, err := json.MarshalIndent(n.identity, "", "  ")
+	if err != nil {
+		return err
+	}
+	return store.WriteFile(n.path(identityFile), data, 0o600)
+}
+
+// loadIdentity reads the data folder, and checks that the configuration fits it.
+func (n *Node) loadIdentity() error {
+	id, config := &n.identity, n.config
+	data, err := os.ReadFile(n.path(identityFile))
+	if err == nil {
+		err = json.Unmarshal(data, id)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(n.path(stateFile)); err == nil {
+			return fmt.Errorf("%s holds a server's state, but no %s: restore that file, or use an empty folder", config.DataDir, identityFile)
+		}
+	case err != nil:
+		return fmt.Errorf("reading %s: %w", n.path(identityFile), err)
+	case id.Format != folderFormat:
+		return fmt.Errorf("%s has format %d, and this build reads format %d", config.DataDir, id.Format, folderFormat)
+	case id.Mesh != nil && (id.Role != config.Role || cmp.Or(config.Name, id.Name) != id.Name):
+		return fmt.Errorf("%s belongs to the %s %q: start it as that, or use an empty folder", config.DataDir, id.Role, id.Name)
+	case id.Mesh != nil:
+		return nil
+	}
+	host, _ := os.Hostname() // the check below asks for a name
+	id.Format, id.Role, id.Name = folderFormat, config.Role, cmp.Or(config.Name, host)
+	switch hasToken := config.Token != "" || config.TokenFile != ""; {
+	case config.Init && hasToken && len(config.Join) > 0:
+		return errors.New("--init makes a new mesh and --join with a token joins one: give only one of them")
+	case !config.Init && (len(config.Join) == 0 || !hasToken):
+		return fmt.Errorf("%s is empty: give --join and --token to join a mesh, or start its first server with --init", config.DataDir)
+	}
+	return spec.CheckNodeName(id.Name)
+}
+
+// becomeMember founds or joins a mesh, unless the node has already done so.
+func (n *Node) becomeMember(ctx context.Context) (err error) {
+	id := &n.identity
+	if id.Mesh != nil {
+		return nil
+	}
+	if id.Key == nil {
+		if id.Key, err = trust.NewKey(); err != nil {
+			return err
+		}
+	}
+	obtain := n.join
+	if n.config.Init {
+		obtain = n.found
+	}
+	admission, err := obtain(ctx)
+	if err != nil {
+		return err
+	}
+	if admission.RootKey != nil {
+		if err := store.WriteFile(n.path(rootKeyFile), admission.RootKey, 0o600); err != nil {
+			return err
+		}
+	}
+	if err := store.WriteFile(n.path(CAFile), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: admission.CA}), 0o644); err != nil {
+		return err
+	}
+	admission.RootKey, id.Mesh = nil, &admission
+	if n.adminToken != "" {
+		admin := client.Context{Addresses: []string{n.address}, Token: n.adminToken}
+		config := client.Config{Current: adminContext, Contexts: map[string]client.Context{adminContext: admin}}
+		if err := config.Save(n.path(AdminFile)); err != nil {
+			return err
+		}
+		n.config.Log.Info("created a new mesh", "client_config", n.path(AdminFile))
+	}
+	return n.saveIdentity()
+}
+
+func (n *Node) found(context.Context) (schema.Admission, error) {
+	root := trust.NewRootKey()
+	der, sealedKey, err := trust.NewAuthority(root)
+	if err != nil {
+		return schema.Admission{}, err
+	}
+	ca, err := x509.ParseCertificate(der)
+	if err != nil {
+		return schema.Admission{}, err
+	}
+	n.adminToken = trust.NewToken(trust.PinOf(ca))
+	n.identity.Admin = access.HashSecret(n.adminToken)
+	return schema.Admission{CA: der, SealedCAKey: sealedKey, RootKey: root[:], GossipKey: trust.RandomKey()}, nil
+}
+
+// join tries until the mesh answers. The key is saved first, so that a repeat is known as the same node.
+func (n *Node) join(ctx context.Context) (schema.Admission, error) {
+	token := n.config.Token
+	if n.config.TokenFile != "" {
+		text, err := client.ReadText(n.config.TokenFile)
+		if err != nil {
+			return schema.Admission{}, fmt.Errorf("reading the join token: %w", err)
+		}
+		token = text
+	}
+	mesh, err := client.New(client.Context{Addresses: n.config.Join, Token: token})
+	if err != nil {
+		return schema.Admission{}, err
+	}
+	defer mesh.Close()
+	request, err := trust.NewRequest(n.identity.Name, n.identity.Role, n.identity.Key)
+	if err = cmp.Or(err, n.saveIdentity()); err != nil {
+		return schema.Admission{}, err
+	}
+	var complained time.Time
+	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
+		admission, err := mesh.Join(ctx, request)
+		if err == nil {
+			return admission, nil
+		}
+		if client.Refused(err) {
+			return admission, fmt.Errorf("cannot join: %w", err)
+		}
+		if time.Since(complained) > 30*time.Second {
+			complained = time.Now()
+			n.config.Log.Warn("cannot join yet; still trying", "cause", err)
+		}
+		if !port.Pause(ctx, wait) {
+			return admission, ctx.Err()
+		}
+	}
+}

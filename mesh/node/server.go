@@ -1,0 +1,181 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/api"
+	"opsmesh/mesh/consensus"
+	"opsmesh/mesh/link"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/trust"
+)
+
+// server is the parts that a server has beyond an agent's.
+type server struct {
+	*Node
+	root      trust.RootKey
+	authority *trust.Authority
+	replica   *replica.Replica
+	consensus *consensus.Consensus
+	hub       atomic.Pointer[link.Hub]
+}
+
+func (n *Node) openServer() (err error) {
+	s := &server{Node: n}
+	if err := s.openKeys(); err != nil {
+		return err
+	}
+	if s.replica, err = replica.Open(n.path(stateFile)); err != nil {
+		return err
+	}
+	n.onClose(s.replica.Close)
+	n.background(func(ctx context.Context) {
+		if err := s.replica.WriteBehind(ctx); err != nil {
+			n.stop(fmt.Errorf("writing %s: %w", n.path(stateFile), err))
+		}
+	})
+	// A server links through its own port, which leads to the leader.
+	if err := n.openMember(func([]string) []string { return []string{n.port.Loopback()} }); err != nil {
+		return err
+	}
+	if err := n.startGossip(s.seeds); err != nil {
+		return err
+	}
+	s.consensus, err = consensus.Open(consensus.Config{
+		Dir: n.config.DataDir, Credentials: n.credentials, Replica: s.replica, LogEntries: n.config.LogEntries,
+		Founding: s.founding(), Locate: s.locate, Lead: s.lead, Fail: n.stop, Log: n.config.Log,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(s.consensus.Close)
+	s.consensus.Start()
+	n.background(s.keepAdminFile)
+	n.serve(map[port.Route]func(context.Context, *port.Conn){
+		port.Client: s.serveAPI(), port.Link: s.serveLink, port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,
+	})
+	return nil
+}
+
+func (s *server) openKeys() error {
+	root, err := os.ReadFile(s.path(rootKeyFile))
+	if err != nil {
+		return fmt.Errorf("reading the root key: %w", err)
+	}
+	copy(s.root[:], root)
+	if s.authority, err = trust.OpenAuthority(s.root, s.identity.Mesh.CA, s.identity.Mesh.SealedCAKey); err != nil {
+		return err
+	}
+	s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames())
+	return err
+}
+
+func (s *server) hostNames() []string {
+	names := []string{"localhost", hostOf(s.address)}
+	if own, err := os.Hostname(); err == nil && spec.CheckNodeName(own) == nil {
+		names = append(names, own)
+	}
+	return names
+}
+
+func hostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address) // empty for a node without an address
+	return host
+}
+
+func (s *server) founding() *fsm.Founding {
+	if s.identity.Admin == "" {
+		return nil
+	}
+	return &fsm.Founding{
+		Server: roster.Arrival{Who: s.credentials.Who, Claims: s.claims}, Admin: s.identity.Admin,
+		Secrets: fsm.Secrets{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal("the gossip key", s.identity.Mesh.GossipKey)},
+	}
+}
+
+func (s *server) serverAddresses() []string {
+	return replica.Read(s.replica, func(state *fsm.State) []string { return state.Nodes.ServerAddresses() })
+}
+
+// seeds includes a random node, so that servers which have all moved find each other through agents that have not.
+func (s *server) seeds() []string {
+	servers := s.serverAddresses()
+	if servers == nil {
+		servers = s.identity.Mesh.Servers
+	}
+	var stranger []string
+	if nodes := replica.Read(s.replica, func(state *fsm.State) []roster.Node { return state.Nodes.List() }); len(nodes) > 0 {
+		stranger = append(stranger, nodes[rand.N(len(nodes))].Address)
+	}
+	return port.Distinct(s.config.Join, servers, stranger)
+}
+
+// locate lists what the roster says first, and then the hints. Whoever answers must prove the id anyway.
+func (s *server) locate(id string) []string {
+	var recorded []string
+	for _, node := range replica.Read(s.replica, func(state *fsm.State) []roster.Node { return state.Nodes.Servers() }) {
+		if node.ID == id {
+			recorded = append(recorded, node.Address)
+		}
+	}
+	return port.Distinct(recorded, s.gossip.Servers(id))
+}
+
+// serveLink keeps a link if this server leads, and else passes it on. During an election it holds the connection,
+// so that the node is linked the moment there is a leader.
+func (s *server) serveLink(ctx context.Context, conn *port.Conn) {
+	defer conn.Close()
+	changes := s.replica.Watch(consensus.TopicLeader)
+	defer changes.Close()
+	waiting, cancel := context.WithTimeout(ctx, trust.HandshakeTimeout)
+	defer cancel()
+	for {
+		if hub := s.hub.Load(); hub != nil {
+			hub.Serve(conn)
+			return
+		}
+		if conn.Relay(waiting, s.consensus.LeaderAddresses()) == nil || !changes.Wait(waiting) {
+			return
+		}
+	}
+}
+
+type viaKey struct{}
+
+func (s *server) serveAPI() func(context.Context, *port.Conn) {
+	inbox := port.NewInbox(s.port.TCP.Addr())
+	web := &http.Server{
+		Handler: api.New(s.consensus, host{s}, s.replica), TLSConfig: s.credentials.ForClients(s.dialed),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, viaKey{}, conn.(*tls.Conn).NetConn().(*port.Conn).Via)
+		},
+	}
+	go web.ServeTLS(inbox, "", "") //nolint:errcheck // it ends only by Close
+	s.onClose(func() error { return errors.Join(web.Close(), inbox.Close()) })
+	return func(ctx context.Context, conn *port.Conn) { inbox.Deliver(ctx, conn) }
+}
+
+// dialed is the host that a client asked for: this server's, or that of the agent which relayed it.
+func (s *server) dialed(conn net.Conn) string {
+	via := conn.(*port.Conn).Via
+	if node, known := replica.Lookup(s.replica, func(state *fsm.State) (roster.Node, bool) { return state.Nodes.Get(via) }); known {
+		return hostOf(node.Address)
+	}
+	return hostOf(conn.LocalAddr().String())
+}

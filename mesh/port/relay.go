@@ -1,0 +1,97 @@
+package port
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"time"
+)
+
+const (
+	// maxHops allows agent, follower, leader, and ends a loop between nodes that disagree on who leads.
+	maxHops = 3
+	// stagger is how long one address has to itself before the next is tried beside it.
+	stagger = 150 * time.Millisecond
+)
+
+// Relay passes the connection's bytes to and from the first of the addresses that answers, until either side
+// closes. If none answers it returns an error and leaves the connection open.
+func (c *Conn) Relay(ctx context.Context, addresses []string) error {
+	onward := c.Preamble
+	if onward.Hops++; c.Hops >= maxHops {
+		return errors.New("relayed too often")
+	}
+	far, _, err := First(ctx, addresses, func(ctx context.Context, address string) (net.Conn, error) {
+		return Dial(ctx, address, onward)
+	})
+	if err != nil {
+		return err
+	}
+	pass := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // either way the connection is over
+		_ = to.Close()
+		_ = from.Close()
+	}
+	go pass(far, c)
+	pass(c, far)
+	return nil
+}
+
+// First connects to the addresses in order, without letting one that hangs hold up the rest, and returns the first
+// connection made, with its address.
+func First(ctx context.Context, addresses []string, connect func(context.Context, string) (net.Conn, error)) (net.Conn, string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type attempt struct {
+		conn    net.Conn
+		address string
+		err     error
+	}
+	results := make(chan attempt)
+	try := func(address string) {
+		conn, err := connect(ctx, address)
+		select {
+		case results <- attempt{conn, address, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = conn.Close()
+			}
+		}
+	}
+	addresses = Distinct(addresses)
+	var failures []error
+	for started := 0; len(failures) < len(addresses); {
+		var next <-chan time.Time
+		if started < len(addresses) {
+			go try(addresses[started])
+			started, next = started+1, time.After(stagger)
+		}
+		select {
+		case result := <-results:
+			if result.err == nil {
+				return result.conn, result.address, nil
+			}
+			failures = append(failures, result.err)
+		case <-next:
+		case <-ctx.Done():
+			return nil, "", ctx.Err()
+		}
+	}
+	if len(failures) == 0 {
+		return nil, "", errors.New("no address is known")
+	}
+	return nil, "", errors.Join(failures...)
+}
+
+// Distinct joins lists of addresses, leaving out the empty and the repeated.
+func Distinct(lists ...[]string) []string {
+	var distinct []string
+	for _, address := range slices.Concat(lists...) {
+		if address != "" && !slices.Contains(distinct, address) {
+			distinct = append(distinct, address)
+		}
+	}
+	return distinct
+}

@@ -1,0 +1,172 @@
+package replica
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/mesh/store"
+)
+
+const (
+	pageBytes   = 32 << 10
+	recentBytes = 2 << 20
+	readBytes   = 512 << 10
+)
+
+// recentEvents is the end of the bus: all that the store lacks, and a little more for readers who are nearly current.
+// Readers keep slices of it, so its elements are never changed.
+type recentEvents struct {
+	segments      []event.Segment
+	bytes         int
+	unstored      int // how many segments at the end no flush has taken
+	unstoredBytes int
+}
+
+func (e *recentEvents) add(segments []event.Segment) {
+	e.segments, e.unstored = append(e.segments, segments...), e.unstored+len(segments)
+	for i := range segments {
+		e.bytes += segments[i].Size()
+		e.unstoredBytes += segments[i].Size()
+	}
+}
+
+func (e *recentEvents) takeUnstored() []event.Segment {
+	taken := e.segments[len(e.segments)-e.unstored:]
+	e.unstored, e.unstoredBytes = 0, 0
+	return taken
+}
+
+func (e *recentEvents) trim() {
+	drop := 0
+	for ; e.bytes > recentBytes && drop < len(e.segments)-e.unstored; drop++ {
+		e.bytes -= e.segments[drop].Size()
+	}
+	if drop > 0 {
+		e.segments = slices.Clone(e.segments[drop:]) // lets go of the dropped blocks
+	}
+}
+
+func paginate(segments []event.Segment) []core.Write {
+	var writes []core.Write
+	var page event.Page
+	for i := range segments {
+		if page == nil {
+			page = make(event.Page, 0, segments[i].Size()+32)
+		}
+		if page = page.Append(&segments[i]); len(page) >= pageBytes || i == len(segments)-1 {
+			writes = append(writes, core.Write{Bucket: core.Events, Key: core.NumberKey(segments[i].Last), Value: page})
+			page = nil
+		}
+	}
+	return writes
+}
+
+// Bus reads events by number.
+type Bus struct {
+	replica *Replica
+	audited bool
+}
+
+// Bus returns a reader. If only audited tags are wanted, it reaches back past the retention of ordinary events.
+func (r *Replica) Bus(audited bool) Bus { return Bus{replica: r, audited: audited} }
+
+// Floor tells how far back the reader reaches.
+func (b Bus) Floor() core.Floor { return b.floor(b.replica.Head()) }
+
+func (b Bus) floor(head core.Head) core.Floor {
+	if b.audited && head.Audit.Seq < head.Events.Seq {
+		return head.Audit
+	}
+	return head.Events
+}
+
+// Removed is the refusal for a reader who asks for something below the floor.
+func Removed(floor core.Floor) error {
+	return core.Refuse(core.Gone, "retention has removed the events before seq %d, up to %s; the rest can be read from seq %d",
+		floor.Seq, floor.Removed.Format(time.RFC3339), floor.Seq)
+}
+
+// Read returns some segments, of which the first holds or follows event from, and the number to go on from.
+// If there is nothing yet, that number is from itself.
+func (b Bus) Read(from uint64) ([]event.Segment, uint64, error) { return b.read(from, readBytes) }
+
+func (b Bus) read(from uint64, limit int) (segments []event.Segment, next uint64, err error) {
+	r := b.replica
+	r.mu.RLock()
+	head, recent := r.state.Ledger.Head(), r.recent.segments
+	r.mu.RUnlock()
+	switch {
+	case from < b.floor(head).Seq:
+		return nil, from, Removed(b.floor(head))
+	case from > head.LastSeq:
+		return nil, from, nil
+	case from < head.Events.Seq:
+		return b.readAudit(from, head.Events.Seq, limit)
+	case len(recent) > 0 && from >= recent[0].First:
+		return recent[sort.Search(len(recent), func(i int) bool { return recent[i].Last >= from }):], head.LastSeq + 1, nil
+	}
+	if segments, err = b.readStored(core.Events, from, limit); err != nil {
+		return nil, from, err
+	}
+	if len(segments) > 0 && segments[0].First <= from {
+		return segments, segments[len(segments)-1].Last + 1, nil
+	}
+	if from < r.Head().Events.Seq { // retention got there first
+		return b.read(from, limit)
+	}
+	return nil, from, core.Refuse(core.Unavailable, "this server's store lacks event %d", from)
+}
+
+func (b Bus) readAudit(from, until uint64, limit int) ([]event.Segment, uint64, error) {
+	if err := b.replica.Flush(); err != nil {
+		return nil, from, err
+	}
+	segments, err := b.readStored(core.Audit, from, limit)
+	if floor := b.Floor(); from < floor.Seq {
+		return nil, from, Removed(floor)
+	}
+	if len(segments) == 0 {
+		return nil, until, err
+	}
+	return segments, segments[len(segments)-1].Last + 1, err
+}
+
+func (b Bus) readStored(bucket core.Bucket, from uint64, limit int) (segments []event.Segment, err error) {
+	err = b.replica.Stored().Scan(bucket, store.Range{After: core.NumberKey(from - 1)}, func(_ string, page []byte) (bool, error) {
+		for segment, err := range event.Page(bytes.Clone(page)).Segments() {
+			if err != nil {
+				return false, err
+			}
+			if segment.Last >= from {
+				segments = append(segments, segment)
+			}
+		}
+		limit -= len(page)
+		return limit > 0, nil
+	})
+	return segments, err
+}
+
+// Since finds the number from which to read the events of a time and later.
+func (b Bus) Since(since time.Time) (seq uint64, err error) {
+	head := b.replica.Head()
+	floor := b.floor(head)
+	if !floor.Removed.Before(since) {
+		return 0, Removed(floor)
+	}
+	offset := sort.Search(int(head.LastSeq+1-floor.Seq), func(offset int) bool {
+		from := floor.Seq + uint64(offset)
+		for err == nil && from <= head.LastSeq {
+			var segments []event.Segment
+			if segments, from, err = b.read(from, 1); len(segments) > 0 {
+				return !segments[0].Time.Before(since)
+			}
+		}
+		return true
+	})
+	return floor.Seq + uint64(offset), err
+}

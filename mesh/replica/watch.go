@@ -1,0 +1,86 @@
+package replica
+
+import (
+	"context"
+	"sync"
+
+	"opsmesh/fsm/core"
+)
+
+// Watch is told that something under its topics may have changed. Signals merge, so a slow reader costs nothing.
+type Watch struct {
+	C <-chan struct{}
+	// Close ends the watch.
+	Close func()
+}
+
+// Wait blocks until a change, and reports whether ctx is still live.
+func (w Watch) Wait(ctx context.Context) bool {
+	select {
+	case <-w.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+type watchers struct {
+	mu      sync.Mutex
+	byTopic map[core.Topic]map[chan struct{}]struct{}
+}
+
+// Watch starts a watch. Read the state after this call, so that no change is missed.
+func (r *Replica) Watch(topics ...core.Topic) Watch {
+	w, signal := &r.watchers, make(chan struct{}, 1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byTopic == nil {
+		w.byTopic = map[core.Topic]map[chan struct{}]struct{}{}
+	}
+	for _, topic := range topics {
+		if w.byTopic[topic] == nil {
+			w.byTopic[topic] = map[chan struct{}]struct{}{}
+		}
+		w.byTopic[topic][signal] = struct{}{}
+	}
+	return Watch{C: signal, Close: func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, topic := range topics {
+			if delete(w.byTopic[topic], signal); len(w.byTopic[topic]) == 0 {
+				delete(w.byTopic, topic)
+			}
+		}
+	}}
+}
+
+// Touch wakes the watches of a topic.
+func (r *Replica) Touch(topic core.Topic) { r.watchers.wake(topic) }
+
+func (w *watchers) wake(topic core.Topic) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	signalAll(w.byTopic[topic])
+}
+
+func (w *watchers) wakeAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, signals := range w.byTopic {
+		signalAll(signals)
+	}
+}
+
+func signalAll(signals map[chan struct{}]struct{}) {
+	for signal := range signals {
+		Nudge(signal)
+	}
+}
+
+// Nudge leaves a signal in a channel of capacity one, unless one is already there.
+func Nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

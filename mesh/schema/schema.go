@@ -1,0 +1,122 @@
+// Package schema holds the HTTP API's headers, and those of its shapes that are not records of the state machine.
+package schema
+
+import (
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+// Version is the build's version, set by the linker.
+var Version = "dev"
+
+// Headers of the API's own.
+const (
+	// HeaderSeq is an event's number. Whatever changes after this answer shows in later events.
+	HeaderSeq = "Opsmesh-Seq"
+	// HeaderEpoch changes when a mesh is restored, and numbers from before then mean nothing.
+	HeaderEpoch = "Opsmesh-Epoch"
+	// HeaderServers lists the servers' addresses.
+	HeaderServers = "Opsmesh-Servers"
+	// HeaderStale marks a read that the server could not make current, and says why.
+	HeaderStale = "Opsmesh-Stale"
+	// HeaderKey makes a write safe to repeat.
+	HeaderKey = "Idempotency-Key"
+)
+
+// InDoubt ends the message of a 503 whose change cannot be ruled out.
+const InDoubt = "the change was sent first, and may yet take effect"
+
+// NDJSON is the media type of one JSON value a line.
+const NDJSON = "application/x-ndjson"
+
+// MaxBody bounds a request's body.
+const MaxBody = 32 << 20
+
+// Status is the mesh as one server sees it.
+type Status struct {
+	Mesh         string                `json:"mesh" doc:"The pin of the mesh's CA."`
+	Node         string                `json:"node" doc:"The server that answered."`
+	Via          string                `json:"via,omitempty" doc:"The agent that relayed the request."`
+	Version      string                `json:"version"`
+	Leader       string                `json:"leader" doc:"Empty with no leader."`
+	Servers      []Server              `json:"servers"`
+	Nodes        map[roster.State]int  `json:"nodes"`
+	FirstSeq     uint64                `json:"first_seq" doc:"The oldest event kept."`
+	LastSeq      uint64                `json:"last_seq"`
+	PendingGates int                   `json:"pending_gates"`
+	Queues       []ipqueue.QueueStatus `json:"queues"`
+	User         string                `json:"user"`
+	Roles        []access.Role         `json:"roles"`
+}
+
+// Server is one server's part in the quorum.
+type Server struct {
+	Name    string       `json:"name"`
+	Address string       `json:"address"`
+	State   roster.State `json:"state"`
+	Voter   bool         `json:"voter"`
+}
+
+// Published answers a publication.
+type Published struct {
+	Seq uint64 `json:"seq" doc:"The number of the last event."`
+}
+
+// Apply is resources to store.
+type Apply struct {
+	Files  []spec.File `json:"files"`
+	DryRun bool        `json:"dry_run,omitempty"`
+}
+
+// NewToken is a token with its secret, which is shown only once.
+type NewToken struct {
+	access.Token
+	Secret string `json:"secret"`
+}
+
+// Job is a job with what its nodes have returned so far.
+type Job struct {
+	job.Job
+	Results map[string]task.Result `json:"results,omitzero"`
+}
+
+// Log is what one step printed on one node.
+type Log struct {
+	Step   string `json:"step"`
+	Node   string `json:"node"`
+	Output string `json:"output"`
+}
+
+// Comment goes with a decision.
+type Comment struct {
+	Comment string `json:"comment,omitempty"`
+}
+
+// ValidationStatus counts the addresses.
+type ValidationStatus struct {
+	Total   int                     `json:"total"`
+	States  map[ipqueue.State]int   `json:"states"`
+	Results map[ipqueue.Verdict]int `json:"results"`
+	Queues  []ipqueue.QueueStatus   `json:"queues"`
+}
+
+// JoinRequest asks for a node to be admitted.
+type JoinRequest struct {
+	Request []byte `json:"request" doc:"A DER signing request, with the name as CN and the role as OU."`
+}
+
+// Admission is what a node is given when it joins.
+type Admission struct {
+	CA        []byte   `json:"ca"`
+	GossipKey []byte   `json:"gossip_key"`
+	Servers   []string `json:"servers,omitempty"`
+	// For an agent:
+	Certificate []byte `json:"certificate,omitempty"`
+	// For a server:
+	SealedCAKey []byte `json:"sealed_ca_key,omitempty"`
+	RootKey     []byte `json:"root_key,omitempty"`
+}

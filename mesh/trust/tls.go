@@ -1,0 +1,142 @@
+package trust
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/roster"
+)
+
+// HandshakeTimeout bounds the setting up of a connection.
+const HandshakeTimeout = 3 * time.Second
+
+// ErrOtherMesh says that a server's CA is not the one that a token or node pins.
+var ErrOtherMesh = errors.New("the server there belongs to another mesh than the token does")
+
+// Pinned accepts any server of the pinned mesh, at whatever address.
+func Pinned(pin Pin) *tls.Config {
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain against the pinned CA
+		VerifyConnection: func(state tls.ConnectionState) error {
+			chain := state.PeerCertificates
+			i := slices.IndexFunc(chain, func(c *x509.Certificate) bool { return PinOf(c) == pin })
+			if i < 1 {
+				return ErrOtherMesh
+			}
+			_, err := chain[0].Verify(x509.VerifyOptions{Roots: poolOf(chain[i]), DNSName: serverName})
+			return err
+		},
+	}
+}
+
+func poolOf(ca *x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(ca)
+	return pool
+}
+
+// Credentials are what a node shows to other nodes.
+type Credentials struct {
+	Who roster.Identity
+	Pin Pin
+
+	ca *x509.Certificate
+	// certificate gives the node's certificate. On a server it is also valid for host.
+	certificate func(host string) (*tls.Certificate, error)
+}
+
+func newCredentials(ca *x509.Certificate, certificate func(string) (*tls.Certificate, error)) (*Credentials, error) {
+	own, err := certificate("")
+	if err != nil {
+		return nil, err
+	}
+	who, err := identify(own.Leaf.Subject, own.Leaf.RawSubjectPublicKeyInfo)
+	return &Credentials{Who: who, Pin: PinOf(ca), ca: ca, certificate: certificate}, err
+}
+
+// AgentCredentials uses the certificate that an agent was given when it joined.
+func AgentCredentials(ca, certificate, storedKey []byte) (*Credentials, error) {
+	key, keyErr := x509.ParseECPrivateKey(storedKey)
+	root, caErr := x509.ParseCertificate(ca)
+	leaf, leafErr := x509.ParseCertificate(certificate)
+	if err := errors.Join(keyErr, caErr, leafErr); err != nil {
+		return nil, err
+	}
+	own := &tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key, Leaf: leaf}
+	return newCredentials(root, func(string) (*tls.Certificate, error) { return own, nil })
+}
+
+// ServerCredentials issues a server's certificates as it needs them, so they follow its address and never expire.
+func (a *Authority) ServerCredentials(name string, storedKey []byte, hosts []string) (*Credentials, error) {
+	key, err := x509.ParseECPrivateKey(storedKey)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	issued := map[string]*tls.Certificate{}
+	return newCredentials(a.Certificate, func(host string) (*tls.Certificate, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if held := issued[host]; held != nil && time.Until(held.Leaf.NotAfter) > serverLife/2 {
+			return held, nil
+		}
+		der, err := a.Issue(name, access.Server, key.Public(), append(slices.Clip(hosts), host)...)
+		if err != nil {
+			return nil, err
+		}
+		leaf, err := x509.ParseCertificate(der)
+		if err != nil {
+			return nil, err
+		}
+		issued[host] = &tls.Certificate{Certificate: [][]byte{der, a.Certificate.Raw}, PrivateKey: key, Leaf: leaf}
+		return issued[host], nil
+	})
+}
+
+// ForClients is a server's side of HTTPS. dialed tells which host a connection's client asked for.
+func (c *Credentials) ForClients(dialed func(net.Conn) string) *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate(dialed(hello.Conn)) },
+	}
+}
+
+// Accept secures a connection from another node of the mesh, and says who it is.
+func (c *Credentials) Accept(ctx context.Context, conn net.Conn) (net.Conn, roster.Identity, error) {
+	return handshake(ctx, tls.Server(conn, &tls.Config{
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(c.ca),
+		SessionTicketsDisabled: true,
+		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate("") },
+	}))
+}
+
+// Connect secures a connection to a server of the mesh, and says which it is.
+func (c *Credentials) Connect(ctx context.Context, conn net.Conn) (net.Conn, roster.Identity, error) {
+	config := Pinned(c.Pin)
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.certificate("") }
+	return handshake(ctx, tls.Client(conn, config))
+}
+
+func handshake(ctx context.Context, conn *tls.Conn) (net.Conn, roster.Identity, error) {
+	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
+	defer cancel()
+	var who roster.Identity
+	err := conn.HandshakeContext(ctx)
+	if err == nil {
+		peer := conn.ConnectionState().PeerCertificates[0]
+		who, err = identify(peer.Subject, peer.RawSubjectPublicKeyInfo)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, who, err
+	}
+	return conn, who, nil
+}
