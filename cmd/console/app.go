@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/client"
+	"opsmesh/tui/plain"
+)
+
+// app is what all commands share.
+type app struct {
+	out       *bufio.Writer
+	format    format
+	addresses []string
+	token     string
+	context   string
+	readOnly  bool
+}
+
+func (a *app) globalFlags(flags *pflag.FlagSet) {
+	flags.VarP(&a.format, "output", "o", "text, json or yaml")
+	flags.StringSliceVar(&a.addresses, "addr", nil, "attach to the node at this `address`, server or agent")
+	flags.StringVar(&a.token, "token", "", "use this token (or set OPSMESH_TOKEN)")
+	flags.StringVar(&a.context, "context", "", "use this stored context instead of the current one")
+	flags.BoolVar(&a.readOnly, "read-only", false, "refuse to change anything")
+}
+
+// target lays the flags and the environment over the stored context.
+func (a *app) target() (client.Context, error) {
+	path, err := client.ConfigPath()
+	var config client.Config
+	if err == nil {
+		if config, err = client.LoadConfig(path); err != nil {
+			return client.Context{}, err
+		}
+	}
+	target, stored := config.Contexts[cmp.Or(a.context, config.Current)]
+	if a.context != "" && !stored {
+		return target, spec.Unknown("context", a.context, slices.Collect(maps.Keys(config.Contexts)))
+	}
+	if a.addresses != nil {
+		target.Addresses = a.addresses
+	}
+	if target.Token = cmp.Or(a.token, os.Getenv("OPSMESH_TOKEN"), target.Token); target.Token == "" || target.Addresses == nil {
+		return target, fmt.Errorf("no mesh is configured in %s: set OPSMESH_CONFIG to a server's admin.yaml, "+
+			"run \"opsmesh login ADDRESS\", or try \"opsmesh demo\"", path)
+	}
+	return target, nil
+}
+
+func (a *app) connect() (*client.Client, error) {
+	target, err := a.target()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(target)
+}
+
+type handler func(ctx context.Context, mesh *client.Client, args []string) error
+
+// reads makes a command that calls the mesh.
+func (a *app) reads(use, summary string, args cobra.PositionalArgs, run handler) *cobra.Command {
+	return local(use, summary, args, func(ctx context.Context, args []string) error {
+		mesh, err := a.connect()
+		if err != nil {
+			return err
+		}
+		var once sync.Once
+		mesh.OnStale = func(reason string) { once.Do(func() { a.notef("warning: this may be out of date: %s", reason) }) }
+		return run(ctx, mesh, args)
+	})
+}
+
+// writes makes a command that changes something.
+func (a *app) writes(use, summary string, args cobra.PositionalArgs, run handler) *cobra.Command {
+	return a.reads(use, summary, args, func(ctx context.Context, mesh *client.Client, args []string) error {
+		if a.readOnly {
+			return errors.New("this would change the mesh, and --read-only is set")
+		}
+		return run(ctx, mesh, args)
+	})
+}
+
+// notef tells the person, not the script.
+func (a *app) notef(format string, args ...any) {
+	_ = a.out.Flush() // main reports a failure
+	fmt.Fprintln(os.Stderr, plain.Line(fmt.Sprintf(format, args...)))
+}
+
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/client"
+	"opsmesh/tui/plain"
+)
+
+func (a *app) eventCommand() *cobra.Command {
+	return group("event", "Send and read events", a.sendCommand(), a.tailCommand())
+}
+
+func (a *app) sendCommand() *cobra.Command {
+	var id, file string
+	cmd := a.writes("send TAG [JSON | KEY=VALUE ...]", "Put an event on the bus", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
+		events, err := eventsToSend(args, id, file)
+		if err != nil {
+			return err
+		}
+		published, err := mesh.Publish(ctx, events)
+		return show(a, published, err, func() { a.printf("seq %d", published.Seq) })
+	})
+	cmd.Example = `  opsmesh event send myorg/deploy/done version=1.2.3 hosts=4
+  opsmesh event send myorg/deploy/done '{"version": "1.2.3"}' --id deploy-81`
+	cmd.Flags().StringVar(&id, "id", "", "an id under which the event is stored once, however often it is sent")
+	cmd.Flags().StringVarP(&file, "file", "f", "", "send the events in this `file` instead, one JSON object a line; - for standard input")
+	return cmd
+}
+
+func eventsToSend(args []string, id, file string) ([]byte, error) {
+	if (file == "") == (len(args) == 0) || (file != "" && id != "") {
+		return nil, misuse{errors.New("give either a tag or --file")}
+	}
+	if file != "" {
+		text, err := client.ReadText(file)
+		return []byte(text), err
+	}
+	data, err := eventData(args[1:])
+	if err != nil {
+		return nil, err
+	}
+	return core.JSON(struct {
+		Tag  string          `json:"tag"`
+		Data json.RawMessage `json:"data"`
+		ID   string          `json:"id,omitempty"`
+	}{args[0], data, id}), nil
+}
+
+// eventData takes a value that is valid JSON as that, and any other as text.
+func eventData(args []string) (json.RawMessage, error) {
+	var data json.RawMessage
+	if len(args) == 1 && (strings.IndexAny(strings.TrimSpace(args[0]), `{["`) == 0 || json.Valid([]byte(args[0]))) {
+		if err := json.Unmarshal([]byte(args[0]), &data); err != nil {
+			return nil, fmt.Errorf("the data is not valid JSON: %w", err)
+		}
+		return data, nil
+	}
+	fields := spec.Vars{}
+	for _, arg := range args {
+		key, value, ok := strings.Cut(arg, "=")
+		if !ok || key == "" {
+			return nil, misuse{fmt.Errorf("%q is neither JSON nor KEY=VALUE", arg)}
+		}
+		if fields[key] = json.RawMessage(value); !json.Valid(fields[key]) {
+			fields[key] = core.JSON(value)
+		}
+	}
+	return core.JSON(fields), nil
+}
+
+func (a *app) tailCommand() *cobra.Command {
+	var tail client.Tail
+	var count uint
+	var cmd *cobra.Command
+	cmd = a.reads("tail [GLOB]", "Print events as they happen, or from the past", cobra.MaximumNArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+		if tail.Tag = optional(args, 0); cmd.Flags().Changed("from") {
+			tail.From = max(1, tail.From)
+		}
+		err := a.tail(ctx, mesh, tail, count)
+		if ctx.Err() != nil && count == 0 && !tail.NoFollow {
+			return nil // the only way to end it
+		}
+		return err
+	})
+	cmd.Example = "  opsmesh event tail 'mesh/run/*'\n  opsmesh event tail --since 1h --no-follow -o json"
+	flags := cmd.Flags()
+	flags.Uint64Var(&tail.From, "from", 0, "start at the event with this `seq`")
+	flags.StringVar(&tail.Since, "since", "", "start this long ago, such as 1h, or at an RFC 3339 time")
+	flags.UintVar(&count, "count", 0, "end after this many events")
+	flags.BoolVar(&tail.NoFollow, "no-follow", false, "end at the newest event; by default, start at the oldest kept")
+	cmd.MarkFlagsMutuallyExclusive("from", "since")
+	return cmd
+}
+
+func (a *app) tail(ctx context.Context, mesh *client.Client, tail client.Tail, count uint) error {
+	broken := false
+	tail.OnIdle = func() { _ = a.out.Flush() } // the next write reports a failure
+	tail.OnBreak = func(err error) {
+		if !broken {
+			a.notef("%v; trying the other nodes", err)
+		}
+		broken = true
+	}
+	tail.OnConnect = func(address string, next uint64) {
+		if broken {
+			a.notef("going on from seq %d through %s", next, address)
+		}
+		broken = false
+	}
+	printed := uint(0)
+	return mesh.TailLines(ctx, tail, func(line []byte) error {
+		err := a.printEvent(line)
+		if printed++; err == nil && printed == count {
+			return client.ErrStop
+		}
+		return err
+	})
+}
+
+func (a *app) printEvent(line []byte) error {
+	switch {
+	case a.format == formatYAML:
+		a.printf("---")
+		return a.printYAML(line)
+	case a.format == formatText:
+		var e event.Event
+		if err := json.Unmarshal(line, &e); err != nil {
+			return err
+		}
+		line = fmt.Appendf(nil, "%s  %d  %s  %s  %s", clock(e.Time), e.Seq, e.Tag, e.Source, e.Data)
+	}
+	if a.format == formatText || toTerminal {
+		line = []byte(plain.Line(string(line)))
+	}
+	_, _ = a.out.Write(line) // a failure lasts
+	return a.out.WriteByte('\n')
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+	"opsmesh/mesh/client"
+	"opsmesh/mesh/schema"
+	"opsmesh/tui/plain"
+)
+
+// execPatience is how long exec waits for a node that is away, when no timeout is given.
+const execPatience = spec.Duration(30 * time.Second)
+
+func (a *app) execCommand() *cobra.Command {
+	var request job.Request
+	var async bool
+	cmd := a.writes("exec TARGET FUNCTION [ARG ...]", "Run a function on the nodes of a target", cobra.MinimumNArgs(2), func(ctx context.Context, mesh *client.Client, args []string) error {
+		request.Target, request.Function, request.Args = args[0], args[1], args[2:]
+		if request.StartWithin = request.Timeout; async {
+			started, err := mesh.StartJob(ctx, request)
+			return show(a, started, err, func() { a.printf("%s", started.JID) })
+		}
+		request.StartWithin = cmp.Or(request.StartWithin, execPatience)
+		return a.exec(ctx, mesh, request)
+	})
+	cmd.Long = cmd.Short + ".\nThe functions are " + joined(spec.Functions) + "."
+	cmd.Example = "  opsmesh exec '*' test.ping\n  opsmesh exec 'G@role:web and not web-01' cmd.run 'systemctl reload nginx' --batch 25%"
+	flags := cmd.Flags()
+	flags.StringVar(&request.Batch, "batch", "", "how many nodes work at once: a count or a percentage")
+	flags.Var(&request.Timeout, "timeout", "how long a node has to start, and then to finish (default: 30s to start, then no limit)")
+	flags.BoolVar(&async, "async", false, "print the job's id and do not wait; nodes then have 5m to start")
+	return cmd
+}
+
+func (a *app) exec(ctx context.Context, mesh *client.Client, request job.Request) error {
+	shown := map[string]bool{}
+	ended, err := mesh.Exec(ctx, request, func(r job.Return) {
+		// An event holds only the ends of a long output, so that waits for the whole job.
+		if a.format == formatText && !r.Abridged {
+			shown[r.Node] = true
+			a.printResult(r.Node, r.Result)
+			_ = a.out.Flush() // main reports a failure
+		}
+	})
+	if ctx.Err() != nil && ended.JID != "" {
+		a.notef("Job %[1]s goes on. See it with \"opsmesh job show %[1]s\", or stop it with \"opsmesh job kill %[1]s\".", ended.JID)
+	}
+	err = show(a, ended, err, func() {
+		for _, node := range ended.Nodes {
+			if !shown[node] {
+				a.printResult(node, ended.Results[node])
+			}
+		}
+	})
+	if err == nil && ended.State != job.Success {
+		a.notef("%d of %d nodes failed or did not answer", ended.Failures, len(ended.Nodes))
+		return exitCode(exitFailed)
+	}
+	return err
+}
+
+func (a *app) printResult(node string, result task.Result) {
+	if result.Success {
+		a.printf("%s:", node)
+	} else {
+		a.printf("%s: FAILED: %s", node, cmp.Or(result.Reason, "exit code "+strconv.Itoa(result.Retcode)))
+	}
+	var text string
+	if json.Unmarshal(result.Return, &text) != nil {
+		text = string(result.Return)
+	}
+	for line := range strings.Lines(plain.Lines(text)) {
+		a.printVerbatim("    " + strings.TrimSuffix(line, "\n") + "\n")
+	}
+}
+
+func (a *app) jobCommand() *cobra.Command {
+	var limit int
+	listJobs := a.reads("list", "List the jobs, newest first", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		jobs, err := mesh.Jobs(ctx, client.Page{Limit: limit, Brief: a.format == formatText})
+		return list(a, jobs, err, "JID,STATE,FUNCTION,TARGET,NODES,FAILED,USER,RUN", func(j schema.Job) []string {
+			return []string{j.JID, string(j.State), j.Function, j.Target, strconv.Itoa(len(j.Nodes)), strconv.Itoa(j.Failures), j.User, j.Run}
+		})
+	})
+	listJobs.Flags().IntVar(&limit, "limit", 0, "list only this many")
+	return group("job", "List, show and kill jobs", listJobs,
+		a.reads("show JID", "Show a job and what its nodes returned", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+			j, err := mesh.Job(ctx, args[0])
+			return show(a, j, err, func() { a.printJob(j) })
+		}),
+		a.writes("kill JID", "Stop a job on its nodes", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+			j, err := mesh.KillJob(ctx, args[0])
+			return show(a, j, err, func() { a.printf("job %s is being stopped", j.JID) })
+		}),
+	)
+}
+
+func (a *app) printJob(j schema.Job) {
+	var fields table
+	fields.field("Job", j.JID)
+	fields.field("State", string(j.State))
+	fields.field("Call", strings.TrimSuffix(fmt.Sprintf("%s %q", j.Function, j.Args), " []"))
+	fields.field("Target", j.Target)
+	fields.field("User", j.User)
+	fields.field("Run", j.Run)
+	fields.field("Step", j.Step)
+	a.printTable(fields)
+	a.printf("")
+	for _, node := range j.Nodes {
+		if result, returned := j.Results[node]; returned {
+			a.printResult(node, result)
+		} else {
+			a.printf("%s: no result yet", node)
+		}
+	}
+}

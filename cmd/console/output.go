@@ -1,0 +1,153 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/term"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/tui/plain"
+)
+
+type format string
+
+const (
+	formatText format = ""
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+)
+
+func (f *format) Set(name string) error {
+	if *f = format(name); name == "text" || name == "table" {
+		*f = formatText
+	}
+	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML)
+}
+
+func (f *format) String() string { return string(*f) }
+
+func (*format) Type() string { return "format" }
+
+// show prints a call's answer in the chosen format, with text for the one meant for people.
+func show[T any](a *app, value T, err error, text func()) error {
+	switch {
+	case err != nil:
+		return err
+	case a.format == formatText:
+		text()
+		return nil
+	case a.format == formatYAML:
+		return a.printYAML(core.JSON(value))
+	}
+	var indented strings.Builder
+	encoder := json.NewEncoder(&indented)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err = encoder.Encode(value)
+	a.printVerbatim(indented.String())
+	return err
+}
+
+// printYAML keeps the order of keys and the spelling of numbers.
+func (a *app) printYAML(document json.RawMessage) error {
+	var root yaml.Node
+	if err := yaml.Unmarshal(document, &root); err != nil {
+		return err
+	}
+	var unflow func(*yaml.Node)
+	unflow = func(node *yaml.Node) {
+		node.Style = 0
+		for _, child := range node.Content {
+			unflow(child)
+		}
+	}
+	unflow(&root)
+	text, err := yaml.Dump(&root, yaml.WithV4Defaults())
+	a.printVerbatim(string(text))
+	return err
+}
+
+var toTerminal = term.IsTerminal(int(os.Stdout.Fd()))
+
+// printVerbatim gives a pipe the exact bytes, and a terminal only what is safe.
+func (a *app) printVerbatim(text string) {
+	if toTerminal {
+		text = plain.Lines(text)
+	}
+	_, _ = a.out.WriteString(text) // main reports a failure
+}
+
+func (a *app) printf(format string, args ...any) {
+	_, _ = a.out.WriteString(plain.Line(fmt.Sprintf(format, args...)) + "\n") // main reports a failure
+}
+
+// table aligns its rows by their width on screen.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// field adds a name and its value, unless that is empty.
+func (t *table) field(name, value string) {
+	if value != "" {
+		t.add(name+":", value)
+	}
+}
+
+func (a *app) printTable(rows table) {
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i := range row {
+			row[i] = plain.Line(row[i])
+			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if line.WriteString(cell); i < len(row)-1 {
+				line.WriteString(strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2))
+			}
+		}
+		a.printf("%s", strings.TrimRight(line.String(), " "))
+	}
+}
+
+// list prints a call's answer as a table with a row for each item. columns are separated by commas.
+func list[T any](a *app, items []T, err error, columns string, row func(T) []string) error {
+	return show(a, items, err, func() {
+		rows := table{strings.Split(columns, ",")}
+		for _, item := range items {
+			rows.add(row(item)...)
+		}
+		a.printTable(rows)
+	})
+}
+
+func clock(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func took(from, to time.Time) string {
+	if from.IsZero() || to.IsZero() {
+		return ""
+	}
+	return to.Sub(from).Round(time.Millisecond).String()
+}
+
+func joined[S ~string](words []S) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = string(word)
+	}
+	return strings.Join(texts, ",")
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/client"
+	"opsmesh/mesh/schema"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var paths []string
+	var request schema.Apply
+	cmd := a.writes("apply -f FILE|DIR|-", "Store resources, all or nothing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) (err error) {
+		if request.Files, err = readResourceFiles(paths); err != nil {
+			return err
+		}
+		changes, err := mesh.Apply(ctx, request)
+		return show(a, changes, err, func() {
+			for _, change := range changes {
+				a.printChange(change, request.DryRun)
+			}
+		})
+	})
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML `file`, a folder of them, or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check the resources and show what would change")
+	_ = cmd.MarkFlagRequired("file") // defined just above
+	return cmd
+}
+
+func (a *app) printChange(change catalog.Change, dryRun bool) {
+	if dryRun {
+		change.Action += " (dry run)"
+	}
+	a.printf("%s/%s %s", change.Kind, change.Name, change.Action)
+}
+
+func readResourceFiles(paths []string) ([]spec.File, error) {
+	var files []spec.File
+	for _, path := range paths {
+		names := []string{path}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			if names, err = resourceFilesIn(path); err != nil {
+				return nil, err
+			}
+		}
+		for _, name := range names {
+			content, err := client.ReadText(name)
+			if err != nil {
+				return nil, err
+			}
+			if name == "-" {
+				name = "stdin"
+			}
+			files = append(files, spec.File{Name: name, Content: content})
+		}
+	}
+	return files, nil
+}
+
+// resourceFilesIn looks in subfolders too, but not at hidden names.
+func resourceFilesIn(dir string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			names = append(names, filepath.Join(dir, path))
+		}
+		return nil
+	})
+	if err == nil && len(names) == 0 {
+		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", dir)
+	}
+	return names, err
+}
+
+func (a *app) getCommand() *cobra.Command {
+	cmd := a.reads("get KIND [NAME]", "List resources, or print one as it can be applied", cobra.RangeArgs(1, 2), func(ctx context.Context, mesh *client.Client, args []string) error {
+		if len(args) == 2 {
+			resource, err := mesh.Resource(ctx, args[0], args[1])
+			a.format = cmp.Or(a.format, formatYAML)
+			return show(a, resource, err, nil)
+		}
+		resources, err := mesh.Resources(ctx, args[0])
+		return list(a, resources, err, "KIND,NAME,DESCRIPTION", func(resource json.RawMessage) []string {
+			var header spec.Header
+			_ = json.Unmarshal(resource, &header) // every resource has one
+			return []string{string(header.Kind), header.Name, header.Description}
+		})
+	})
+	cmd.Long = cmd.Short + ".\nThe kinds are " + joined(spec.Kinds) + "."
+	return cmd
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return a.writes("delete KIND NAME", "Delete a resource", cobra.ExactArgs(2), func(ctx context.Context, mesh *client.Client, args []string) error {
+		change, err := mesh.DeleteResource(ctx, args[0], args[1])
+		return show(a, change, err, func() { a.printChange(change, false) })
+	})
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/mesh/client"
+	"opsmesh/mesh/schema"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.reads("status", "Show the leader, the servers and what is waiting", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		status, err := mesh.Status(ctx)
+		return show(a, status, err, func() { a.printStatus(status) })
+	})
+}
+
+func (a *app) printStatus(status schema.Status) {
+	var nodes []string
+	for _, state := range slices.Sorted(maps.Keys(status.Nodes)) {
+		nodes = append(nodes, fmt.Sprintf("%d %s", status.Nodes[state], state))
+	}
+	var fields table
+	fields.field("Leader", cmp.Or(status.Leader, "none: the mesh takes no changes until a majority of its servers can reach each other"))
+	fields.field("Answered by", status.Node)
+	fields.field("Through", status.Via)
+	fields.field("User", fmt.Sprintf("%s (%s)", status.User, joined(status.Roles)))
+	if len(nodes) > 0 {
+		fields.field("Nodes", strings.Join(nodes, ", "))
+		fields.field("Events", fmt.Sprintf("%d to %d", status.FirstSeq, status.LastSeq))
+		fields.field("Pending gates", strconv.Itoa(status.PendingGates))
+	}
+	for _, queue := range status.Queues {
+		fields.field("Validation "+queue.Validation, strings.TrimSuffix(fmt.Sprintf("%d queued, %d active; %s", queue.Queued, queue.Active, queue.Reason), "; "))
+	}
+	a.printTable(fields)
+	a.printf("")
+	servers := table{{"SERVER", "ADDRESS", "STATE", "VOTES"}}
+	for _, server := range status.Servers {
+		servers.add(server.Name, server.Address, string(server.State), strconv.FormatBool(server.Voter))
+	}
+	a.printTable(servers)
+}

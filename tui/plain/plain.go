@@ -1,0 +1,42 @@
+// Package plain makes text from nodes, events and other users safe to show in a terminal.
+package plain
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Line gives text as one line that can neither move the cursor nor change the terminal.
+func Line(text string) string { return clean(text, ' ') }
+
+// Lines is Line for text that keeps its line breaks and tabs.
+func Lines(text string) string { return clean(strings.ReplaceAll(text, "\r\n", "\n"), 0) }
+
+// clean drops colours, and shows other control characters rather than let an unfinished sequence swallow text.
+func clean(text string, blank rune) string {
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case (r == '\n' || r == '\t') && blank == 0:
+			return r
+		case r == '\r' && blank == 0:
+			return '\n'
+		case r == '\n' || r == '\t' || r == '\r':
+			return blank
+		case r < ' ':
+			return '␀' + r
+		case unsafe(r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, colour.ReplaceAllString(text, ""))
+}
+
+var colour = regexp.MustCompile(`\x1b\[[0-9;:]*[mK]`)
+
+func unsafe(r rune) bool {
+	return unicode.IsControl(r) || r == unicode.ReplacementChar || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
