@@ -5,7 +5,6 @@ import (
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
@@ -90,19 +89,4 @@ var (
 	CancelRun  = define("run.cancel", func(s *State, c workflow.Cancellation) (workflow.Run, error) { return s.Runs.Cancel(c) })
 	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
 	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) })
-)
-
-// Pausing stops or restarts one queue, or all if it names none.
-type Pausing struct {
-	Validation string
-	Paused     bool
-}
-
-// Ops on addresses.
-var (
-	AddAddresses    = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
-	CancelAddresses = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
-	PauseQueue      = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
-		return s.Addresses.SetPaused(p.Validation, p.Paused)
-	})
 )

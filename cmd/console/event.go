@@ -128,11 +128,11 @@ func (a *app) tail(ctx context.Context, mesh *client.Client, tail client.Tail, c
 }
 
 func (a *app) printEvent(line []byte) error {
-	switch {
-	case a.format == formatYAML:
+	switch a.format {
+	case formatYAML:
 		a.printf("---")
 		return a.printYAML(line)
-	case a.format == formatText:
+	case formatText:
 		var e event.Event
 		if err := json.Unmarshal(line, &e); err != nil {
 			return err

@@ -109,7 +109,7 @@ func (r Runner) environment(dir string, call task.Call) []string {
 		env = append(env, name+"="+value)
 	}
 	for name, value := range call.Vars {
-		text := string(value)
+		text := string(core.JSON(value))
 		if strings.HasPrefix(text, `"`) {
 			_ = json.Unmarshal(value, &text) // the mesh has checked it
 		}

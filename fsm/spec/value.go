@@ -127,7 +127,7 @@ func Unknown[S ~string](what string, word S, choices []S) error {
 		return levenshtein.ComputeDistance(strings.ToLower(string(word)), strings.ToLower(string(choice)))
 	}
 	nearest := slices.MinFunc(slices.Sorted(slices.Values(choices)), func(a, b S) int { return distance(a) - distance(b) })
-	return fmt.Errorf("unknown %s %q; did you mean %q?", what, word, nearest) //nolint:staticcheck // it is a question
+	return fmt.Errorf("unknown %s %q; did you mean %q?", what, word, nearest)
 }
 
 // OneOf refuses a word that is neither empty nor among the choices.

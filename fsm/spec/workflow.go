@@ -164,7 +164,7 @@ func (w *Workflow) checkStep(name string, p *problems) {
 	}
 	switch step.Type() {
 	case StepRun, StepFunction, StepJob:
-		step.Remote.check(p)
+		step.check(p)
 		if step.Job == "" && step.Target == "" && w.Target == "" {
 			p.add(errors.New("target is missing: say which nodes run it, here or for the whole workflow"))
 		}

@@ -6,12 +6,10 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/workflow"
@@ -180,39 +178,4 @@ func (c *Client) Decide(ctx context.Context, vote gate.Vote) (gate.Gate, error) 
 		verb = "approve"
 	}
 	return call[gate.Gate](ctx, c, post(route("gates", vote.Gate, verb), schema.Comment{Comment: vote.Comment}))
-}
-
-// ValidationStatus counts the addresses.
-func (c *Client) ValidationStatus(ctx context.Context) (schema.ValidationStatus, error) {
-	return call[schema.ValidationStatus](ctx, c, get(route("admin", "status"), nil))
-}
-
-// AddAddresses queues addresses.
-func (c *Client) AddAddresses(ctx context.Context, addition ipqueue.Addition) (ipqueue.Receipt, error) {
-	return call[ipqueue.Receipt](ctx, c, post(route("admin", "ips"), addition))
-}
-
-// ListAddresses lists addresses in numeric order.
-func (c *Client) ListAddresses(ctx context.Context, filter ipqueue.Filter, page Page) ([]ipqueue.Address, error) {
-	parameters := page.query("address", strings.Join(filter.Addresses, ","), "state", string(filter.State), "result", string(filter.Result))
-	return call[[]ipqueue.Address](ctx, c, get(route("admin", "ips"), parameters))
-}
-
-// Address reads an address and its checks.
-func (c *Client) Address(ctx context.Context, address string) (ipqueue.Address, error) {
-	return call[ipqueue.Address](ctx, c, get(route("admin", "ips", address), nil))
-}
-
-// CancelAddresses takes unfinished addresses out of validation.
-func (c *Client) CancelAddresses(ctx context.Context, filter ipqueue.Filter) (ipqueue.Receipt, error) {
-	return call[ipqueue.Receipt](ctx, c, post(route("admin", "cancel"), filter))
-}
-
-// PauseQueue pauses or resumes one validation's queue, or all if validation is empty.
-func (c *Client) PauseQueue(ctx context.Context, validation string, paused bool) ([]ipqueue.QueueStatus, error) {
-	verb := "resume"
-	if paused {
-		verb = "pause"
-	}
-	return call[[]ipqueue.QueueStatus](ctx, c, action(route("admin", verb), query("validation", validation)))
 }

@@ -143,7 +143,7 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 	var answer, failure, stranger error
 	for tried := 1; ; tried++ {
 		addresses := c.Addresses()
-		response, err := c.send(ctx, addresses[0], r, key)
+		response, err := c.send(ctx, addresses[0], r, key) //nolint:bodyclose // take owns it
 		if err == nil {
 			err = take(response)
 		}

@@ -4,15 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/schema"
@@ -105,69 +100,4 @@ func (c *Client) Exec(ctx context.Context, work job.Request, arrived func(job.Re
 		}
 		return ended, err
 	})
-}
-
-// Progress is told how a validation goes. Each field is required.
-type Progress struct {
-	// Finished is called for each address, with how many there are in all.
-	Finished func(address ipqueue.Summary, total int)
-	// Queue is called when a queue is found paused, or pauses or resumes.
-	Queue func(ipqueue.QueueStatus)
-}
-
-// Validate queues addresses, and returns them in numeric order once all have finished.
-func (c *Client) Validate(ctx context.Context, addition ipqueue.Addition, progress Progress) ([]ipqueue.Address, error) {
-	addresses, err := spec.ExpandAddresses(addition.Addresses)
-	if err != nil {
-		return nil, err
-	}
-	finished := make(map[string]bool, len(addresses))
-	for _, address := range addresses {
-		finished[address.String()] = false
-	}
-	receipt, seq, err := positioned[ipqueue.Receipt](ctx, c, post(route("admin", "ips"), addition))
-	if err != nil {
-		return nil, err
-	}
-	if receipt.Queue.Paused {
-		progress.Queue(receipt.Queue)
-	}
-	left := len(addresses)
-	err = c.follow(ctx, "mesh/[iv]*", seq, func(e event.Event) error {
-		var queue ipqueue.QueueStatus
-		if strings.HasPrefix(e.Tag, ipqueue.QueueTag(receipt.Queue.Validation)) && json.Unmarshal(e.Data, &queue) == nil {
-			progress.Queue(queue)
-		}
-		var a ipqueue.Summary
-		if !ipqueue.State(e.Tag[strings.LastIndex(e.Tag, "/")+1:]).Final() || json.Unmarshal(e.Data, &a) != nil {
-			return nil
-		}
-		if done, ours := finished[a.Address]; ours && !done {
-			finished[a.Address], left = true, left-1
-			progress.Finished(a, len(addresses))
-		}
-		if left == 0 {
-			return ErrStop
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c.addressesAmong(ctx, addresses)
-}
-
-// addressesAmong asks for the span of the addresses, since a list of them all may not fit in a URL.
-func (c *Client) addressesAmong(ctx context.Context, wanted []netip.Addr) ([]ipqueue.Address, error) {
-	slices.SortFunc(wanted, netip.Addr.Compare)
-	var filter ipqueue.Filter
-	if first, last := wanted[0], wanted[len(wanted)-1]; first.Is4() == last.Is4() {
-		filter.Addresses = []string{first.String() + "-" + last.String()}
-	}
-	addresses, err := persist(ctx, func() ([]ipqueue.Address, error) { return c.ListAddresses(ctx, filter, Page{}) })
-	return slices.DeleteFunc(addresses, func(a ipqueue.Address) bool {
-		ip, _ := netip.ParseAddr(a.Address) // stored addresses are valid
-		_, found := slices.BinarySearchFunc(wanted, ip, netip.Addr.Compare)
-		return !found
-	}), err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -35,18 +37,20 @@ type proposal struct {
 	outcome fsm.Outcome
 	err     error
 	done    chan struct{}
+	// claimed is set by whichever comes first: a lane that takes the proposal, or its sender who withdraws it.
+	claimed atomic.Bool
 }
 
 // propose commits a command in this term.
 func (o *office) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
 	if len(command.Body) > fsm.ChunkSize {
-		return o.proposeLarge(ctx, command)
+		return o.proposeLarge(command)
 	}
 	return o.await(ctx, o.enqueue(command))
 }
 
-// proposeLarge ignores a caller who gives up between chunks, since staged chunks would stay until the next term.
-func (o *office) proposeLarge(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
+// proposeLarge ignores a caller who gives up, since staged chunks would stay until the next term.
+func (o *office) proposeLarge(command fsm.Command) (fsm.Outcome, error) {
 	parts := fsm.Split(command, rand.Text())
 	staged := make([]*proposal, len(parts)-1)
 	for i := range staged {
@@ -55,7 +59,7 @@ func (o *office) proposeLarge(ctx context.Context, command fsm.Command) (fsm.Out
 	for _, chunk := range staged {
 		_, _ = o.await(o.ctx, chunk) // the final command finds out whether all arrived
 	}
-	outcome, err := o.await(ctx, o.enqueue(parts[len(staged)]))
+	outcome, err := o.await(o.ctx, o.enqueue(parts[len(staged)]))
 	if err == nil && outcome.Refusal != nil && outcome.Refusal.Code == core.Unavailable {
 		err = errNotProposed
 	}
@@ -67,8 +71,6 @@ func (o *office) enqueue(command fsm.Command) *proposal {
 	select {
 	case o.proposals <- p:
 	case <-o.ctx.Done():
-		p.err = errNotProposed
-		close(p.done)
 	}
 	return p
 }
@@ -80,7 +82,14 @@ func (o *office) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
 	case <-ctx.Done():
 	case <-o.ctx.Done():
 	}
-	return fsm.Outcome{}, errInDoubt
+	if !p.claimed.Swap(true) {
+		return fsm.Outcome{}, errNotProposed
+	}
+	if o.ctx.Err() == nil {
+		return fsm.Outcome{}, errInDoubt
+	}
+	<-p.done // Raft answers at once when a term has ended
+	return p.outcome, p.err
 }
 
 // commit is group commit: whatever waited while the last entry was being synced goes into the next.
@@ -92,6 +101,9 @@ func (c *Consensus) commit(o *office) {
 			batch = o.gather(first)
 		case <-o.ctx.Done():
 			return
+		}
+		if batch = slices.DeleteFunc(batch, func(p *proposal) bool { return p.claimed.Swap(true) }); len(batch) == 0 {
+			continue
 		}
 		o.inFlight.Add(1)
 		outcomes, err := c.append(o, batch)

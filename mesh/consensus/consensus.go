@@ -194,9 +194,9 @@ func (c *Consensus) Leader() string {
 	return string(id)
 }
 
-// LeaderAddresses lists where the leader may be, if it is another server.
+// LeaderAddresses lists where the leader may be, if this server is connected to one.
 func (c *Consensus) LeaderAddresses() []string {
-	if id := raft.ServerID(c.Leader()); id != "" && id != c.self {
+	if id := raft.ServerID(c.Leader()); id != "" && c.upstream.Load() != nil {
 		return c.dialer.addresses(id)
 	}
 	return nil

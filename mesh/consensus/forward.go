@@ -62,11 +62,9 @@ func (c *Consensus) ServeForward(ctx context.Context, raw *port.Conn) {
 		return
 	}
 	// A follower hears of the new leader a moment before that has taken office.
-	changes := c.config.Replica.Watch(TopicLeader)
+	c.config.Replica.Await(ctx, TopicLeader, func() bool { return c.office.Load() != nil || c.Leader() != string(c.self) })
 	o := c.office.Load()
-	for ; o == nil && c.raft.State() == raft.Leader && changes.Wait(ctx); o = c.office.Load() {
-	}
-	if changes.Close(); o == nil {
+	if o == nil {
 		return
 	}
 	_, err := replica.Lookup(c.config.Replica, func(s *fsm.State) (roster.Node, error) { return s.Nodes.Authenticate(who) })
@@ -76,7 +74,7 @@ func (c *Consensus) ServeForward(ctx context.Context, raw *port.Conn) {
 	}
 	served := watched(o.ctx, conn)
 	// The follower's death shows here long before a heartbeat fails.
-	context.AfterFunc(served.ended, func() { c.transport.down.Store(raft.ServerID(who.ID), true) })
+	context.AfterFunc(served.ended, func() { c.transport.markDown(raft.ServerID(who.ID)) })
 	server.ServeConn(served)
 }
 
@@ -101,16 +99,13 @@ func (u *upstream) call(ctx context.Context, method string, argument any) (Forwa
 
 // follow keeps a connection to whichever other server leads.
 func (c *Consensus) follow() {
-	changes := c.config.Replica.Watch(TopicLeader)
-	defer changes.Close()
 	for c.life.Err() == nil {
 		leader := c.Leader()
 		ctx, cancel := context.WithCancel(c.life)
 		if leader != "" && leader != string(c.self) {
 			c.workers.Go(func() { c.followLeader(ctx, raft.ServerID(leader)) })
 		}
-		for c.Leader() == leader && changes.Wait(c.life) {
-		}
+		c.config.Replica.Await(c.life, TopicLeader, func() bool { return c.Leader() != leader })
 		cancel()
 	}
 }

@@ -70,9 +70,6 @@ func (c *Consensus) caughtUp(id raft.ServerID) {
 
 // AwaitVote returns once the server with this id votes.
 func (c *Consensus) AwaitVote(ctx context.Context, id string) error {
-	changes := c.config.Replica.Watch(TopicLeader)
-	defer changes.Close()
-	for !slices.Contains(c.Voters(), id) && changes.Wait(ctx) {
-	}
+	c.config.Replica.Await(ctx, TopicLeader, func() bool { return slices.Contains(c.Voters(), id) })
 	return ctx.Err()
 }

@@ -67,14 +67,10 @@ func (c *Consensus) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	applied := c.config.Replica.Watch(replica.TopicApplied)
-	defer applied.Close()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for c.config.Replica.Applied() < index {
-		if !applied.Wait(ctx) {
-			return core.Refuse(core.Unavailable, "server %s is still catching up with the leader", c.config.Credentials.Who.Name)
-		}
+	if !c.config.Replica.Await(ctx, replica.TopicApplied, func() bool { return c.config.Replica.Applied() >= index }) {
+		return core.Refuse(core.Unavailable, "server %s is still catching up with the leader", c.config.Credentials.Who.Name)
 	}
 	return nil
 }
@@ -96,7 +92,7 @@ func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context,
 		}
 		if giveUp == nil {
 			changes, giveUp = c.config.Replica.Watch(TopicLeader), time.After(patience)
-			defer changes.Close() //nolint:gocritic // reached once
+			defer changes.Close()
 		}
 		select {
 		case <-changes.C:

@@ -23,7 +23,7 @@ type transport struct {
 	caughtUp func(peer raft.ServerID)
 
 	inbound chan raft.RPC
-	down    sync.Map // the peers whose last call failed
+	down    sync.Map // the peers that seem unreachable, each with the time of the evidence
 }
 
 // SetHeartbeatHandler leaves the heartbeat fast path off. It changes the term beside Raft's main loop, which can
@@ -63,16 +63,19 @@ func (t *transport) campaign() {
 // AppendEntries retries here, because the library's own backoff would keep a returning server waiting for 10 s.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	for {
+		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		if err == nil {
+			if since, down := t.down.Load(id); down && since.(time.Time).Before(sent) {
+				t.down.CompareAndDelete(id, since)
+			}
 			break
 		}
-		t.down.Store(id, true)
+		t.markDown(id)
 		if !t.replicating(id, request.Term) || !port.Pause(t.life, retryAppendAfter) {
 			return err
 		}
 	}
-	t.down.Delete(id)
 	held := request.PrevLogEntry + uint64(len(request.Entries))
 	if response.Success && request.LeaderCommitIndex > 0 && held >= request.LeaderCommitIndex {
 		t.caughtUp(id)
@@ -89,6 +92,8 @@ func (t *transport) announceCommit(id raft.ServerID, entry applied) {
 	}
 	_ = t.NetworkTransport.AppendEntries(id, raft.ServerAddress(id), request, &raft.AppendEntriesResponse{}) // Raft's own follows
 }
+
+func (t *transport) markDown(id raft.ServerID) { t.down.Store(id, time.Now()) }
 
 func (t *transport) isDown(id raft.ServerID) bool {
 	_, down := t.down.Load(id)

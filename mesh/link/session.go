@@ -128,7 +128,8 @@ func (s *session) listen() {
 }
 
 func (s *session) beat() {
-	for port.Pause(s.ctx, beatEvery) && s.send(down{}) == nil {
+	for port.Pause(s.ctx, beatEvery) {
+		_ = s.send(down{}) // a failure ends the session
 	}
 }
 

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"opsmesh/fsm"
@@ -14,12 +15,19 @@ import (
 	"opsmesh/mesh/replica"
 )
 
+// leaderDuties each run for the length of a term. An engine's file adds its own.
+var leaderDuties = []func(*server, context.Context){(*server).enforceRetention}
+
 // lead does what only the leader does, for one term.
 func (s *server) lead(term context.Context) {
 	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.config.Log))
 	defer s.hub.Store(nil)
 	s.replica.Touch(consensus.TopicLeader)
-	s.enforceRetention(term)
+	var duties sync.WaitGroup
+	for _, duty := range leaderDuties {
+		duties.Go(func() { duty(s, term) })
+	}
+	duties.Wait()
 }
 
 // enforceRetention looks after the store has grown, and often enough to notice age. Looking writes nothing.

@@ -24,6 +24,21 @@ func (w Watch) Wait(ctx context.Context) bool {
 	}
 }
 
+// Await waits until the condition holds, looking again whenever the topic is touched. It reports false if ctx ends first.
+func (r *Replica) Await(ctx context.Context, topic core.Topic, holds func() bool) bool {
+	if holds() {
+		return true
+	}
+	changes := r.Watch(topic)
+	defer changes.Close()
+	for !holds() {
+		if !changes.Wait(ctx) {
+			return false
+		}
+	}
+	return true
+}
+
 type watchers struct {
 	mu      sync.Mutex
 	byTopic map[core.Topic]map[chan struct{}]struct{}

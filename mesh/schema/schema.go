@@ -96,14 +96,6 @@ type Comment struct {
 	Comment string `json:"comment,omitempty"`
 }
 
-// ValidationStatus counts the addresses.
-type ValidationStatus struct {
-	Total   int                     `json:"total"`
-	States  map[ipqueue.State]int   `json:"states"`
-	Results map[ipqueue.Verdict]int `json:"results"`
-	Queues  []ipqueue.QueueStatus   `json:"queues"`
-}
-
 // JoinRequest asks for a node to be admitted.
 type JoinRequest struct {
 	Request []byte `json:"request" doc:"A DER signing request, with the name as CN and the role as OU."`

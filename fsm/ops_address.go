@@ -1,0 +1,18 @@
+package fsm
+
+import "opsmesh/fsm/ipqueue"
+
+// Pausing stops or restarts one queue, or all if it names none.
+type Pausing struct {
+	Validation string
+	Paused     bool
+}
+
+// Ops on addresses.
+var (
+	AddAddresses    = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
+	CancelAddresses = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
+	PauseQueue      = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
+		return s.Addresses.SetPaused(p.Validation, p.Paused)
+	})
+)
