@@ -174,3 +174,14 @@ func (m *Machine) nodeChanged(name string) {
 	}
 	m.pump()
 }
+
+// Remaps reports whether a node's public address may change under it, so that its link must be watched closely.
+func (m *Machine) Remaps(node string) bool {
+	for name := range m.queues.Unordered() {
+		config := m.config(name)
+		if config.OpenStack.Mode != spec.ModeMock && slices.ContainsFunc(config.Validators, func(v spec.Validator) bool { return v.Node == node }) {
+			return true
+		}
+	}
+	return false
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"opsmesh/fsm"
@@ -21,8 +22,10 @@ const Format = 1
 
 const (
 	beatEvery = time.Second
-	// silence is how long either end waits for a byte before it calls the link dead.
-	silence = 4 * time.Second
+	// briskBeat is for a validator, whose connections die without a word each time its public address changes.
+	briskBeat = 150 * time.Millisecond
+	// missedBeats is how many beats either end waits for a byte before it calls the link dead.
+	missedBeats = 4
 
 	maxUpFrame   = 8 << 20
 	maxDownFrame = 64 << 20
@@ -51,6 +54,8 @@ type down struct {
 	Refusal *core.Refusal `cbor:",omitempty"`
 	Welcome *welcome      `cbor:",omitempty"`
 	Servers []string      `cbor:",omitempty"`
+	// Beat sets how often the node is to send a frame.
+	Beat time.Duration `cbor:",omitempty"`
 	// Challenge asks for an echo at once, because another process claims to be this node.
 	Challenge string        `cbor:",omitempty"`
 	Marks     []roster.Mark `cbor:",omitempty"`
@@ -75,17 +80,24 @@ type wire[In, Out any] struct {
 	conn  net.Conn
 	in    *bufio.Reader
 	limit uint32
+	beat  atomic.Int64 // how often the other end is heard from
 }
 
 func newWire[In, Out any](conn net.Conn, limit uint32) *wire[In, Out] {
-	return &wire[In, Out]{conn: conn, in: bufio.NewReaderSize(impatient{conn}, 1024), limit: limit}
+	w := &wire[In, Out]{conn: conn, limit: limit}
+	w.in = bufio.NewReaderSize(impatient{conn, &w.beat}, 1024)
+	w.beat.Store(int64(beatEvery))
+	return w
 }
 
-// impatient fails a read after silence, however large the frame that is arriving.
-type impatient struct{ net.Conn }
+// impatient fails a read after a silence, however large the frame that is arriving.
+type impatient struct {
+	net.Conn
+	beat *atomic.Int64
+}
 
 func (c impatient) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silence)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(missedBeats * time.Duration(c.beat.Load()))); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)

@@ -21,7 +21,7 @@ import (
 // How long a node has to link again before it counts as failed: after its link broke, and after an election.
 const (
 	relinkGrace   = 2 * time.Second
-	electionGrace = silence + 2*time.Second
+	electionGrace = missedBeats*beatEvery + relinkGrace
 )
 
 // Leader is what a hub needs of its server.

@@ -180,12 +180,14 @@ func (m *Member) link(ctx context.Context) error {
 	ctx, end := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	w, echoes, welcomed := newWire[down, up](conn, maxDownFrame), make(chan string, 1), make(chan struct{})
+	beat := time.NewTicker(beatEvery)
+	defer beat.Stop()
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	defer end()
 	sender.Go(func() {
 		defer end()
-		m.speak(ctx, w, echoes, welcomed)
+		m.speak(ctx, w, beat.C, echoes, welcomed)
 	})
 	welcome := sync.OnceFunc(func() { close(welcomed) })
 	for {
@@ -198,6 +200,9 @@ func (m *Member) link(ctx context.Context) error {
 		case frame.Welcome != nil:
 			m.welcome(*frame.Welcome, address)
 			welcome()
+		case frame.Beat > 0:
+			w.beat.Store(int64(frame.Beat))
+			beat.Reset(frame.Beat)
 		case frame.Challenge != "":
 			select {
 			case echoes <- frame.Challenge:
@@ -210,9 +215,7 @@ func (m *Member) link(ctx context.Context) error {
 }
 
 // speak sends one batch of letters at a time, so that those which wait meanwhile share the next commit.
-func (m *Member) speak(ctx context.Context, w *wire[down, up], echoes <-chan string, welcomed <-chan struct{}) {
-	beat := time.NewTicker(beatEvery)
-	defer beat.Stop()
+func (m *Member) speak(ctx context.Context, w *wire[down, up], beat <-chan time.Time, echoes <-chan string, welcomed <-chan struct{}) {
 	frame := up{Hello: &hello{Format: Format, Epoch: m.store.Number(epochKey), Claims: m.config.Claims, Tasks: m.worker.known()}}
 	var inFlight roster.Mark
 	leaving := m.leaving
@@ -235,7 +238,7 @@ func (m *Member) speak(ctx context.Context, w *wire[down, up], echoes <-chan str
 			leaving = nil
 		case frame.Echo = <-echoes:
 			due = true
-		case <-beat.C:
+		case <-beat:
 			due = true
 		case <-ctx.Done():
 			return

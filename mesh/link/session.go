@@ -39,6 +39,7 @@ type session struct {
 	told    map[string]bool // the tasks that the node knows, and whether it knows them to be canceled
 	marks   []roster.Mark
 	servers []string
+	brisk   atomic.Bool
 }
 
 func newSession(hub *Hub, conn net.Conn, who roster.Identity) *session {
@@ -109,6 +110,9 @@ func (s *session) listen() {
 			return
 		}
 		s.nodeZero.Store(new(time.Now().Add(-frame.Stamp)))
+		if s.brisk.Load() {
+			_ = s.send(down{}) // a failure ends the session
+		}
 		if frame.Echo != "" {
 			select {
 			case s.echoes <- frame.Echo:
@@ -188,6 +192,9 @@ func (s *session) dispatch() error {
 }
 
 func (s *session) update(frames []down, state *fsm.State, node roster.Node) []down {
+	if brisk := state.Addresses.Remaps(node.Name); s.brisk.Swap(brisk) != brisk {
+		frames = append(frames, down{Beat: map[bool]time.Duration{true: briskBeat, false: beatEvery}[brisk]})
+	}
 	var news down
 	if !slices.Equal(s.marks, node.Marks) {
 		s.marks, news.Marks = node.Marks, node.Marks
