@@ -1,0 +1,89 @@
+// Package condition parses and evaluates ansible-rulebook's condition grammar.
+//
+// Values are those that encoding/json decodes with UseNumber. Evaluating never fails: a missing path, or a value
+// of the wrong type, makes its comparison false.
+package condition
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Limits on one condition.
+const (
+	MaxLength = 16 << 10
+	maxDepth  = 64
+)
+
+// Condition is a parsed condition. It is safe for concurrent use.
+type Condition struct {
+	root  expression
+	name  string
+	paths []Path
+}
+
+// Expander gives the value that a quoted string stands for.
+type Expander func(quoted string) (any, error)
+
+// Parse reads a condition.
+func Parse(text string) (*Condition, error) {
+	return ParseExpanding(text, func(quoted string) (any, error) { return quoted, nil })
+}
+
+// ParseExpanding reads a condition whose quoted strings may be templates. What they expand to stays a value, and is
+// never read as part of the condition.
+func ParseExpanding(text string, expand Expander) (*Condition, error) {
+	if len(text) > MaxLength {
+		return nil, fmt.Errorf("condition is longer than %d KiB", MaxLength>>10)
+	}
+	p := parser{lexer: lexer{rest: text}, expand: expand}
+	parsed := p.condition()
+	if p.err != nil {
+		return nil, fmt.Errorf("condition %.200q: %w", text, p.err)
+	}
+	return parsed, nil
+}
+
+// Holds reports whether the condition is true. The scope's keys are the roots, such as event and vars.
+func (c *Condition) Holds(scope map[string]any) bool { return holds(c.root, scope) }
+
+// Roots names the roots that the condition reads, sorted.
+func (c *Condition) Roots() []string {
+	var roots []string
+	for _, path := range c.paths {
+		roots = append(roots, path.Root())
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
+}
+
+// Paths lists the paths that the condition reads, in the order written.
+func (c *Condition) Paths() []Path { return c.paths }
+
+// Name is the x of a condition that starts with "events.x <<", and otherwise empty.
+func (c *Condition) Name() string { return c.name }
+
+// Requirement is a text that a path must equal for a condition to hold.
+type Requirement struct {
+	Path Path
+	Text string
+}
+
+// Requirements lets a caller index many conditions, instead of trying each one.
+func (c *Condition) Requirements() []Requirement { return requirements(c.root) }
+
+func requirements(e expression) []Requirement {
+	switch e := e.(type) {
+	case logic:
+		if e.and {
+			return append(requirements(e.left), requirements(e.right)...)
+		}
+	case comparison:
+		path, isPath := e.left.(Path)
+		wanted, _ := e.right.(literal)
+		if text, isText := wanted.value.(string); isPath && isText && e.operator == "==" {
+			return []Requirement{{Path: path, Text: text}}
+		}
+	}
+	return nil
+}
