@@ -3,18 +3,48 @@ package tui
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
+	tea "charm.land/bubbletea/v2"
+
+	"opsmesh/fsm/access"
 	"opsmesh/mesh/client"
+	"opsmesh/mesh/schema"
+	"opsmesh/tui/ui"
 )
 
 // Options adjust the console.
 type Options struct {
 	// ReadOnly refuses every action that would change the mesh.
 	ReadOnly bool
+	// Context is the user's name for the mesh. Without one, the start of its CA's pin is shown.
+	Context string
+	// Contexts are the meshes to which the user may switch.
+	Contexts map[string]client.Context
 }
 
 // Run shows the console until the user quits or ctx ends.
-func Run(ctx context.Context, mesh *client.Client, _ Options) error {
-	_, err := mesh.Status(ctx)
+func Run(ctx context.Context, mesh *client.Client, options Options) error {
+	status, err := greet(ctx, mesh)
+	if err != nil {
+		return err
+	}
+	c := newConsole(ctx, options, mesh, status)
+	defer func() { c.session.close() }()
+	// A frame waits for the renderer's next tick, so at 60 a second a key could take more than a screen's frame.
+	_, err = tea.NewProgram(c, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(120)).Run()
+	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		return nil
+	}
 	return err
+}
+
+// greet finds out whether there is anything to show, before the screen is taken over.
+func greet(ctx context.Context, mesh *client.Client) (schema.Status, error) {
+	status, err := mesh.Status(ctx)
+	if err == nil && !access.Read.HeldBy(status.Roles) {
+		err = fmt.Errorf("the console needs the role %s, and %s has %s", ui.Words(access.Read.Holders(), " or "), status.User, ui.Words(status.Roles, ", "))
+	}
+	return status, err
 }

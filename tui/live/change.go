@@ -1,0 +1,151 @@
+package live
+
+import (
+	"encoding/json"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/workflow"
+)
+
+// Change brings a State up to date. All decoding is done before it is made, off the goroutine that draws.
+type Change func(*State)
+
+// Subject splits one of the mesh's own tags, such as mesh/run/r1/finished. Other tags have no noun.
+func Subject(tag string) (noun, id, verb string) {
+	rest, ours := strings.CutPrefix(tag, "mesh/")
+	if !ours {
+		return "", "", ""
+	}
+	noun, rest, _ = strings.Cut(rest, "/")
+	id, verb, _ = strings.Cut(rest, "/")
+	return noun, id, verb
+}
+
+// changeOf gives what an event does to the records, or nil. Repeating a change after a newer snapshot does no
+// lasting harm, since the events that made the snapshot newer follow it.
+func changeOf(e *event.Event) Change {
+	switch noun, id, verb := Subject(e.Tag); {
+	case noun == "gate" && verb == "deleted":
+		return func(s *State) { s.Gates.Delete(core.IDKey(id)) }
+	case noun == "gate":
+		return decoded(e, (*State).putGate)
+	case noun == "run" && verb == "deleted":
+		return func(s *State) { s.Runs.Delete(core.IDKey(id)) }
+	case noun == "run" && !strings.Contains(verb, "/"):
+		return decoded(e, (*State).putRun)
+	case noun == "ip":
+		return decoded(e, (*State).putAddress)
+	case noun == "node" && verb == "removed":
+		return func(s *State) { s.Nodes.Delete(id) }
+	case noun == "node":
+		return decoded(e, (*State).putNode)
+	case noun == "job":
+		return jobChange(e, id, verb)
+	}
+	return nil
+}
+
+func decoded[T any](e *event.Event, put func(*State, T)) Change {
+	var record T
+	if json.Unmarshal(e.Data, &record) != nil {
+		return nil
+	}
+	return func(s *State) { put(s, record) }
+}
+
+func (s *State) putGate(g gate.Gate) {
+	if g.State != "" {
+		s.Gates.Put(g)
+		s.Gates.Trim(KeptGates+s.Gates.Count(string(gate.Pending)), func(g gate.Gate) bool { return g.State != gate.Pending })
+	}
+}
+
+func (s *State) putRun(r workflow.Summary) {
+	if r.ID != "" && r.State != "" {
+		s.Runs.Put(r)
+		s.Runs.Trim(KeptRuns+s.Runs.Count(unfinishedRuns...), func(r workflow.Summary) bool { return r.State.Final() })
+	}
+}
+
+var unfinishedRuns = []string{string(workflow.RunQueued), string(workflow.RunRunning), string(workflow.RunWaiting)}
+
+func (s *State) putNode(n roster.Node) {
+	if n.Name != "" && n.State != "" {
+		s.Nodes.Put(n)
+	}
+}
+
+func (s *State) putAddress(a ipqueue.Summary) {
+	if a.State != "" { // the event of one check has none
+		s.Addresses.Put(a)
+		noteHolder(s.Holding, a)
+	}
+}
+
+func noteHolder(holding map[string]string, a ipqueue.Summary) {
+	if a.State != ipqueue.Queued && !a.State.Final() {
+		holding[a.Validator] = a.Address
+	} else if holding[a.Validator] == a.Address {
+		delete(holding, a.Validator)
+	}
+}
+
+// newJob is the data of a job's first event, which has Salt's names.
+type newJob struct {
+	Target   string   `json:"tgt"`
+	Function string   `json:"fun"`
+	Args     []string `json:"arg"`
+	Nodes    []string `json:"minions"`
+	User     string   `json:"user"`
+	Run      string   `json:"run"`
+	Step     string   `json:"step"`
+}
+
+func jobChange(e *event.Event, jid, verb string) Change {
+	switch verb, node, _ := strings.Cut(verb, "/"); verb {
+	case "new":
+		return decoded(e, func(s *State, n newJob) {
+			s.Jobs.Put(briefJob(job.Job{
+				JID: jid, Request: job.Request{Target: n.Target, Function: n.Function, Args: n.Args},
+				State: job.Running, User: n.User, Run: n.Run, Step: n.Step, Nodes: n.Nodes, Created: e.Time,
+			}))
+			s.Awaited[jid] = setOf(n.Nodes)
+			s.Jobs.Trim(KeptJobs+len(s.Awaited), func(j Job) bool { return j.State != job.Running })
+		})
+	case "ret", "noreturn":
+		return func(s *State) { delete(s.Awaited[jid], node) }
+	case "finished":
+		return decoded(e, func(s *State, ended struct{ State job.State }) {
+			delete(s.Awaited, jid)
+			if j, known := s.Jobs.Get(jid); known {
+				j.State, j.Finished = ended.State, e.Time
+				s.Jobs.Put(j)
+			}
+		})
+	}
+	return nil
+}
+
+func briefJob(j job.Job) Job {
+	const shown = 200
+	arguments := strings.Join(j.Args, " ")
+	return Job{
+		JID: j.JID, Function: j.Function, Target: j.Target, User: j.User, Run: j.Run, Step: j.Step,
+		Arguments: strings.Clone(strings.ToValidUTF8(arguments[:min(len(arguments), shown)], "")),
+		State:     j.State, Nodes: len(j.Nodes), Created: j.Created, Finished: j.Finished,
+	}
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}

@@ -1,0 +1,211 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/event"
+	"opsmesh/mesh/client"
+)
+
+const (
+	// batchGap spaces the batches of a busy mesh, so that drawing leaves time for keys.
+	batchGap = 40 * time.Millisecond
+	// batchWeight bounds the work of applying one batch, in events and changes.
+	batchWeight = 3000
+	retryGap    = 500 * time.Millisecond
+)
+
+// Batch is what has happened since the last one.
+type Batch struct {
+	events  []*event.Event
+	changes []Change
+}
+
+func (b Batch) weight() int { return len(b.events) + 4*len(b.changes) }
+
+// Apply brings the state up to date.
+func (s *State) Apply(batches []Batch) {
+	for _, b := range batches {
+		for _, e := range b.events {
+			s.Recent.Append(e)
+			s.Rate.count(e.Time)
+		}
+		for _, change := range b.changes {
+			change(s)
+		}
+	}
+}
+
+// Feed follows a mesh. A reader that falls behind slows the stream down, and so loses nothing and costs no memory.
+type Feed struct {
+	mesh    *client.Client
+	batches chan Batch
+	taken   time.Time // by Next
+
+	// These belong to the goroutine that follows the stream.
+	open    Batch
+	next    uint64
+	heard   time.Time
+	broken  string
+	outdate struct{ status, nodes bool }
+}
+
+// Follow starts a feed, which lasts as long as ctx.
+func Follow(ctx context.Context, mesh *client.Client) *Feed {
+	f := &Feed{mesh: mesh, batches: make(chan Batch, 32), heard: time.Now()}
+	go f.run(ctx)
+	return f
+}
+
+// Next waits for news. It returns nil once ctx has ended. One call may be under way at a time.
+func (f *Feed) Next(ctx context.Context) []Batch {
+	if len(f.batches) < cap(f.batches) && !sleep(ctx, batchGap-time.Since(f.taken)) {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case first := <-f.batches:
+		batches := []Batch{first}
+		for weight := first.weight(); weight < batchWeight && len(f.batches) > 0; {
+			batches = append(batches, <-f.batches)
+			weight += batches[len(batches)-1].weight()
+		}
+		f.taken = time.Now()
+		return batches
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (f *Feed) run(ctx context.Context) {
+	for shown := false; ; {
+		err := f.follow(ctx)
+		if client.HasStatus(err, http.StatusGone) { // retention overtook the stream, or the mesh was restored
+			f.next = 0
+			f.send(ctx, func(s *State) { s.Missed = err })
+		}
+		f.broke(ctx, err)
+		if f.next == 0 && !shown {
+			// A mesh without a leader gives no stream, but can still say what it last knew.
+			shown = f.snapshot(ctx, parts) == nil
+		}
+		if client.HasStatus(err, http.StatusUnauthorized) || !sleep(ctx, retryGap) {
+			return
+		}
+	}
+}
+
+// follow returns when the client has given up, or a snapshot has failed.
+func (f *Feed) follow(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	check := func(err error) {
+		if err != nil {
+			stop(err)
+		}
+	}
+	err := f.mesh.TailEvents(ctx, client.Tail{
+		From:      f.next,
+		OnConnect: func(_ string, next uint64) { check(f.connected(ctx, next)) },
+		OnBreak:   func(err error) { f.broke(ctx, err) },
+		OnIdle:    func() { check(f.idle(ctx)) },
+	}, f.visit)
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (f *Feed) connected(ctx context.Context, next uint64) error {
+	wanted := parts
+	if f.next == 0 {
+		wanted = slices.Concat(parts, []part{readRecent(next)})
+	}
+	if err := f.snapshot(ctx, wanted); err != nil {
+		return err
+	}
+	f.next, f.broken = next, ""
+	f.send(ctx, func(s *State) { s.Link = Link{} })
+	return nil
+}
+
+func (f *Feed) snapshot(ctx context.Context, parts []part) error {
+	if err := f.read(ctx, parts...); err != nil {
+		return err
+	}
+	f.send(ctx, func(s *State) { s.Snapshots++ })
+	return nil
+}
+
+func (f *Feed) read(ctx context.Context, parts ...part) error {
+	for _, read := range parts {
+		change, err := read(ctx, f.mesh)
+		if err != nil {
+			return err
+		}
+		f.send(ctx, change)
+	}
+	return nil
+}
+
+func (f *Feed) broke(ctx context.Context, err error) {
+	if link := (Link{Broken: err, Heard: f.heard}); err != nil && f.broken != err.Error() {
+		f.broken = err.Error()
+		f.send(ctx, func(s *State) { s.Link = link })
+	}
+}
+
+func (f *Feed) visit(e event.Event) error {
+	f.open.events, f.next = append(f.open.events, &e), e.Seq+1
+	if change := changeOf(&e); change != nil {
+		f.open.changes = append(f.open.changes, change)
+	}
+	// These events say that something changed, but not to what.
+	switch noun, id, _ := Subject(e.Tag); {
+	case noun == "auth":
+		f.outdate.nodes = true
+	case noun == "leader", noun == "validation", noun == "audit" && id == "resource",
+		noun == "node" && strings.Contains(string(e.Data), `"role":"server"`):
+		f.outdate.status = true
+	}
+	return nil
+}
+
+func (f *Feed) idle(ctx context.Context) error {
+	f.heard = time.Now()
+	f.send(ctx)
+	var wanted []part
+	if f.outdate.status {
+		wanted = append(wanted, readStatus)
+	}
+	if f.outdate.nodes {
+		wanted = append(wanted, readNodes)
+	}
+	f.outdate.status, f.outdate.nodes = false, false
+	return f.read(ctx, wanted...)
+}
+
+// send hands over the open batch, with these changes at its end. A batch that ctx cuts off stays open.
+func (f *Feed) send(ctx context.Context, changes ...Change) {
+	if f.open.changes = append(f.open.changes, changes...); f.open.weight() == 0 {
+		return
+	}
+	select {
+	case f.batches <- f.open:
+		f.open = Batch{}
+	case <-ctx.Done():
+	}
+}

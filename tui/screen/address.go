@@ -1,0 +1,88 @@
+package screen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/task"
+	"opsmesh/tui/live"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+func openAddress(env *ui.Env, ip string) ui.Screen {
+	query := ui.NewQuery(env, func(ctx context.Context) (ipqueue.Address, error) { return env.Mesh.Address(ctx, ip) }, ipqueue.Tag(ip))
+	query.Value.Summary, query.Loaded = env.Addresses.Get(ipqueue.Key(ip))
+	return queryPage(env, "address "+ip, query, func(sheet *text.Sheet, a ipqueue.Address) {
+		sheet.Field("Result", text.State(live.Outcome(a.Summary)))
+		sheet.Field("Reason", text.Plain.Lines(a.Reason)...)
+		sheet.Field("Validation", text.Plain.Of(a.Validation))
+		if a.Attempt > 0 {
+			sheet.Field("Attempt", text.Plain.Sprintf("%d, on %s", a.Attempt, a.Validator))
+		}
+		sheet.Field("Finished", text.Plain.Of(env.Clock.Stamp(a.Finished)))
+		if self := a.SelfCheck; self != nil {
+			sheet.Field("Self-check", marked(self.Success, "seen as "+cmp.Or(self.Detected, "nothing: no IP echo answered")))
+		}
+		writeChecks(sheet, a.Checks)
+	}, func(a ipqueue.Address) []ui.Binding {
+		return append(addressActions(env, a.Summary), link(env, "V", "validator", a.Validator, openNode))
+	})
+}
+
+func marked(success bool, words string) text.Line {
+	if success {
+		return text.Marked("success", words)
+	}
+	return text.Marked("failed", words)
+}
+
+func checkName(c task.Check) string { return string(c.Type) + " " + c.Target }
+
+// writeChecks draws a matrix with a column for each source, in as many parts as the width calls for.
+func writeChecks(sheet *text.Sheet, checks []task.Check) {
+	type cell struct{ source, check string }
+	var sources, names []string
+	results, nameWidth, sourceWidth := map[cell]task.Check{}, 0, len("✓ 1000.0 ms")
+	for _, c := range checks {
+		if results[cell{c.Source, checkName(c)}] = c; !slices.Contains(names, checkName(c)) {
+			names = append(names, checkName(c))
+		}
+		sources, nameWidth, sourceWidth = append(sources, c.Source), max(nameWidth, len(checkName(c))), max(sourceWidth, len(c.Source))
+	}
+	for part := range slices.Chunk(slices.Compact(sources), max(1, (sheet.Width-min(nameWidth, sheet.Width/2))/(sourceWidth+1))) {
+		grid := [][]text.Line{{text.Accent.Of("Checks")}}
+		for _, source := range part {
+			grid[0] = append(grid[0], text.Muted.Of(source))
+		}
+		for _, name := range names {
+			row, made := []text.Line{text.Plain.Of(name)}, false
+			for _, source := range part {
+				c, found := results[cell{source, name}]
+				if row = append(row, text.Faint.Of("·")); found {
+					row[len(row)-1], made = marked(c.Success, fmt.Sprintf("%.1f ms", c.LatencyMS)), true
+				}
+			}
+			if made {
+				grid = append(grid, row)
+			}
+		}
+		sheet.Add(nil)
+		sheet.Grid(grid)
+	}
+	writeFailures(sheet, checks)
+}
+
+func writeFailures(sheet *text.Sheet, checks []task.Check) {
+	failed := slices.DeleteFunc(slices.Clone(checks), func(c task.Check) bool { return c.Success })
+	if len(failed) > 0 {
+		sheet.Heading("Failed checks")
+	}
+	for _, c := range failed {
+		sheet.Add(text.Cat(marked(false, c.Source), text.Plain.Of("  "+checkName(c))))
+		sheet.Add(text.Indent(text.Muted.Of(c.Reason).Wrap(sheet.Width-2), 2)...)
+	}
+}

@@ -1,0 +1,125 @@
+package screen
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/mesh/client"
+	"opsmesh/tui/live"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+var eventColumns = []ui.Column[*event.Event]{
+	{Title: "SEQ", Cell: func(e *event.Event) text.Line { return text.Muted.Of(seqOf(e.Seq)) }},
+	{Title: "TIME", Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Time.Local().Format("15:04:05")) }},
+	{Title: "TAG", Max: 44, Cell: tagLine},
+	{Title: "SOURCE", Max: 16, Spare: 1, Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Source) }},
+	{Title: "DATA", Max: 20, Cell: func(e *event.Event) text.Line {
+		const widest = 200
+		return text.Muted.Of(text.Head(string(e.Data[:min(len(e.Data), widest+1)]), widest))
+	}},
+}
+
+func seqOf(seq uint64) string { return strconv.FormatUint(seq, 10) }
+
+// tagLine sets the users' own events apart from the mesh's, and gives a state at the end of a tag its tone.
+func tagLine(e *event.Event) text.Line {
+	if noun, _, _ := live.Subject(e.Tag); noun == "" {
+		return text.Accent.Of(e.Tag)
+	}
+	last := strings.LastIndexByte(e.Tag, '/') + 1
+	if tone := text.ToneOf(e.Tag[last:]); tone != text.Muted {
+		return text.Cat(text.Plain.Of(e.Tag[:last]), tone.Of(e.Tag[last:]))
+	}
+	return text.Plain.Of(e.Tag)
+}
+
+// opener makes the screen of the thing with some name.
+type opener func(*ui.Env, string) ui.Screen
+
+// subjectLink leads to what an event is about, or else to what sent it.
+func subjectLink(env *ui.Env, e *event.Event) ui.Binding {
+	noun, id, _ := live.Subject(e.Tag)
+	if noun == "" {
+		noun, id, _ = strings.Cut(e.Source, ":")
+	}
+	switch noun {
+	case "run":
+		return link(env, "o", noun, id, openRun)
+	case "gate":
+		return link(env, "o", noun, id, openGate)
+	case "job":
+		return link(env, "o", noun, id, openJob)
+	case "ip":
+		return link(env, "o", "address", id, openAddress)
+	case "node", "beacon", "metadata":
+		return link(env, "o", "node", id, openNode)
+	}
+	return link(env, "o", "subject", "", nil)
+}
+
+func eventActions(env *ui.Env, e *event.Event) []ui.Binding {
+	return []ui.Binding{
+		subjectLink(env, e),
+		ui.Bind("open the cause", func() { env.Open(openEvent(env, seqOf(e.Cause))) }, "c").Unless(e.Cause == 0, "no other event caused this one"),
+	}
+}
+
+// eventReport is an event with its data made ready for drawing.
+type eventReport struct {
+	*event.Event
+	data []text.Line
+}
+
+// smallData can be highlighted between two frames.
+const smallData = 8 << 10
+
+func eventPage(env *ui.Env, title string, read func(context.Context) (*event.Event, error), known *event.Event) ui.Screen {
+	query := ui.NewQuery(env, func(ctx context.Context) (eventReport, error) {
+		e, err := read(ctx)
+		if err != nil {
+			return eventReport{}, err
+		}
+		return eventReport{e, text.JSON(e.Data)}, nil
+	})
+	query.Value.Event = &event.Event{}
+	p := queryPage(env, title, query, func(sheet *text.Sheet, e eventReport) {
+		sheet.Field("Tag", tagLine(e.Event))
+		sheet.Field("Time", text.Plain.Of(e.Time.Local().Format("2006-01-02 15:04:05.000 MST")))
+		sheet.Field("Source", text.Plain.Of(e.Source))
+		sheet.Field("ID", text.Plain.Of(e.ID))
+		if e.Cause != 0 {
+			sheet.Field("Cause", text.Plain.Sprintf("event %d, at depth %d", e.Cause, e.Depth))
+		}
+		sheet.Add(nil)
+		sheet.Add(e.data...)
+	}, func(e eventReport) []ui.Binding { return eventActions(env, e.Event) })
+	p.copied = func() string { return string(core.JSON(query.Value.Event)) + "\n" }
+	if known != nil && len(known.Data) <= smallData {
+		query.Value, query.Loaded, p.sync = eventReport{known, text.JSON(known.Data)}, true, nil
+	}
+	return p
+}
+
+func showEvent(env *ui.Env, e *event.Event) ui.Screen {
+	return eventPage(env, "event "+seqOf(e.Seq), func(context.Context) (*event.Event, error) { return e, nil }, e)
+}
+
+func openEvent(env *ui.Env, number string) ui.Screen {
+	return eventPage(env, "event "+number, func(ctx context.Context) (*event.Event, error) {
+		seq, _ := strconv.ParseUint(number, 10, 63) // no event has the number 0
+		page, err := live.History{Mesh: env.Mesh, Limit: 1}.After(ctx, seq, seq+1)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(page.Events) == 0:
+			return nil, &client.Error{Status: http.StatusNotFound, Message: "there is no event " + number}
+		}
+		return page.Events[0], nil
+	}, nil)
+}

@@ -1,0 +1,269 @@
+package screen
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/match"
+	"opsmesh/tui/live"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+// events shows a window on the bus. While it is paused the window is its own, so no flood can move or empty it.
+type events struct {
+	env    *ui.Env
+	window live.Window
+	layout ui.Layout
+	paused bool
+	// cursor and top are events' numbers.
+	cursor, top uint64
+	page        int
+	tag         string
+	glob        match.Glob
+	search      text.Search
+
+	// generation tells a page of history for this window from one for an earlier window.
+	generation       int
+	reading, atStart bool
+	problem          error
+	detail           ui.Screen
+	detailOf         *event.Event
+}
+
+func newEvents(env *ui.Env) ui.Screen {
+	s := &events{env: env}
+	s.glob, _ = match.ParseGlob("*")
+	return s
+}
+
+func (*events) Title() string { return "Events" }
+
+func (s *events) history() live.History { return live.History{Mesh: s.env.Mesh, Tag: s.pattern()} }
+
+// pattern lets a tag without wildcards match any part of a tag.
+func (s *events) pattern() string {
+	if strings.ContainsAny(s.tag, "*?[") {
+		return s.tag
+	}
+	return strings.ReplaceAll("*"+s.tag+"*", "**", "*")
+}
+
+// restart makes a window that ends just before an event, from what has been seen.
+func (s *events) restart(end uint64) {
+	s.generation++
+	s.window, s.reading, s.atStart, s.problem = live.WindowAt(end), false, false, nil
+	if recent := &s.env.Recent; recent.First <= end && end <= recent.Next {
+		s.window = live.WindowAt(recent.First)
+		s.extend(end)
+	}
+}
+
+func (s *events) extend(end uint64) {
+	for _, e := range s.env.Recent.From(s.window.Next) {
+		if e.Seq < end && s.glob.Match(e.Tag) {
+			s.window.Append(e)
+			s.atStart = s.atStart && s.window.First <= s.env.Status.FirstSeq
+		}
+	}
+	s.window.Next = end
+}
+
+func (s *events) Sync() {
+	if recent := &s.env.Recent; !s.paused {
+		if s.window.Next < recent.First || s.window.Next > recent.Next {
+			s.restart(recent.Next)
+		}
+		s.extend(recent.Next)
+		s.cursor = recent.Next
+	}
+	if s.index() <= s.page && !s.atStart && s.problem == nil && s.window.First > 0 {
+		history, end := s.history(), s.window.First
+		s.read(func(ctx context.Context) (live.Window, error) { return history.Before(ctx, end) }, func(page live.Window) {
+			if s.atStart = len(page.Events) == 0; s.window.First == end {
+				s.window.Prepend(page)
+			}
+		})
+	}
+}
+
+func (s *events) read(read func(context.Context) (live.Window, error), take func(live.Window)) {
+	if s.reading {
+		return
+	}
+	s.reading = true
+	generation := s.generation
+	ui.Go(s.env, read, func(page live.Window, err error) {
+		if generation != s.generation {
+			return
+		}
+		if s.reading, s.problem = false, err; err == nil {
+			take(page)
+		}
+	})
+}
+
+func (s *events) index() int { return min(s.window.Index(s.cursor), len(s.window.Events)-1) }
+
+func (s *events) selected() *event.Event {
+	if len(s.window.Events) == 0 {
+		return &event.Event{}
+	}
+	return s.window.Events[s.index()]
+}
+
+func (s *events) pause() { s.paused, s.cursor = true, cmp.Or(s.selected().Seq, s.cursor) }
+
+func (s *events) move(by int) {
+	last := len(s.window.Events) - 1
+	if s.problem = nil; by > s.page {
+		s.paused = false
+	}
+	if last < 0 || (by > 0 && !s.paused) {
+		return
+	}
+	to := s.index() + by
+	s.paused, s.cursor = true, s.window.Events[max(0, min(to, last))].Seq
+	if history, first, end := s.history(), s.window.Next, s.env.Recent.Next; to > last && first < end {
+		s.read(func(ctx context.Context) (live.Window, error) { return history.After(ctx, first, end) }, func(page live.Window) {
+			if s.window.Next != first {
+				return
+			}
+			for _, e := range page.Events {
+				s.window.Append(e)
+			}
+			s.window.Next, s.atStart = page.Next, false
+		})
+	}
+}
+
+func (s *events) setTag(tag string) error {
+	before := s.tag
+	s.tag = strings.TrimSpace(tag)
+	glob, err := match.ParseGlob(s.pattern())
+	if err != nil {
+		s.tag = before
+		return err
+	}
+	s.glob = glob
+	s.restart(s.window.Next)
+	return nil
+}
+
+// find goes back in time, which is where most of the bus is, unless direction is negative.
+func (s *events) find(direction int) {
+	search, step := s.search, -cmp.Or(direction, 1)
+	matches := func(e *event.Event) bool { return search.In(e.Tag) || search.In(e.Source) || search.In(string(e.Data)) }
+	s.pause()
+	for i := s.index() - direction; i >= 0 && i < len(s.window.Events); i += step {
+		if matches(s.window.Events[i]) {
+			s.cursor = s.window.Events[i].Seq
+			return
+		}
+	}
+	history, window, end := s.history(), s.window, s.env.Recent.Next
+	history.Keep, history.Limit = matches, 1
+	s.generation, s.reading = s.generation+1, false
+	s.read(func(ctx context.Context) (live.Window, error) {
+		if step < 0 {
+			return history.Before(ctx, window.First)
+		}
+		return history.After(ctx, window.Next, end)
+	}, func(found live.Window) {
+		if len(found.Events) == 0 {
+			s.env.Refuse("No further event has " + search.String())
+			return
+		}
+		s.paused, s.cursor = true, found.Events[0].Seq
+		s.restart(s.cursor + 1)
+	})
+}
+
+func (s *events) selectedScreen() ui.Screen {
+	if e := s.selected(); e != s.detailOf {
+		s.detail, s.detailOf = showEvent(s.env, e), e
+	}
+	return s.detail
+}
+
+func (s *events) Bindings() []ui.Binding {
+	e, toggle := s.selected(), ui.Bind("pause", s.pause, "space", "p")
+	if s.paused {
+		toggle = ui.Bind("follow", func() { s.paused = false }, "space", "p")
+	}
+	// Whoever comes back from an event finds it still under the cursor.
+	leaving := append([]ui.Binding{
+		ui.Bind("open", func() { s.env.Open(s.selectedScreen()) }, "enter", "right", "l").Unless(e.Seq == 0, nothingSelected),
+	}, eventActions(s.env, e)...)
+	for i, binding := range leaving {
+		leaving[i].Do = func() {
+			s.pause()
+			binding.Do()
+		}
+	}
+	bindings := slices.Concat([]ui.Binding{
+		toggle, ui.Bind("tag", func() { s.env.Prompt("tag", "a part of a tag, or a glob such as mesh/run/*", s.tag, s.setTag, nil) }, "t"),
+	}, ui.SearchBindings(s.env, &s.search, s.find), leaving, []ui.Binding{
+		ui.Bind("copy", func() { s.env.Copy("event "+seqOf(e.Seq), string(core.JSON(e))) }, "y").Unless(e.Seq == 0, nothingSelected).Quietly(),
+	}, ui.Motions(s.page, s.move))
+	if s.tag != "" {
+		bindings = append(bindings, ui.Bind("clear the tag", func() { _ = s.setTag("") }, "esc").Quietly())
+	}
+	return bindings
+}
+
+func (s *events) Standing() text.Line {
+	mode := text.Marked("running", "following")
+	if s.paused {
+		mode = text.WarnBadge.Of(" paused ")
+		if later := s.env.Recent.Next - min(s.window.Next, s.env.Recent.Next); later > 0 {
+			mode = text.Cat(mode, text.Warn.Sprintf(" %s newer", number(int(later))))
+		}
+	}
+	var tag, search, history text.Line
+	if s.tag != "" {
+		tag = text.Warn.Of("tag " + s.pattern())
+	}
+	if s.search.String() != "" {
+		search = text.Warn.Of("/" + s.search.String())
+	}
+	switch {
+	case s.problem != nil:
+		history = text.Bad.Of(s.problem.Error())
+	case s.reading:
+		history = text.Muted.Of("reading history…")
+	case s.atStart && s.paused && s.index() == 0:
+		history = text.Muted.Of("oldest kept")
+	}
+	return text.Join(" · ", mode, tag, search, history)
+}
+
+func (s *events) View(width, height int) []text.Line {
+	s.page = max(1, height-1)
+	switch {
+	case len(s.window.Events) > 0 && width >= wideEnough:
+		return sideBySide(s.rows, s.selectedScreen(), width, height)
+	case len(s.window.Events) > 0:
+		return s.rows(width, height)
+	case s.reading || s.env.Snapshots == 0:
+		return text.Centre("Loading…", width, height)
+	case s.tag != "":
+		return text.Centre("No event has a tag like "+s.pattern()+".\nPress t to change the tag, or esc to clear it.", width, height)
+	}
+	return text.Centre("No event is stored.\nSend one with: opsmesh event send TAG", width, height)
+}
+
+func (s *events) rows(width, _ int) []text.Line {
+	all, cursor := s.window.Events, s.index()
+	top := ui.Scroll(s.window.Index(s.top), cursor, s.page, len(all))
+	s.top = all[top].Seq
+	lines := ui.Draw(&s.layout, eventColumns, all[top:min(len(all), top+s.page)], cursor-top, width)
+	for i := 1; i < len(lines); i++ {
+		lines[i] = s.search.Highlight(lines[i])
+	}
+	return lines
+}

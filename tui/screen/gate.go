@@ -1,0 +1,115 @@
+package screen
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+// gateStory is a gate and its place in its run.
+type gateStory struct {
+	gate   gate.Gate
+	run    workflow.Run
+	before []string
+}
+
+func openGate(env *ui.Env, id string) ui.Screen {
+	known, found := env.Gates.Get(core.IDKey(id))
+	query := ui.NewQuery(env, func(ctx context.Context) (story gateStory, err error) {
+		if story.gate, err = env.Mesh.Gate(ctx, id); err == nil {
+			story.run, err = env.Mesh.Run(ctx, story.gate.Run)
+			story.before = ranBefore(story.run, story.gate.Step)
+		}
+		return story, err
+	}, "mesh/gate/"+id+"/", workflow.Tag(known.Run))
+	query.Value.gate, query.Loaded = known, found
+	return queryPage(env, "gate "+id, query, func(sheet *text.Sheet, story gateStory) {
+		story.gate = latest(env, story.gate)
+		story.write(env, sheet)
+	}, func(story gateStory) []ui.Binding { return gateActions(env, latest(env, story.gate), nil) })
+}
+
+// ranBefore lists the steps from which edges lead to one, and which have started.
+func ranBefore(run workflow.Run, name string) (before []string) {
+	leads := map[string]bool{name: true}
+	for _, earlier := range slices.Backward(run.Order) {
+		step := run.Steps[earlier]
+		if slices.ContainsFunc(step.Children(), func(child string) bool { return leads[child] }) {
+			if leads[earlier] = true; !step.Started.IsZero() {
+				before = append(before, earlier)
+			}
+		}
+	}
+	slices.Reverse(before)
+	return before
+}
+
+// writeRequest says what a gate asks, and of whom.
+func writeRequest(env *ui.Env, sheet *text.Sheet, g gate.Gate) {
+	if g.Message != "" {
+		sheet.Add(append(text.Strong.Lines(g.Message), nil)...)
+	}
+	sheet.Field("Run", text.Plain.Sprintf("%s of %s, step %s", g.Run, g.Workflow, g.Step))
+	sheet.Field("Asked by", text.Plain.Of(g.RequestedBy+", "+env.Clock.Stamp(g.Created)))
+	rules := text.Plain.Sprintf("%d of %d", g.Approvals(), g.Quorum)
+	if len(g.Approvers) > 0 {
+		rules = text.Join(", ", rules, text.Plain.Of("from "+strings.Join(g.Approvers, ", ")))
+	}
+	if !g.SelfApproval {
+		rules = text.Join(", ", rules, text.Plain.Of("not from "+g.RequestedBy))
+	}
+	sheet.Field("Approvals", text.Join("  ", rules, text.State(g.State)))
+	if left := timeLeft(env, g); left != nil {
+		sheet.Field("Time left", text.Cat(left, text.Plain.Sprintf(", then it counts as %s", g.OnTimeout)))
+	}
+}
+
+func (s gateStory) write(env *ui.Env, sheet *text.Sheet) {
+	writeRequest(env, sheet, s.gate)
+	var votes []text.Line
+	for _, d := range s.gate.Decisions {
+		verdict := gate.Rejected
+		if d.Approved {
+			verdict = gate.Approved
+		}
+		votes = append(votes, text.Cat(text.State(verdict), text.Plain.Of(" by "+d.By), text.Muted.Of(", "+env.Clock.Stamp(d.Time))))
+		votes = append(votes, text.Indent(text.Plain.Lines(d.Comment), 2)...)
+	}
+	step := s.run.Steps[s.gate.Step]
+	sheet.Field("Votes", votes...)
+	sheet.Field("If approved", s.steps(env, sheet.Width, s.gate.Next)...)
+	sheet.Field("If rejected", s.steps(env, sheet.Width, slices.Concat(step.OnFailure, step.Always))...)
+	sheet.Field("Ran before", s.steps(env, sheet.Width, s.before)...)
+	var artifacts []spec.Vars
+	for _, name := range s.before {
+		artifacts = append(artifacts, s.run.Steps[name].Artifacts)
+	}
+	sheet.Field("Artifacts", varLines(spec.Merge(artifacts...))...)
+	sheet.Field("Variables", varLines(s.run.Vars)...)
+}
+
+// steps lists the last of some steps, a line for each.
+func (s gateStory) steps(env *ui.Env, width int, names []string) []text.Line {
+	const most = 50
+	grid := text.Sheet{Width: width}
+	if len(names) > most {
+		grid.Add(text.Muted.Sprintf("%s; the run shows them all", text.Count(len(names), "step")))
+		names = names[len(names)-most:]
+	}
+	cells := make([][]text.Line, len(names))
+	for i, name := range names {
+		cells[i] = []text.Line{text.Plain.Of(name)}
+		if step, known := s.run.Steps[name]; known {
+			cells[i] = append(cells[i], stepState(step.State), text.Join(" · ", stepWork(step), stepTook(env, step), text.Plain.Of(step.Reason)))
+		}
+	}
+	grid.Grid(cells)
+	return grid.Lines
+}

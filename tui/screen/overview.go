@@ -1,0 +1,121 @@
+package screen
+
+import (
+	"slices"
+	"time"
+
+	"opsmesh/fsm/roster"
+	"opsmesh/tui/live"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+// overview is what needs a person, above the health of the mesh.
+type overview struct {
+	*browser[concern]
+	eventLayout ui.Layout
+}
+
+func newOverview(env *ui.Env) ui.Screen { return &overview{browser: newConcerns(env)} }
+
+func (o *overview) View(width, height int) []text.Line {
+	panels := o.panels(width)
+	room := height - len(panels)
+	if room < 4 {
+		return o.browser.View(width, height)
+	}
+	needs := max(4, o.list.Rows.Len()+2)
+	if width >= wideEnough && o.list.Rows.Len() > 0 {
+		needs = max(needs, room*2/5)
+	}
+	if room-needs < 4 {
+		return append(text.Pad(o.browser.View(width, room), room), panels...)
+	}
+	events := o.env.Recent.Events
+	events = events[max(0, len(events)-(room-needs-1)):]
+	return slices.Concat(text.Pad(o.browser.View(width, needs), needs), panels,
+		[]text.Line{text.Rule(text.Strong.Of("Latest events"), nil, width)}, ui.Draw(&o.eventLayout, eventColumns, events, -1, width)[1:])
+}
+
+func panel(title string, note text.Line, width int, lines []text.Line) []text.Line {
+	return append([]text.Line{text.Rule(text.Strong.Of(title), note, width)}, text.Indent(lines, 1)...)
+}
+
+func (o *overview) panels(width int) []text.Line {
+	columns := 2
+	if width >= wideEnough {
+		columns = 3
+	}
+	each := width / columns
+	queue := queueProgress(o.env, width-each*(columns-1)-3)
+	if len(queue) == 0 {
+		queue = text.Muted.Lines("No address has been queued.")
+	}
+	if columns == 2 {
+		pair := text.Beside(panel("Mesh", nil, each-1, o.health()), each-1, text.Space(1), panel("Addresses", nil, width-each, queue))
+		return append(pair, o.rate(width, 2)...)
+	}
+	pair := text.Beside(panel("Mesh", nil, each-1, o.health()), each-1, text.Space(1), panel("Addresses", nil, each-1, queue))
+	return append(text.Beside(pair, 2*each-1, text.Space(1), o.rate(width-2*each, 4)), nil)
+}
+
+func (o *overview) health() []text.Line {
+	status := o.env.Status
+	voters, alive := 0, 0
+	for _, server := range status.Servers {
+		if server.Voter {
+			if voters++; server.State == roster.Alive {
+				alive++
+			}
+		}
+	}
+	leader, standing := text.Plain.Of(status.Leader), "alive"
+	if alive < voters {
+		standing = "partial"
+	}
+	quorum := text.Marked(standing, number(alive)+" of "+text.Count(voters, "server")+", "+number(voters/2+1)+" needed")
+	if status.Leader == "" || o.env.Link.Broken != nil {
+		leader, quorum = text.Marked("failed", "none known"), text.Marked("failed", "not confirmed")
+	}
+	runs := tally(o.env.Runs, "running", "waiting", "queued")
+	if runs == nil {
+		runs = text.Muted.Of("none active")
+	}
+	var sheet text.Sheet
+	sheet.Grid([][]text.Line{
+		{text.Muted.Of("Leader"), leader}, {text.Muted.Of("Quorum"), quorum},
+		{text.Muted.Of("Nodes"), tally(o.env.Nodes)}, {text.Muted.Of("Runs"), runs},
+	})
+	return sheet.Lines
+}
+
+func (o *overview) rate(width, height int) []text.Line {
+	counts := o.env.Rate.Counts(o.env.Clock.Now, width-2)
+	peak := slices.Max(append(counts, 0))
+	if peak > 0 {
+		o.env.Clock.Every(live.RateStep)
+	}
+	span := (time.Duration(len(counts)) * live.RateStep).Round(time.Minute)
+	note := text.Muted.Sprintf("last %.0f min · peak %.1f/s", span.Minutes(), float64(peak)/live.RateStep.Seconds())
+	return panel("Event rate", note, width, sparkline(counts, peak, height))
+}
+
+// sparkline gives any count above zero at least one step.
+func sparkline(counts []int, peak, height int) []text.Line {
+	bars := []rune(" ▁▂▃▄▅▆▇█")
+	lines := make([]text.Line, height)
+	for row := range lines {
+		for _, count := range counts {
+			level := (count*(height*8-1)+peak-1)/max(1, peak) + 1
+			switch eighths := max(0, min(8, level-8*(height-1-row))); {
+			case count > 0:
+				lines[row] = append(lines[row], text.Busy.Of(string(bars[eighths]))...)
+			case row == height-1:
+				lines[row] = append(lines[row], text.Faint.Of("▁")...)
+			default:
+				lines[row] = append(lines[row], text.Space(1)...)
+			}
+		}
+	}
+	return lines
+}

@@ -1,0 +1,199 @@
+// Package ui is the kit from which screens are made: bindings, lists, pagers, dialogs and queries.
+package ui
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"charm.land/bubbles/v2/key"
+	tea "charm.land/bubbletea/v2"
+
+	"opsmesh/fsm/access"
+	"opsmesh/mesh/client"
+	"opsmesh/tui/live"
+	"opsmesh/tui/text"
+)
+
+// Screen is one view of the mesh. It keeps its own cursor, scroll and filter for as long as it lives.
+type Screen interface {
+	Title() string
+	// Sync catches up with the mesh. It is called before each View.
+	Sync()
+	View(width, height int) []text.Line
+	// Bindings is what the keys do now. Hints, help and the palette are all made from it.
+	Bindings() []Binding
+}
+
+// Overlay takes every key while it is open.
+type Overlay interface {
+	// Update is given key presses and pasted text.
+	Update(tea.Msg)
+	View(theme *text.Theme, width, height int) string
+}
+
+// Env is what the screens of one mesh share. Only the program's loop may use it; Go is the way off that loop.
+// Its methods take effect at once, so that a key typed ahead meets the screen or dialog that it was meant for.
+type Env struct {
+	*live.State
+	Mesh     *client.Client
+	Name     string
+	ReadOnly bool
+	Clock    Clock
+	// Notice is shown until the next key.
+	Notice  text.Line
+	Overlay Overlay
+
+	ctx      context.Context //nolint:containedctx // it is the life of the connection, which outlasts any one call
+	trail    []Screen
+	commands []tea.Cmd
+}
+
+// NewEnv makes the environment of a connection that lasts as long as ctx.
+func NewEnv(ctx context.Context, mesh *client.Client, state *live.State) *Env {
+	return &Env{State: state, Mesh: mesh, ctx: ctx}
+}
+
+const longestTrail = 50
+
+// Open shows a screen, from which Back returns.
+func (e *Env) Open(screen Screen) {
+	e.trail = slices.DeleteFunc(e.trail, func(other Screen) bool { return other == screen })
+	e.trail = append(e.trail, screen)
+	e.trail = slices.Delete(e.trail, 0, max(0, len(e.trail)-longestTrail))
+}
+
+// Back returns to the screen before.
+func (e *Env) Back() {
+	if last := len(e.trail) - 1; last > 0 {
+		e.trail = slices.Delete(e.trail, last, last+1)
+	}
+}
+
+// Trail lists the screens that led here, and ends with the one that is shown.
+func (e *Env) Trail() []Screen { return e.trail }
+
+// Screen is the one that is shown.
+func (e *Env) Screen() Screen { return e.trail[len(e.trail)-1] }
+
+// Say tells the user that something went well.
+func (e *Env) Say(message string) { e.Notice = text.Marked("success", message) }
+
+// Refuse tells the user why something was not done.
+func (e *Env) Refuse(reason string) { e.Notice = text.Marked("failed", reason) }
+
+// Done is the message with which work that ran elsewhere comes back to the loop.
+type Done func()
+
+// Go does work off the loop, and then gives its outcome to done on the loop.
+func Go[T any](e *Env, work func(context.Context) (T, error), done func(T, error)) {
+	e.Run(func() tea.Msg {
+		value, err := work(e.ctx)
+		return Done(func() { done(value, err) })
+	})
+}
+
+// Run has the program run a command.
+func (e *Env) Run(command tea.Cmd) { e.commands = append(e.commands, command) }
+
+// TakeCommands gives the commands asked for since the last call.
+func (e *Env) TakeCommands() tea.Cmd {
+	commands := e.commands
+	e.commands = nil
+	return tea.Batch(commands...)
+}
+
+// Binding is a key and what it does.
+type Binding struct {
+	key.Binding
+	Do func()
+	// Needs is set on whatever changes the mesh.
+	Needs access.Permission
+	// Obstacle says why it cannot be done now.
+	Obstacle string
+	// Quiet keeps it out of the hints, but not out of the help.
+	Quiet bool
+}
+
+var keySigns = map[string]string{"up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+// KeyName is a key as the user is told of it.
+func KeyName(name string) string {
+	if sign, ok := keySigns[name]; ok {
+		return sign
+	}
+	return name
+}
+
+// Bind makes a binding. The first key is the one that hints show.
+func Bind(does string, do func(), keys ...string) Binding {
+	return Binding{Binding: key.NewBinding(key.WithKeys(keys...), key.WithHelp(KeyName(keys[0]), does)), Do: do}
+}
+
+// Command makes a binding without a key, for the palette.
+func Command(does string, do func()) Binding { return Bind(does, do, "") }
+
+// Needing marks a binding that changes the mesh.
+func (b Binding) Needing(permission access.Permission) Binding {
+	b.Needs = permission
+	return b
+}
+
+// Unless gives the binding an obstacle if blocked. The first obstacle stands.
+func (b Binding) Unless(blocked bool, obstacle string) Binding {
+	if blocked && b.Obstacle == "" {
+		b.Obstacle = obstacle
+	}
+	return b
+}
+
+// Quietly keeps a binding out of the hints.
+func (b Binding) Quietly() Binding {
+	b.Quiet = true
+	return b
+}
+
+// Forbidden says why a binding may not be used, or nothing if it may.
+func (e *Env) Forbidden(b Binding) string {
+	switch {
+	case b.Needs != "" && e.ReadOnly:
+		return "the console was started with --read-only"
+	case b.Needs != "" && !b.Needs.HeldBy(e.Status.Roles):
+		return fmt.Sprintf("it needs the role %s, and %s has %s", Words(b.Needs.Holders(), " or "), e.Status.User, Words(e.Status.Roles, ", "))
+	}
+	return b.Obstacle
+}
+
+// Use does what a binding does, or says why not.
+func (e *Env) Use(b Binding) {
+	if reason := e.Forbidden(b); reason != "" {
+		e.Refuse("Cannot " + b.Help().Desc + ": " + reason)
+	} else {
+		b.Do()
+	}
+}
+
+// Words joins names of any string type.
+func Words[S ~string](names []S, separator string) (joined string) {
+	for i, name := range names {
+		if i > 0 {
+			joined += separator
+		}
+		joined += string(name)
+	}
+	return joined
+}
+
+// Motions are the keys that move through anything long. move is given a count of rows, which may overshoot.
+func Motions(page int, move func(rows int)) []Binding {
+	const far = 1 << 30
+	by := func(does string, rows int, keys ...string) Binding {
+		return Bind(does, func() { move(rows) }, keys...).Quietly()
+	}
+	page = max(1, page-1)
+	return []Binding{
+		by("move up", -1, "up", "k"), by("move down", 1, "down", "j"),
+		by("page up", -page, "pgup", "ctrl+b", "ctrl+u"), by("page down", page, "pgdown", "ctrl+f", "ctrl+d"),
+		by("go to the top", -far, "home", "g"), by("go to the end", far, "end", "G"),
+	}
+}

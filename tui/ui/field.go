@@ -1,0 +1,121 @@
+package ui
+
+import (
+	"slices"
+
+	"charm.land/bubbles/v2/textinput"
+	tea "charm.land/bubbletea/v2"
+
+	"opsmesh/tui/text"
+)
+
+// Field is one question of a dialog: free text, or a pick among choices.
+type Field struct {
+	Label string
+	// Help is shown while the field has the focus.
+	Help string
+
+	input    *Input
+	choices  []string
+	picked   []bool
+	multiple bool
+	at       int
+}
+
+// TextField asks for a line.
+func TextField(label, value, placeholder string) *Field {
+	return &Field{Label: label, input: NewInput(value, placeholder)}
+}
+
+// SecretField asks for a line that is not shown.
+func SecretField(label, placeholder string) *Field {
+	f := TextField(label, "", placeholder)
+	f.input.model.EchoMode = textinput.EchoPassword
+	return f
+}
+
+// ChoiceField asks for one of at least one choice.
+func ChoiceField(label string, choices []string, value string) *Field {
+	return &Field{Label: label, choices: choices, at: max(0, slices.Index(choices, value))}
+}
+
+// ChoicesField asks for any of at least one choice.
+func ChoicesField(label string, choices, values []string) *Field {
+	f := &Field{Label: label, choices: choices, multiple: true}
+	for _, choice := range choices {
+		f.picked = append(f.picked, slices.Contains(values, choice))
+	}
+	return f
+}
+
+// Value is the text, or the one choice.
+func (f *Field) Value() string {
+	if f.input != nil {
+		return f.input.Value()
+	}
+	return f.choices[f.at]
+}
+
+// Values is the choices that are ticked.
+func (f *Field) Values() []string {
+	values := []string{}
+	for i, picked := range f.picked {
+		if picked {
+			values = append(values, f.choices[i])
+		}
+	}
+	return values
+}
+
+func (f *Field) update(msg tea.Msg) {
+	switch key := KeyOf(msg); {
+	case f.input != nil:
+		f.input.Update(msg)
+	case key == "space" && f.multiple:
+		f.picked[f.at] = !f.picked[f.at]
+	case key == "right", key == "l", key == "space":
+		f.at = (f.at + 1) % len(f.choices)
+	case key == "left", key == "h":
+		f.at = (f.at + len(f.choices) - 1) % len(f.choices)
+	}
+}
+
+func (f *Field) keys() string {
+	switch {
+	case f.multiple:
+		return "←→ move · space tick · enter next"
+	case f.input == nil:
+		return "←→ choose · enter next"
+	}
+	return "enter next"
+}
+
+func (f *Field) view(theme *text.Theme, width int, focused bool) string {
+	if f.input != nil {
+		return f.input.View(theme, width, focused)
+	}
+	var line text.Line
+	for i := range f.choices {
+		choice := f.choice(i)
+		if i == f.at && focused {
+			choice = choice.Selected()
+		}
+		if i == f.at && line.Width()+choice.Width()+3 > width {
+			line = text.Muted.Of("…")
+		}
+		line = text.Join("  ", line, choice)
+	}
+	return theme.Paint(line.Fit(width))
+}
+
+func (f *Field) choice(i int) text.Line {
+	switch {
+	case f.multiple && f.picked[i]:
+		return text.Strong.Of("[x] " + f.choices[i])
+	case f.multiple:
+		return text.Muted.Of("[ ] " + f.choices[i])
+	case i == f.at:
+		return text.Strong.Of("(•) " + f.choices[i])
+	}
+	return text.Muted.Of("( ) " + f.choices[i])
+}
