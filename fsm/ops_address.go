@@ -10,9 +10,10 @@ type Pausing struct {
 
 // Ops on addresses.
 var (
-	AddAddresses    = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
-	CancelAddresses = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
-	PauseQueue      = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
+	AddAddresses     = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
+	RecheckAddresses = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a...) })
+	CancelAddresses  = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
+	PauseQueue       = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
 		return s.Addresses.SetPaused(p.Validation, p.Paused)
 	})
 )

@@ -9,12 +9,21 @@ import (
 	"opsmesh/fsm/task"
 )
 
-// Finished holds each address's latest finished validation, under Key.
-const Finished core.History[Address] = "addresses"
+const (
+	// Finished holds each address's latest finished validation, under Key.
+	Finished core.History[Address] = "addresses"
+	// Attempts holds every attempt that has ended, under Key and a rising number. One whose state is queued was
+	// tried again.
+	Attempts core.History[Address] = "address-attempts"
+)
 
 // Key sorts addresses numerically. Text that is no address has a key that nothing is stored under.
 func Key(address string) string {
 	ip, _ := netip.ParseAddr(address)
+	return keyOf(ip)
+}
+
+func keyOf(ip netip.Addr) string {
 	bytes := ip.As16()
 	return string(bytes[:])
 }

@@ -184,13 +184,13 @@ func (m *Machine) conclude(e *entry) {
 	delete(m.holding, a.Validator)
 	m.queues.Get(a.Validation).active--
 	e.Lease, a.Result, a.Reason = nil, result.Verdict, result.Reason
-	switch {
-	case result.State != Queued:
-		m.enter(e, result.State)
-	case a.Attempt < MaxAttempts:
-		m.enqueue(e)
-	default:
-		m.enter(e, Blocked)
+	if result.State == Queued && a.Attempt >= MaxAttempts {
+		result.State = Blocked
 	}
-	m.pump()
+	if m.archive(*a, result.State); result.State == Queued {
+		m.enqueue(e)
+	} else {
+		m.enter(e, result.State)
+	}
+	m.goOn()
 }

@@ -40,6 +40,8 @@ func (q *queue) status(name string) QueueStatus {
 	return QueueStatus{Validation: name, Queued: len(q.waiting), Active: q.active, Paused: q.Hold != "", Reason: q.Hold}
 }
 
+func (m *Machine) status(name string) QueueStatus { return m.queues.Get(name).status(name) }
+
 // Queues describes every queue.
 func (m *Machine) Queues() []QueueStatus {
 	statuses := []QueueStatus{}

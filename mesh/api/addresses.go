@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/netip"
+	"slices"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -28,6 +29,8 @@ func (s *server) addressRoutes() {
 	handle(s, route{"validationStatus", "GET /api/v1/admin/status", "Count the addresses, and describe the queues", access.Read}, (*call).validationStatus)
 	handle(s, route{"listAddresses", "GET /api/v1/admin/ips", "List the addresses in numeric order", access.Read}, (*call).listAddresses)
 	handle(s, route{"getAddress", "GET /api/v1/admin/ips/{ip}", "Read an address and its checks", access.Read}, (*call).getAddress)
+	handle(s, route{"listAttempts", "GET /api/v1/admin/ips/{ip}/history", "List an address's ended attempts, newest first", access.Read}, (*call).listAttempts)
+	handle(s, route{"recheckAddresses", "POST /api/v1/admin/recheck", "Queue finished addresses again, each in its last validation", access.Operate}, (*call).recheck)
 	handle(s, route{"addAddresses", "POST /api/v1/admin/ips", "Queue addresses", access.Operate},
 		func(c *call, in *withBody[ipqueue.Addition]) (ipqueue.Receipt, error) {
 			return submit(c, fsm.AddAddresses, in.Body)
@@ -45,8 +48,25 @@ func (s *server) addressRoutes() {
 	handle(s, route{"resumeQueue", "POST /api/v1/admin/resume", "Claim addresses again, even with a site down", access.Operate}, pause(false))
 }
 
-func (c *call) unfinished() map[string]ipqueue.Address {
-	return live(c, func(s *fsm.State) map[string]ipqueue.Address { return s.Addresses.Unfinished() })
+// eachAddress visits the addresses after a key in order, until visit returns false. It reads the live ones a few
+// at a time, so that a long queue does not hold up the state machine.
+func (c *call) eachAddress(after string, visit func(ipqueue.Address) bool) error {
+	const atOnce = 2048
+	keyOf := func(a ipqueue.Address) string { return ipqueue.Key(a.Address) }
+	for {
+		alive := live(c, func(s *fsm.State) []ipqueue.Address { return s.Addresses.Unfinished(after, atOnce) })
+		more, last := true, ""
+		if len(alive) == atOnce {
+			last = keyOf(alive[atOnce-1])
+		}
+		err := merged(c, keyed(alive, keyOf), ipqueue.Finished, store.Range{After: after}, func(a ipqueue.Address) bool {
+			more = visit(a)
+			return more && keyOf(a) != last
+		})
+		if after = last; err != nil || !more || last == "" {
+			return err
+		}
+	}
 }
 
 func (c *call) validationStatus(*struct{}) (schema.ValidationStatus, error) {
@@ -54,7 +74,7 @@ func (c *call) validationStatus(*struct{}) (schema.ValidationStatus, error) {
 		States: map[ipqueue.State]int{}, Results: map[ipqueue.Verdict]int{},
 		Queues: live(c, func(s *fsm.State) []ipqueue.QueueStatus { return s.Addresses.Queues() }),
 	}
-	err := merged(c, c.unfinished(), ipqueue.Finished, store.Range{}, func(a ipqueue.Address) bool {
+	err := c.eachAddress("", func(a ipqueue.Address) bool {
 		status.Total++
 		if status.States[a.State]++; a.Result != "" {
 			status.Results[a.Result]++
@@ -73,20 +93,58 @@ func addressKey(text string) (string, error) {
 
 func (c *call) listAddresses(q *addressQuery) ([]ipqueue.Address, error) {
 	selects, err := q.Compile()
-	var keys store.Range
+	var after string
 	if err == nil && q.After != "" {
-		keys.After, err = addressKey(q.After)
+		after, err = addressKey(q.After)
 	}
 	if err != nil {
 		return nil, invalid(err)
 	}
-	addresses, err := collect(c, c.unfinished(), ipqueue.Finished, keys, q.Limit, func(a ipqueue.Address) bool { return selects(a.Summary) })
-	for i := range addresses {
+	addresses := []ipqueue.Address{}
+	err = c.eachAddress(after, func(a ipqueue.Address) bool {
 		if q.Brief {
-			addresses[i] = ipqueue.Address{Summary: addresses[i].Summary}
+			a = ipqueue.Address{Summary: a.Summary}
 		}
-	}
+		if selects(a.Summary) {
+			addresses = append(addresses, a)
+		}
+		return q.Limit == 0 || len(addresses) < q.Limit
+	})
 	return addresses, err
+}
+
+func (c *call) listAttempts(in *byAddress) ([]ipqueue.Address, error) {
+	if _, err := c.getAddress(in); err != nil {
+		return nil, err
+	}
+	attempts, err := collect(c, nil, ipqueue.Attempts, store.Range{Prefix: ipqueue.Key(in.IP)}, 0, nil)
+	slices.Reverse(attempts)
+	return attempts, err
+}
+
+func (c *call) recheck(in *withBody[ipqueue.Filter]) (ipqueue.Receipt, error) {
+	selects, err := in.Body.Compile()
+	if err != nil {
+		return ipqueue.Receipt{}, invalid(err)
+	}
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return ipqueue.Receipt{}, err
+	}
+	var additions []ipqueue.Addition
+	err = c.eachAddress("", func(a ipqueue.Address) bool {
+		if a.State.Final() && selects(a.Summary) {
+			i := slices.IndexFunc(additions, func(other ipqueue.Addition) bool { return other.Validation == a.Validation })
+			if i < 0 {
+				i, additions = len(additions), append(additions, ipqueue.Addition{Validation: a.Validation})
+			}
+			additions[i].Addresses = append(additions[i].Addresses, a.Address)
+		}
+		return true
+	})
+	if err != nil {
+		return ipqueue.Receipt{}, err
+	}
+	return submit(c, fsm.RecheckAddresses, additions)
 }
 
 func (c *call) getAddress(in *byAddress) (ipqueue.Address, error) {

@@ -34,6 +34,16 @@ func (c *Client) Address(ctx context.Context, address string) (ipqueue.Address, 
 	return call[ipqueue.Address](ctx, c, get(route("admin", "ips", address), nil))
 }
 
+// AddressHistory lists an address's ended attempts, newest first. One whose state is queued was tried again.
+func (c *Client) AddressHistory(ctx context.Context, address string) ([]ipqueue.Address, error) {
+	return call[[]ipqueue.Address](ctx, c, get(route("admin", "ips", address, "history"), nil))
+}
+
+// RecheckAddresses queues the finished addresses that the filter selects again.
+func (c *Client) RecheckAddresses(ctx context.Context, filter ipqueue.Filter) (ipqueue.Receipt, error) {
+	return call[ipqueue.Receipt](ctx, c, post(route("admin", "recheck"), filter))
+}
+
 // CancelAddresses takes unfinished addresses out of validation.
 func (c *Client) CancelAddresses(ctx context.Context, filter ipqueue.Filter) (ipqueue.Receipt, error) {
 	return call[ipqueue.Receipt](ctx, c, post(route("admin", "cancel"), filter))
