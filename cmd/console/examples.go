@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// examples are for the commands that have none of their own. Each starts with its command's words.
+var examples = []string{
+	"demo", "demo --headless --dir /tmp/demo",
+	"status", "status --addr web-01:7400 -o json",
+	"apply -f workflows/ --dry-run", "apply -f patch.yaml",
+	"get workflows", "get workflow patch -o yaml", "delete workflow patch",
+	"node list -o json", "node label web-01 zone=eu canary-", "node remove web-01",
+	"token list", "token revoke ci",
+	"job list --limit 20", "job show 20270102150405000000", "job kill 20270102150405000000",
+	"run list --workflow patch --state failed", "run show r12", "run wait r12", "run logs r12", "run logs r12 upgrade",
+	"run cancel r12", "run cancel r12 upgrade", "run delete r12",
+	"gate list --all", "gate approve g7 -m 'the canaries look fine'", "gate reject g7 -m 'not during the freeze'",
+	"ip list --result partial", "ip list 127.0.10.0/24 -o json", "ip show 127.0.10.2",
+	"ip cancel --state queued", "ip pause --validation default", "ip resume",
+}
+
+// examplesOf gives the examples of a command, or of a noun the first of each of its verbs.
+func examplesOf(cmd *cobra.Command) string {
+	var lines []string
+	path := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ") + " "
+	for _, example := range examples {
+		if !cmd.HasSubCommands() && strings.HasPrefix(example+" ", path) {
+			lines = append(lines, "  opsmesh "+example)
+		}
+	}
+	for _, verb := range cmd.Commands() {
+		if first, _, _ := strings.Cut(cmp.Or(verb.Example, examplesOf(verb)), "\n"); first != "" {
+			lines = append(lines, first)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// addExamples puts examples in the help of every command below root.
+func addExamples(root *cobra.Command) {
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		cmd.Example = cmp.Or(cmd.Example, examplesOf(cmd))
+		help(cmd, args)
+	})
+}
