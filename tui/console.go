@@ -72,6 +72,7 @@ func (c *console) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		c.retheme()
 	}
 	c.session.Clock = ui.NewClock(time.Now())
+	c.session.Sync()
 	c.session.Screen().Sync()
 	c.frame = c.draw()
 	c.setAlarm()
@@ -112,7 +113,7 @@ func (c *console) press(press tea.KeyPressMsg) {
 // bindings are the keys that work on every screen, unless it has its own use for them.
 func (c *console) bindings() (bindings []ui.Binding) {
 	s := c.session
-	for i, tab := range s.tabs {
+	for i, tab := range s.Tabs {
 		bindings = append(bindings, ui.Bind(tab.Title(), func() { s.Open(tab) }, strconv.Itoa(i+1)))
 	}
 	return append(bindings,
@@ -128,11 +129,11 @@ func (c *console) bindings() (bindings []ui.Binding) {
 
 // commands are the palette's candidates for what has been typed.
 func (c *console) commands(typed string) []ui.Binding {
-	commands := slices.Concat(c.bindings()[:len(c.session.tabs)], c.session.finder.Commands(typed))
+	commands := slices.Concat(c.bindings()[:len(c.session.Tabs)], c.session.Commands(typed))
 	for _, name := range slices.Sorted(maps.Keys(c.options.Contexts)) {
 		commands = append(commands, ui.Command("context "+name, func() { c.switchTo(name) }))
 	}
-	return slices.Concat(commands, c.session.Screen().Bindings(), c.bindings()[len(c.session.tabs):])
+	return slices.Concat(commands, c.session.Screen().Bindings(), c.bindings()[len(c.session.Tabs):])
 }
 
 // switchTo leaves the present mesh only once the other has answered.

@@ -54,7 +54,7 @@ func (c *console) withOverlay(lines []text.Line) string {
 				line = text.Faint.Of(line.String())
 			}
 			if painted[y] = c.theme.Paint(line); y >= top && y < top+len(rows) {
-				painted[y] = c.theme.Paint(line.Take(left)) + rows[y-top] + c.theme.Paint(line.Skip(left+boxWidth))
+				painted[y] = c.theme.Paint(line.Take(max(0, left-2)).Fit(left)) + rows[y-top] + "  " + c.theme.Paint(line.Skip(left+boxWidth+2))
 			}
 		}
 		return strings.Join(painted, "\n")
@@ -88,7 +88,7 @@ func (s *session) header(width int) text.Line {
 func (s *session) tabBar(width int) text.Line {
 	current, _ := s.path()
 	bar := func(named func(tab int) bool, pad string) (line text.Line) {
-		for i, tab := range s.tabs {
+		for i, tab := range s.Tabs {
 			switch digit := strconv.Itoa(i + 1); {
 			case i == current:
 				line = append(line, text.Badge.Of(" "+digit+" "+tab.Title()+" ")...)

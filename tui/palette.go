@@ -82,7 +82,7 @@ func (p *palette) View(theme *text.Theme, width, height int) string {
 		}
 		line := text.Spread(name, text.Muted.Of(found[i].Help().Key+" "), width-1)
 		if lines = append(lines, text.Cat(text.Space(1), line)); i == cursor {
-			lines[len(lines)-1] = text.Cat(text.Accent.Of("▌"), line).Selected()
+			lines[len(lines)-1] = text.Cat(text.Accent.Of("▌"), line).Selected(true)
 		}
 	}
 	rows := []string{theme.Paint(text.Accent.Of(": ")) + p.input.View(theme, width-2, true)}

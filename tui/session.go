@@ -16,20 +16,19 @@ import (
 // session is the console's connection to one mesh, and its screens.
 type session struct {
 	*ui.Env
-	tabs   []ui.Screen
-	finder *screen.Finder
-	close  func()
+	*screen.Set
+	close func()
 }
 
 func newSession(ctx context.Context, mesh *client.Client, status schema.Status, name string, readOnly bool) *session {
 	ctx, cancel := context.WithCancel(ctx)
 	env := ui.NewEnv(ctx, mesh, live.NewState(status))
 	env.Name, env.ReadOnly = cmp.Or(name, text.Head(status.Mesh, 8)), readOnly
-	s := &session{Env: env, tabs: screen.Tabs(env), finder: screen.NewFinder(env), close: func() {
+	s := &session{Env: env, Set: screen.NewSet(env), close: func() {
 		cancel()
 		mesh.Close()
 	}}
-	s.Open(s.tabs[0])
+	s.Open(s.Tabs[0])
 	s.listen(live.Follow(ctx, mesh))
 	return s
 }
@@ -51,7 +50,7 @@ func (s *session) listen(feed *live.Feed) {
 func (s *session) path() (tab int, screens []ui.Screen) {
 	trail := s.Trail()
 	for i, screen := range slices.Backward(trail) {
-		if tab := slices.Index(s.tabs, screen); tab >= 0 {
+		if tab := slices.Index(s.Tabs, screen); tab >= 0 {
 			return tab, trail[i:]
 		}
 	}
@@ -60,5 +59,5 @@ func (s *session) path() (tab int, screens []ui.Screen) {
 
 func (s *session) turn(by int) {
 	tab, _ := s.path()
-	s.Open(s.tabs[(tab+by+len(s.tabs))%len(s.tabs)])
+	s.Open(s.Tabs[(tab+by+len(s.Tabs))%len(s.Tabs)])
 }

@@ -121,7 +121,7 @@ func route(layers [][]*vertex, boxed bool) *Drawing {
 		}
 		nets, level := orderTracks(netsOf(layer))
 		if !level { // staggered layers share no row
-			offset = pitch/2 - offset
+			offset, d.Width = pitch/2-offset, d.Width+1
 		}
 		d.connect(nets, left, func(v *vertex) int { return v.slot*pitch + from }, func(v *vertex) int { return v.slot*pitch + offset + margin })
 	}

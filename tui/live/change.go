@@ -36,7 +36,10 @@ func changeOf(e *event.Event) Change {
 	case noun == "gate":
 		return decoded(e, (*State).putGate)
 	case noun == "run" && verb == "deleted":
-		return func(s *State) { s.Runs.Delete(core.IDKey(id)) }
+		return func(s *State) {
+			s.Runs.Delete(core.IDKey(id))
+			s.Jobs.Trim(0, func(j Job) bool { return j.Run == id })
+		}
 	case noun == "run" && !strings.Contains(verb, "/"):
 		return decoded(e, (*State).putRun)
 	case noun == "ip":

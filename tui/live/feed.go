@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +52,8 @@ type Feed struct {
 	heard   time.Time
 	broken  string
 	outdate struct{ status, nodes bool }
+	// promoting is set while a new server catches up. No event tells when it has its vote.
+	promoting bool
 }
 
 // Follow starts a feed, which lasts as long as ctx.
@@ -100,7 +101,7 @@ func (f *Feed) run(ctx context.Context) {
 		f.broke(ctx, err)
 		if f.next == 0 && !shown {
 			// A mesh without a leader gives no stream, but can still say what it last knew.
-			shown = f.snapshot(ctx, parts) == nil
+			shown = f.snapshot(ctx, f.parts()) == nil
 		}
 		if client.HasStatus(err, http.StatusUnauthorized) || !sleep(ctx, retryGap) {
 			return
@@ -130,9 +131,9 @@ func (f *Feed) follow(ctx context.Context) error {
 }
 
 func (f *Feed) connected(ctx context.Context, next uint64) error {
-	wanted := parts
+	wanted := f.parts()
 	if f.next == 0 {
-		wanted = slices.Concat(parts, []part{readRecent(next)})
+		wanted = append(wanted, readRecent(next))
 	}
 	if err := f.snapshot(ctx, wanted); err != nil {
 		return err
@@ -185,11 +186,12 @@ func (f *Feed) visit(e event.Event) error {
 }
 
 func (f *Feed) idle(ctx context.Context) error {
+	newSecond := time.Now().Unix() != f.heard.Unix()
 	f.heard = time.Now()
 	f.send(ctx)
 	var wanted []part
-	if f.outdate.status {
-		wanted = append(wanted, readStatus)
+	if f.outdate.status || (f.promoting && newSecond) {
+		wanted = append(wanted, f.readStatus)
 	}
 	if f.outdate.nodes {
 		wanted = append(wanted, readNodes)

@@ -48,6 +48,11 @@ func (w *Window) Prepend(page Window) {
 	}
 }
 
+// Full reports whether one more page might not fit.
+func (w *Window) Full() bool {
+	return len(w.Events) > windowEvents-pageEvents || w.bytes > windowBytes-pageBytes
+}
+
 // Index gives the position of the first event with at least this number.
 func (w *Window) Index(seq uint64) int {
 	i, _ := slices.BinarySearchFunc(w.Events, seq, func(e *event.Event, seq uint64) int { return cmp.Compare(e.Seq, seq) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/task"
@@ -13,24 +14,54 @@ import (
 	"opsmesh/tui/ui"
 )
 
+// addressStory is an address with the attempts before its present one, newest first.
+type addressStory struct {
+	ipqueue.Address
+	earlier []ipqueue.Address
+}
+
 func openAddress(env *ui.Env, ip string) ui.Screen {
-	query := ui.NewQuery(env, func(ctx context.Context) (ipqueue.Address, error) { return env.Mesh.Address(ctx, ip) }, ipqueue.Tag(ip))
+	query := ui.NewQuery(env, func(ctx context.Context) (story addressStory, err error) {
+		if story.Address, err = env.Mesh.Address(ctx, ip); err == nil {
+			story.earlier, err = env.Mesh.AddressHistory(ctx, ip)
+		}
+		story.earlier = slices.DeleteFunc(story.earlier, func(a ipqueue.Address) bool { return a.Finished.Equal(story.Finished) && a.State == story.State })
+		return story, err
+	}, ipqueue.Tag(ip))
 	query.Value.Summary, query.Loaded = env.Addresses.Get(ipqueue.Key(ip))
-	return queryPage(env, "address "+ip, query, func(sheet *text.Sheet, a ipqueue.Address) {
+	return queryPage(env, "address "+ip, query, func(sheet *text.Sheet, a addressStory) {
 		sheet.Field("Result", text.State(live.Outcome(a.Summary)))
 		sheet.Field("Reason", text.Plain.Lines(a.Reason)...)
-		sheet.Field("Validation", text.Plain.Of(a.Validation))
+		about := text.Plain.Of(a.Validation)
 		if a.Attempt > 0 {
-			sheet.Field("Attempt", text.Plain.Sprintf("%d, on %s", a.Attempt, a.Validator))
+			about = text.Cat(about, text.Plain.Sprintf(", attempt %d on %s", a.Attempt, a.Validator))
 		}
+		sheet.Field("Validation", about)
 		sheet.Field("Finished", text.Plain.Of(env.Clock.Stamp(a.Finished)))
 		if self := a.SelfCheck; self != nil {
 			sheet.Field("Self-check", marked(self.Success, "seen as "+cmp.Or(self.Detected, "nothing: no IP echo answered")))
 		}
 		writeChecks(sheet, a.Checks)
-	}, func(a ipqueue.Address) []ui.Binding {
+		writeAttempts(env, sheet, a.earlier)
+	}, func(a addressStory) []ui.Binding {
 		return append(addressActions(env, a.Summary), link(env, "V", "validator", a.Validator, openNode))
 	})
+}
+
+func writeAttempts(env *ui.Env, sheet *text.Sheet, attempts []ipqueue.Address) {
+	if len(attempts) > 0 {
+		sheet.Heading("Earlier attempts")
+	}
+	for _, a := range attempts {
+		outcome := text.State(live.Outcome(a.Summary))
+		if a.State == ipqueue.Queued {
+			outcome = text.Marked("error", "tried again")
+		}
+		sheet.Add(text.Join("  ", outcome, text.Plain.Of(a.Validator), text.Muted.Of(env.Clock.Stamp(a.Finished))))
+		if a.Reason != "" {
+			sheet.Add(text.Indent(text.Muted.Of(a.Reason).Wrap(sheet.Width-2), 2)...)
+		}
+	}
 }
 
 func marked(success bool, words string) text.Line {
@@ -40,7 +71,12 @@ func marked(success bool, words string) text.Line {
 	return text.Marked("failed", words)
 }
 
-func checkName(c task.Check) string { return string(c.Type) + " " + c.Target }
+func checkName(c task.Check) string {
+	if strings.HasPrefix(c.Target, string(c.Type)+"://") {
+		return c.Target
+	}
+	return string(c.Type) + " " + c.Target
+}
 
 // writeChecks draws a matrix with a column for each source, in as many parts as the width calls for.
 func writeChecks(sheet *text.Sheet, checks []task.Check) {

@@ -138,6 +138,7 @@ func bulkActions(env *ui.Env, list *ui.List[address]) []ui.Binding {
 		}
 	}
 	return []ui.Binding{
+		ui.Bind("export", func() { askExport(env, list) }, "e").Unless(list.Rows.Len() == 0, "no address is shown"),
 		ui.Bind("recheck all shown", onShown(true, "None of these has finished", askRecheck), "R").Needing(access.Operate).Quietly(),
 		ui.Bind("cancel all shown", onShown(false, "None of these is under way", askCancel), "C").Needing(access.Operate).Quietly(),
 	}
@@ -166,17 +167,8 @@ func confirmOn(env *ui.Env, verb, explanation string, addresses []address, actio
 
 func askRecheck(env *ui.Env, addresses []address) {
 	confirmOn(env, "Recheck", "Each check is made again.", addresses, func(ctx context.Context) (string, error) {
-		byValidation, queued := map[string][]string{}, 0
-		for _, a := range addresses {
-			byValidation[a.Validation] = append(byValidation[a.Validation], a.Address)
-		}
-		for validation, names := range byValidation {
-			receipt, err := env.Mesh.AddAddresses(ctx, ipqueue.Addition{Addresses: names, Validation: validation})
-			if queued += receipt.Changed; err != nil {
-				return "", err
-			}
-		}
-		return number(queued) + " queued", nil
+		receipt, err := env.Mesh.RecheckAddresses(ctx, ipqueue.Filter{Addresses: namesOf(addresses)})
+		return number(receipt.Changed) + " queued", err
 	})
 }
 

@@ -1,4 +1,3 @@
-// Package screen has the console's screens, a file for each.
 package screen
 
 import (
@@ -9,15 +8,11 @@ import (
 	"opsmesh/tui/ui"
 )
 
-// Tabs makes the screens that the digits pick.
-func Tabs(env *ui.Env) []ui.Screen {
-	return []ui.Screen{newOverview(env), newEvents(env), newGates(env), newRuns(env), newAddresses(env), newNodes(env), newJobs(env)}
-}
-
 // The room from which a list shares its screen with the details of the selected row.
 const (
-	wideEnough = 150
-	tallEnough = 32
+	wideEnough   = 150
+	tallEnough   = 32
+	leastPreview = 9
 )
 
 // browser is a list whose rows each lead to another screen.
@@ -34,7 +29,9 @@ type browser[T any] struct {
 	// These may be nil. actions is given the zero record if none is selected.
 	summary func(width, height int) []text.Line
 	actions func(selected T) []ui.Binding
-	// eager previews the selected row even in a small terminal, if the list leaves room.
+	// variant changes when a row comes to need another detail screen.
+	variant func(T) string
+	// eager previews the selected row even if the list must give up room for it.
 	eager bool
 
 	opened    ui.Screen
@@ -49,8 +46,13 @@ func (b *browser[T]) Sync() { b.list.Sync(b.table()) }
 
 // selectedScreen is the same for the preview and for Enter, so what the one has read the other need not.
 func (b *browser[T]) selectedScreen() ui.Screen {
-	if selected, _ := b.list.Selected(); b.opened == nil || b.openedKey != b.list.Key() {
-		b.opened, b.openedKey = b.detail(selected), b.list.Key()
+	selected, _ := b.list.Selected()
+	key := b.list.Key()
+	if b.variant != nil {
+		key += "\x00" + b.variant(selected)
+	}
+	if b.opened == nil || b.openedKey != key {
+		b.opened, b.openedKey = b.detail(selected), key
 	}
 	return b.opened
 }
@@ -82,11 +84,16 @@ func (b *browser[T]) View(width, height int) []text.Line {
 		return append(head, list(width, height)...)
 	case width >= wideEnough:
 		return append(head, sideBySide(list, b.selectedScreen(), width, height)...)
-	case height >= tallEnough, b.eager && height >= 14:
-		listHeight := min(needed, height*2/5)
-		return slices.Concat(head, list(width, listHeight), preview(b.selectedScreen(), width, height-listHeight))
+	case height-needed >= max(leastPreview, height/3):
+		needed++
+	case height >= tallEnough:
+		needed = height / 2
+	case b.eager && height >= 2*leastPreview:
+		needed = height / 3
+	default:
+		return append(head, list(width, height)...)
 	}
-	return append(head, list(width, height)...)
+	return slices.Concat(head, text.Pad(list(width, needed), needed), preview(b.selectedScreen(), width, height-needed))
 }
 
 func sideBySide(list func(width, height int) []text.Line, detail ui.Screen, width, height int) []text.Line {
@@ -96,8 +103,11 @@ func sideBySide(list func(width, height int) []text.Line, detail ui.Screen, widt
 
 func preview(detail ui.Screen, width, height int) []text.Line {
 	detail.Sync()
-	heading := []text.Line{text.Rule(text.Strong.Of(detail.Title()), nil, width)}
-	return text.Pad(append(heading, detail.View(width, height-1)...), height)
+	lines := []text.Line{text.Rule(text.Strong.Of(detail.Title()), nil, width)}
+	for _, line := range detail.View(width, height-1) {
+		lines = append(lines, line.Selected(false)) // the keys move only one cursor
+	}
+	return text.Pad(lines, height)
 }
 
 // loaded gives the words once the first snapshot is in.

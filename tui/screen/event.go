@@ -1,7 +1,9 @@
 package screen
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -14,15 +16,46 @@ import (
 	"opsmesh/tui/ui"
 )
 
-var eventColumns = []ui.Column[*event.Event]{
-	{Title: "SEQ", Cell: func(e *event.Event) text.Line { return text.Muted.Of(seqOf(e.Seq)) }},
-	{Title: "TIME", Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Time.Local().Format("15:04:05")) }},
-	{Title: "TAG", Max: 44, Cell: tagLine},
-	{Title: "SOURCE", Max: 16, Spare: 1, Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Source) }},
-	{Title: "DATA", Max: 20, Cell: func(e *event.Event) text.Line {
-		const widest = 200
-		return text.Muted.Of(text.Head(string(e.Data[:min(len(e.Data), widest+1)]), widest))
-	}},
+func eventColumns(search text.Search) []ui.Column[*event.Event] {
+	return []ui.Column[*event.Event]{
+		{Title: "SEQ", Cell: func(e *event.Event) text.Line { return text.Muted.Of(seqOf(e.Seq)) }},
+		{Title: "TIME", Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Time.Local().Format("15:04:05")) }},
+		{Title: "TAG", Max: 44, Cell: tagLine},
+		{Title: "SOURCE", Max: 16, Spare: 1, Cell: func(e *event.Event) text.Line { return text.Muted.Of(e.Source) }},
+		{Title: "DATA", Max: 20, Cell: func(e *event.Event) text.Line { return digest(e, search) }},
+	}
+}
+
+// digest gives the start of an event's data as key=value. Of the mesh's own events it leaves out what is empty, or
+// what the tag has said. A pair that the search finds goes first, where it is seen.
+func digest(e *event.Event, search text.Search) (line text.Line) {
+	const readable, widest = 4096, 200
+	short := func(value []byte) string { return text.Head(string(value[:min(len(value), widest+1)]), widest) }
+	decoder := json.NewDecoder(bytes.NewReader(e.Data[:min(len(e.Data), readable)]))
+	if open, _ := decoder.Token(); open != json.Delim('{') {
+		return text.Plain.Of(short(e.Data))
+	}
+	for width := 0; decoder.More() && width < widest; {
+		token, _ := decoder.Token() // the data is valid, though it may have been cut short
+		key, _ := token.(string)
+		var value json.RawMessage
+		if decoder.Decode(&value) != nil {
+			value = bytes.TrimLeft(e.Data[decoder.InputOffset():], ": ")
+		}
+		shown := short(value)
+		_ = json.Unmarshal([]byte(shown), &shown) // text loses its quotes
+		pair := text.Cat(text.Muted.Of(key+"="), text.Plain.Of(shown))
+		switch {
+		case e.Source == event.MeshSource && (shown == "" || strings.Contains(e.Tag+"/", "/"+shown+"/")):
+			continue
+		case search.In(key + "=" + shown):
+			line = text.Join(" ", pair, line)
+		default:
+			line = text.Join(" ", line, pair)
+		}
+		width += len(key) + len(shown) + 2
+	}
+	return line
 }
 
 func seqOf(seq uint64) string { return strconv.FormatUint(seq, 10) }

@@ -28,11 +28,13 @@ type events struct {
 	search      text.Search
 
 	// generation tells a page of history for this window from one for an earlier window.
-	generation       int
-	reading, atStart bool
-	problem          error
-	detail           ui.Screen
-	detailOf         *event.Event
+	generation int
+	reading    bool
+	// oldest is where history was found to start.
+	oldest   uint64
+	problem  error
+	detail   ui.Screen
+	detailOf *event.Event
 }
 
 func newEvents(env *ui.Env) ui.Screen {
@@ -56,7 +58,7 @@ func (s *events) pattern() string {
 // restart makes a window that ends just before an event, from what has been seen.
 func (s *events) restart(end uint64) {
 	s.generation++
-	s.window, s.reading, s.atStart, s.problem = live.WindowAt(end), false, false, nil
+	s.window, s.reading, s.oldest, s.problem = live.WindowAt(end), false, 0, nil
 	if recent := &s.env.Recent; recent.First <= end && end <= recent.Next {
 		s.window = live.WindowAt(recent.First)
 		s.extend(end)
@@ -67,7 +69,6 @@ func (s *events) extend(end uint64) {
 	for _, e := range s.env.Recent.From(s.window.Next) {
 		if e.Seq < end && s.glob.Match(e.Tag) {
 			s.window.Append(e)
-			s.atStart = s.atStart && s.window.First <= s.env.Status.FirstSeq
 		}
 	}
 	s.window.Next = end
@@ -81,10 +82,15 @@ func (s *events) Sync() {
 		s.extend(recent.Next)
 		s.cursor = recent.Next
 	}
-	if s.index() <= s.page && !s.atStart && s.problem == nil && s.window.First > 0 {
+	// A full window takes in older events by letting go of newer ones, which must not be the ones in view.
+	nearTop := s.index() <= s.page && (!s.window.Full() || (s.paused && s.index() < len(s.window.Events)/4))
+	if nearTop && s.window.First > s.oldest && s.problem == nil {
 		history, end := s.history(), s.window.First
 		s.read(func(ctx context.Context) (live.Window, error) { return history.Before(ctx, end) }, func(page live.Window) {
-			if s.atStart = len(page.Events) == 0; s.window.First == end {
+			if len(page.Events) == 0 {
+				s.oldest = page.First
+			}
+			if s.window.First == end {
 				s.window.Prepend(page)
 			}
 		})
@@ -136,7 +142,7 @@ func (s *events) move(by int) {
 			for _, e := range page.Events {
 				s.window.Append(e)
 			}
-			s.window.Next, s.atStart = page.Next, false
+			s.window.Next = page.Next
 		})
 	}
 }
@@ -236,7 +242,7 @@ func (s *events) Standing() text.Line {
 		history = text.Bad.Of(s.problem.Error())
 	case s.reading:
 		history = text.Muted.Of("reading history…")
-	case s.atStart && s.paused && s.index() == 0:
+	case s.window.First <= s.oldest && s.paused && s.index() == 0:
 		history = text.Muted.Of("oldest kept")
 	}
 	return text.Join(" · ", mode, tag, search, history)
@@ -261,7 +267,7 @@ func (s *events) rows(width, _ int) []text.Line {
 	all, cursor := s.window.Events, s.index()
 	top := ui.Scroll(s.window.Index(s.top), cursor, s.page, len(all))
 	s.top = all[top].Seq
-	lines := ui.Draw(&s.layout, eventColumns, all[top:min(len(all), top+s.page)], cursor-top, width)
+	lines := ui.Draw(&s.layout, eventColumns(s.search), all[top:min(len(all), top+s.page)], cursor-top, width)
 	for i := 1; i < len(lines); i++ {
 		lines[i] = s.search.Highlight(lines[i])
 	}

@@ -9,6 +9,7 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/client"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
 )
@@ -23,10 +24,13 @@ type gateStory struct {
 func openGate(env *ui.Env, id string) ui.Screen {
 	known, found := env.Gates.Get(core.IDKey(id))
 	query := ui.NewQuery(env, func(ctx context.Context) (story gateStory, err error) {
-		if story.gate, err = env.Mesh.Gate(ctx, id); err == nil {
-			story.run, err = env.Mesh.Run(ctx, story.gate.Run)
-			story.before = ranBefore(story.run, story.gate.Step)
+		if story.gate, err = env.Mesh.Gate(ctx, id); err != nil {
+			return story, err
 		}
+		if story.run, err = env.Mesh.Run(ctx, story.gate.Run); client.Refused(err) { // a decision outlives its run
+			return story, nil
+		}
+		story.before = ranBefore(story.run, story.gate.Step)
 		return story, err
 	}, "mesh/gate/"+id+"/", workflow.Tag(known.Run))
 	query.Value.gate, query.Loaded = known, found

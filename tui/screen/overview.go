@@ -34,7 +34,7 @@ func (o *overview) View(width, height int) []text.Line {
 	events := o.env.Recent.Events
 	events = events[max(0, len(events)-(room-needs-1)):]
 	return slices.Concat(text.Pad(o.browser.View(width, needs), needs), panels,
-		[]text.Line{text.Rule(text.Strong.Of("Latest events"), nil, width)}, ui.Draw(&o.eventLayout, eventColumns, events, -1, width)[1:])
+		[]text.Line{text.Rule(text.Strong.Of("Latest events"), nil, width)}, ui.Draw(&o.eventLayout, eventColumns(text.Search{}), events, -1, width)[1:])
 }
 
 func panel(title string, note text.Line, width int, lines []text.Line) []text.Line {
@@ -47,7 +47,7 @@ func (o *overview) panels(width int) []text.Line {
 		columns = 3
 	}
 	each := width / columns
-	queue := queueProgress(o.env, width-each*(columns-1)-3)
+	queue := queueProgress(o.env, each-3)
 	if len(queue) == 0 {
 		queue = text.Muted.Lines("No address has been queued.")
 	}

@@ -86,7 +86,8 @@ func openRun(env *ui.Env, id string) ui.Screen {
 	none := rows.New(stepKind, nil)
 	s.browser = browser[stepRow]{
 		env: env, title: "run " + id, summary: s.summary, actions: s.actions, detail: s.openStep, empty: s.query.Excuse,
-		name: func(step stepRow) string { return step.name },
+		name:    func(step stepRow) string { return step.name },
+		variant: func(step stepRow) string { return step.Gate + step.JID },
 		table: func() *rows.Table[stepRow] {
 			if !s.query.Loaded {
 				return none
@@ -111,6 +112,14 @@ func openRun(env *ui.Env, id string) ui.Screen {
 
 func stepState(state workflow.StepState) text.Line {
 	return text.Marked(graph.Look(state), string(state))
+}
+
+func stepTally(steps *rows.Table[stepRow]) text.Line {
+	line := tally(steps, "running", "waiting", "success", "failed", "canceled", "skipped")
+	if count := steps.Count("pending"); count > 0 {
+		line = text.Join("  ", line, text.Marked(graph.Look(workflow.StepPending), number(count)+" pending"))
+	}
+	return line
 }
 
 func stepWork(step workflow.Step) text.Line {
@@ -156,7 +165,7 @@ func (s *runScreen) summary(width, height int) []text.Line {
 	run := s.query.Value
 	about := text.Join(" · ", text.Strong.Of(run.Workflow), text.State(run.State),
 		text.Muted.Of("by "+run.StartedBy+", "+s.env.Clock.Ago(run.Created)), runTook(s.env, run.Summary))
-	lines := []text.Line{about, tally(run.steps)}
+	lines := []text.Line{about, stepTally(run.steps)}
 	if about.Width()+lines[1].Width()+5 <= width {
 		lines = []text.Line{text.Spread(about, lines[1], width-2)}
 	}
@@ -173,6 +182,9 @@ func (s *runScreen) summary(width, height int) []text.Line {
 }
 
 func (s *runScreen) openStep(step stepRow) ui.Screen {
+	if step.Gate != "" {
+		return openGate(s.env, step.Gate)
+	}
 	return newStepScreen(s.env, s.id, step.name, s.query)
 }
 

@@ -12,7 +12,7 @@ import (
 	"opsmesh/tui/ui"
 )
 
-func newRuns(env *ui.Env) ui.Screen {
+func newRuns(env *ui.Env, workflows ui.Screen) ui.Screen {
 	type run = workflow.Summary
 	table := func() *rows.Table[run] { return env.Runs }
 	return &browser[run]{
@@ -44,7 +44,7 @@ func newRuns(env *ui.Env) ui.Screen {
 		name:   func(r run) string { return r.ID },
 		detail: func(r run) ui.Screen { return openRun(env, r.ID) },
 		actions: func(r run) []ui.Binding {
-			return append([]ui.Binding{ui.Bind("start", func() { env.Open(newWorkflows(env)) }, "s").Needing(access.Operate)}, runActions(env, r)...)
+			return append([]ui.Binding{ui.Bind("start", func() { env.Open(workflows) }, "s").Needing(access.Operate)}, runActions(env, r)...)
 		},
 	}
 }

@@ -64,8 +64,7 @@ func answered[T any](query *ui.Query[T], words string) func() string {
 	}
 }
 
-func newWorkflows(env *ui.Env) ui.Screen {
-	query := queryLaunchables(env)
+func newWorkflows(env *ui.Env, query *ui.Query[*rows.Table[launchable]]) ui.Screen {
 	return &browser[launchable]{
 		env: env, title: "workflows", table: queried(query),
 		list: ui.NewList(env, []ui.Column[launchable]{

@@ -246,11 +246,11 @@ func (l Line) Wrap(width int) []Line {
 	}
 }
 
-// Selected gives the line as the one under the cursor.
-func (l Line) Selected() Line {
+// Selected gives the line as the one under the cursor, or not.
+func (l Line) Selected(selected bool) Line {
 	l = slices.Clone(l)
 	for i := range l {
-		l[i].selected = true
+		l[i].selected = selected
 	}
 	return l
 }

@@ -209,6 +209,7 @@ func (d *Dialog) foot(width int) []text.Line {
 	no, yes, keys := text.Plain.Of("  n No  "), text.Plain.Of("  y "+d.Verb+"  "), ""
 	switch {
 	case d.focus < len(d.Fields):
+		no, yes = text.Faint.Of(no.String()), text.Faint.Of(yes.String())
 		keys, notes = d.Fields[d.focus].keys()+" · ", text.Muted.Lines(d.Fields[d.focus].Help)
 	case d.onYes:
 		yes = text.Badge.Of("[ y " + d.Verb + " ]")

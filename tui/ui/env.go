@@ -193,7 +193,8 @@ func Motions(page int, move func(rows int)) []Binding {
 	page = max(1, page-1)
 	return []Binding{
 		by("move up", -1, "up", "k"), by("move down", 1, "down", "j"),
-		by("page up", -page, "pgup", "ctrl+b", "ctrl+u"), by("page down", page, "pgdown", "ctrl+f", "ctrl+d"),
+		by("page up", -page, "pgup", "ctrl+b"), by("page down", page, "pgdown", "ctrl+f"),
+		by("half a page up", -page/2, "ctrl+u"), by("half a page down", page/2, "ctrl+d"),
 		by("go to the top", -far, "home", "g"), by("go to the end", far, "end", "G"),
 	}
 }

@@ -98,7 +98,7 @@ func (f *Field) view(theme *text.Theme, width int, focused bool) string {
 	for i := range f.choices {
 		choice := f.choice(i)
 		if i == f.at && focused {
-			choice = choice.Selected()
+			choice = choice.Selected(true)
 		}
 		if i == f.at && line.Width()+choice.Width()+3 > width {
 			line = text.Muted.Of("…")

@@ -199,7 +199,7 @@ func Draw[T any](layout *Layout, columns []Column[T], records []T, selected, wid
 			}
 		}
 		if lines[i] = line[:max(1, len(line)-1)].Fit(width); i-1 == selected && i > 0 {
-			lines[i] = lines[i].Selected()
+			lines[i] = lines[i].Selected(true)
 		}
 	}
 	return lines

@@ -1,0 +1,68 @@
+// Package screen has the console's screens, a file for each.
+package screen
+
+import (
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"opsmesh/tui/rows"
+	"opsmesh/tui/ui"
+)
+
+// Set is the screens of one mesh.
+type Set struct {
+	// Tabs are the screens that the digits pick.
+	Tabs []ui.Screen
+
+	env         *ui.Env
+	launchables *ui.Query[*rows.Table[launchable]]
+}
+
+// NewSet reads nothing until Sync.
+func NewSet(env *ui.Env) *Set {
+	launchables := queryLaunchables(env)
+	return &Set{env: env, launchables: launchables, Tabs: []ui.Screen{
+		newOverview(env), newEvents(env), newGates(env), newRuns(env, newWorkflows(env, launchables)), newAddresses(env), newNodes(env), newJobs(env),
+	}}
+}
+
+// Sync keeps the workflows' names at hand, so that they are there for keys that are typed ahead.
+func (s *Set) Sync() { s.launchables.Sync() }
+
+// Identifiers are known by their form, so that the palette also opens what is too old to be in a list.
+var identifiers = []struct {
+	noun string
+	form *regexp.Regexp
+	open opener
+}{
+	{"run", regexp.MustCompile(`^r\d+$`), openRun},
+	{"gate", regexp.MustCompile(`^g\d+$`), openGate},
+	{"job", regexp.MustCompile(`^\d{20}$`), openJob},
+	{"event", regexp.MustCompile(`^[1-9]\d{0,17}$`), openEvent},
+}
+
+// Commands gives the palette the candidates that name something in the mesh.
+func (s *Set) Commands(typed string) (commands []ui.Binding) {
+	offer := func(noun, id string, open opener) {
+		commands = append(commands, ui.Command(noun+" "+id, func() { s.env.Open(open(s.env, id)) }))
+	}
+	for l := range s.launchables.Value.All() {
+		commands = append(commands, startBinding(s.env, l, "start "+l.Name, ""))
+	}
+	last := typed[strings.LastIndexByte(typed, ' ')+1:]
+	for _, kind := range identifiers {
+		if kind.form.MatchString(last) {
+			offer(kind.noun, last, kind.open)
+		}
+	}
+	if ip, err := netip.ParseAddr(last); err == nil {
+		offer("address", ip.String(), openAddress)
+	}
+	if typed != "" {
+		for n := range s.env.Nodes.All() {
+			offer("node", n.Name, openNode)
+		}
+	}
+	return commands
+}
