@@ -107,14 +107,14 @@ func printableASCII(s string) bool {
 	return true
 }
 
-var emojiGlue = regexp.MustCompile(`[\x{200D}\x{FE0E}\x{FE0F}\x{20E3}\x{1F3FB}-\x{1F3FF}]`)
+var emojiGlue = regexp.MustCompile(`\x{200D}(\p{So})|[\x{FE0E}\x{FE0F}\x{20E3}\x{1F3FB}-\x{1F3FF}]`)
 
 // settle takes apart the emoji sequences whose width terminals disagree on, so that columns line up in all of them.
 func settle(s string) string {
-	if ansi.StringWidth(s) == ansi.StringWidthWc(s) {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == '\u200d' || r == '\u20e3' || r >= '\ufe0e' }) {
 		return s
 	}
-	return emojiGlue.ReplaceAllString(s, "")
+	return emojiGlue.ReplaceAllString(s, "$1")
 }
 
 func measure(s string) int {

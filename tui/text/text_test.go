@@ -12,7 +12,7 @@ import (
 func FuzzLine(f *testing.F) {
 	for _, seed := range []string{
 		"plain words that wrap", "\x1b]52;c;b3duZWQ=\a\x1b[2J\x9b1;1H\r\n", "\xff\xc2", "a\u202eb", "Привет, мир",
-		"漢字のテキスト", "❤️ 👍🏽 👨‍👩‍👧 1️⃣ 🇳🇴", "e\u0301\u0301 e\u0301",
+		"漢字のテキスト", "❤️ 👍🏽 👨‍👩‍👧 1️⃣ 🇳🇴", "e\u0301\u0301 e\u0301", "000\ufe0f👩\u200d👧00\ufe0f0000",
 	} {
 		for _, width := range []uint8{3, 8, 40} {
 			f.Add(seed, width)

@@ -9,11 +9,8 @@ import (
 	"opsmesh/tui/text"
 )
 
-const (
-	// queryGap spaces the reads of something that changes all the time.
-	queryGap = 100 * time.Millisecond
-	retryGap = time.Second
-)
+// The least and the most time between two reads of something that changes all the time.
+const queryGap, longestGap = 100 * time.Millisecond, 2 * time.Second
 
 // Query is an answer from the mesh that is asked for again whenever an event says that it has changed.
 type Query[T any] struct {
@@ -27,7 +24,7 @@ type Query[T any] struct {
 	env         *Env
 	read        func(context.Context) (T, error)
 	mark        live.Mark
-	asked       time.Time
+	due         time.Time
 	fresh, busy bool
 }
 
@@ -45,21 +42,22 @@ func (q *Query[T]) Sync() {
 	if q.mark = q.env.Mark(); q.fresh || q.busy || (q.Err != nil && q.env.Link.Broken != nil) {
 		return
 	}
-	due := q.asked.Add(queryGap)
-	if q.Err != nil {
-		due = q.asked.Add(retryGap)
-	}
 	q.fresh, q.busy = true, true
+	due, began := q.due, time.Time{}
 	Go(q.env, func(ctx context.Context) (T, error) {
 		time.Sleep(time.Until(due))
+		began = time.Now()
 		return q.read(ctx)
 	}, func(value T, err error) {
-		if q.busy, q.Err, q.asked = false, err, time.Now(); err == nil {
+		// A costly read is repeated less often, so that watching something large does not load the mesh.
+		q.busy, q.Err, q.due = false, err, time.Now().Add(min(max(queryGap, 3*time.Since(began)), longestGap))
+		switch {
+		case err == nil:
 			q.Value, q.Loaded = value, true
-		} else if client.Refused(err) {
+		case client.Refused(err):
 			q.Loaded = false
-		} else {
-			q.fresh = false
+		default:
+			q.fresh, q.due = false, time.Now().Add(longestGap)
 		}
 	})
 }
