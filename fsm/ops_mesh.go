@@ -15,9 +15,9 @@ import (
 
 // Founding is a mesh's first command.
 type Founding struct {
-	Server  roster.Arrival
-	Admin   access.Hash
-	Secrets Secrets
+	Server roster.Arrival
+	Admin  access.Hash
+	Keys   Keys
 }
 
 // Found creates the mesh, once.
@@ -28,7 +28,7 @@ var Found = define("mesh.found", func(s *State, f Founding) (None, error) {
 	if err := s.Nodes.Enrol(f.Server.Who, "", func() error { return nil }); err != nil {
 		return None{}, err
 	}
-	s.founding.Put(secretsKey, &f.Secrets)
+	s.founding.Put(foundingKey, &f.Keys)
 	s.Ledger.Origin.User = "admin"
 	_, err := s.Tokens.Create(access.Grant{Name: "admin", Roles: []access.Role{access.Admin}}, f.Admin)
 	return None{}, cmp.Or(err, s.Nodes.Arrive(f.Server))

@@ -4,11 +4,9 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/gate"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/workflow"
 )
 
 // Publication is events from one sender.
@@ -68,7 +66,10 @@ var (
 // Ops on jobs.
 var (
 	StartJob = define("job.start", func(s *State, request job.Request) (job.Job, error) {
-		started, err := s.Jobs.Start(request, job.Parent{})
+		if err := spec.CheckCall(request.Function, request.Args); err != nil {
+			return job.Job{}, err
+		}
+		started, err := s.Jobs.Start(request, job.Terms{})
 		if err == nil {
 			s.Ledger.Audit("job/started", started.JID+": "+request.Function+" on "+request.Target)
 		}
@@ -81,12 +82,4 @@ var (
 		}
 		return killed, err
 	})
-)
-
-// Ops on runs and gates.
-var (
-	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.Start(l) })
-	CancelRun  = define("run.cancel", func(s *State, c workflow.Cancellation) (workflow.Run, error) { return s.Runs.Cancel(c) })
-	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
-	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) })
 )

@@ -10,25 +10,33 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
+	"opsmesh/fsm/project"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/schedule"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/subscription"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 )
 
 // State is all live records.
 type State struct {
-	Ledger    *core.Ledger
-	Tokens    *access.Machine
-	Nodes     *roster.Machine
-	Catalog   *catalog.Machine
-	Tasks     *task.Machine
-	Jobs      *job.Machine
-	Gates     *gate.Machine
-	Runs      *workflow.Machine
-	Addresses *ipqueue.Machine
-	Cursors   *cursor.Machine
+	Ledger        *core.Ledger
+	Tokens        *access.Machine
+	Nodes         *roster.Machine
+	Catalog       *catalog.Machine
+	Tasks         *task.Machine
+	Jobs          *job.Machine
+	Gates         *gate.Machine
+	Runs          *workflow.Machine
+	Addresses     *ipqueue.Machine
+	Cursors       *cursor.Machine
+	Secrets       *secret.Machine
+	Projects      *project.Machine
+	Schedules     *schedule.Machine
+	Subscriptions *subscription.Machine
 
-	founding *core.Table[Secrets]
+	founding *core.Table[Keys]
 	chunks   *core.Table[[]byte]
 }
 
@@ -37,14 +45,20 @@ func New() *State {
 	ledger := core.NewLedger()
 	s := &State{
 		Ledger: ledger, Tokens: access.New(ledger), Nodes: roster.New(ledger), Catalog: catalog.New(ledger),
-		Gates: gate.New(ledger), Cursors: cursor.New(ledger),
-		founding: core.NewTable[Secrets](ledger, "founding"),
+		Gates: gate.New(ledger), Cursors: cursor.New(ledger), Secrets: secret.New(ledger),
+		founding: core.NewTable[Keys](ledger, "founding"),
 		chunks:   core.NewTable[[]byte](ledger, "chunks"),
 	}
 	s.Tasks = task.New(ledger, s.Nodes)
 	s.Jobs = job.New(ledger, s.Nodes, s.Tasks)
-	s.Runs = workflow.New(ledger, s.Catalog, s.Jobs, s.Gates)
 	s.Addresses = ipqueue.New(ledger, s.Catalog, s.Nodes, s.Tasks)
+	s.Projects = project.New(ledger, s.Catalog)
+	s.Runs = workflow.New(ledger, workflow.Peers{
+		Catalog: s.Catalog, Nodes: s.Nodes, Tasks: s.Tasks, Jobs: s.Jobs, Gates: s.Gates,
+		Secrets: s.Secrets, Projects: s.Projects, Addresses: s.Addresses,
+	})
+	s.Schedules = schedule.New(ledger, s.Catalog, s.Tasks, s.Runs)
+	s.Subscriptions = subscription.New(ledger, s.Catalog, s.Cursors)
 	return s
 }
 
@@ -54,13 +68,13 @@ func Load(source core.Source) (*State, error) {
 	return s, s.Ledger.Load(source)
 }
 
-// Secrets are the mesh's own keys, sealed under the root key.
-type Secrets struct {
+// Keys are the mesh's own keys, sealed under the root key.
+type Keys struct {
 	CAKey     []byte
 	GossipKey []byte
 }
 
-const secretsKey = "secrets"
+const foundingKey = "keys"
 
 // Founded reports whether the mesh has had its first command.
-func (s *State) Founded() bool { return s.founding.Get(secretsKey) != nil }
+func (s *State) Founded() bool { return s.founding.Get(foundingKey) != nil }

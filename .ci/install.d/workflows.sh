@@ -1,1 +1,1 @@
-need git subversion ansible-core openssh-server openssh-client sudo
+need git subversion ansible-core openssh-server openssh-client

@@ -74,7 +74,7 @@ func (a *app) printResult(node string, result task.Result) {
 	if result.Success {
 		a.printf("%s:", node)
 	} else {
-		a.printf("%s: FAILED: %s", node, cmp.Or(result.Reason, "exit code "+strconv.Itoa(result.Retcode)))
+		a.printf("%s: FAILED: %s", node, result.Why())
 	}
 	var text string
 	if json.Unmarshal(result.Return, &text) != nil {

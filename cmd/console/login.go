@@ -53,17 +53,24 @@ func (a *app) login(ctx context.Context, args []string) error {
 	})
 }
 
+// exitOnInterrupt covers a read from the terminal, which ctx cannot end, and puts the terminal back as it is now.
+func exitOnInterrupt(ctx context.Context) (done func() bool) {
+	state, err := term.GetState(int(os.Stdin.Fd()))
+	return context.AfterFunc(ctx, func() {
+		if err == nil {
+			_ = term.Restore(int(os.Stdin.Fd()), state) // leaving anyway
+		}
+		os.Exit(exitInterrupted)
+	})
+}
+
 // askSecret reads standard input, which at a terminal it prompts for and does not echo.
 func askSecret(ctx context.Context, prompt string) (string, error) {
 	stdin := int(os.Stdin.Fd())
-	state, err := term.GetState(stdin)
-	if err != nil {
+	if !term.IsTerminal(stdin) {
 		return client.ReadText("-")
 	}
-	defer context.AfterFunc(ctx, func() {
-		_ = term.Restore(stdin, state) // leaving anyway
-		os.Exit(exitInterrupted)
-	})()
+	defer exitOnInterrupt(ctx)()
 	fmt.Fprint(os.Stderr, prompt+": ")
 	secret, err := term.ReadPassword(stdin)
 	fmt.Fprintln(os.Stderr)

@@ -71,7 +71,8 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(), a.loginCommand(), a.statusCommand(),
 		a.applyCommand(), a.getCommand(), a.deleteCommand(),
 		a.nodeCommand(), a.tokenCommand(), a.eventCommand(), a.execCommand(), a.jobCommand(),
-		a.runCommand(), a.gateCommand(), a.ipCommand(),
+		a.runCommand(), a.gateCommand(), a.ipCommand(), a.secretCommand(),
+		a.inventoryCommand(), a.scheduleCommand(), a.subscriptionCommand(),
 	)
 	return root
 }

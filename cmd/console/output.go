@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"go.yaml.in/yaml/v4"
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
@@ -22,13 +21,15 @@ const (
 	formatText format = ""
 	formatJSON format = "json"
 	formatYAML format = "yaml"
+	// formatMermaid is for runs alone.
+	formatMermaid format = "mermaid"
 )
 
 func (f *format) Set(name string) error {
 	if *f = format(name); name == "text" || name == "table" {
 		*f = formatText
 	}
-	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML)
+	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML, formatMermaid)
 }
 
 func (f *format) String() string { return string(*f) }
@@ -55,22 +56,9 @@ func show[T any](a *app, value T, err error, text func()) error {
 	return err
 }
 
-// printYAML keeps the order of keys and the spelling of numbers.
 func (a *app) printYAML(document json.RawMessage) error {
-	var root yaml.Node
-	if err := yaml.Unmarshal(document, &root); err != nil {
-		return err
-	}
-	var unflow func(*yaml.Node)
-	unflow = func(node *yaml.Node) {
-		node.Style = 0
-		for _, child := range node.Content {
-			unflow(child)
-		}
-	}
-	unflow(&root)
-	text, err := yaml.Dump(&root, yaml.WithV4Defaults())
-	a.printVerbatim(string(text))
+	text, err := spec.YAML(document)
+	a.printVerbatim(text)
 	return err
 }
 

@@ -44,6 +44,7 @@ func (a *app) printChange(change catalog.Change, dryRun bool) {
 		change.Action += " (dry run)"
 	}
 	a.printf("%s/%s %s", change.Kind, change.Name, change.Action)
+	a.printVerbatim(change.Diff)
 }
 
 func readResourceFiles(paths []string) ([]spec.File, error) {

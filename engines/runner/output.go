@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"opsmesh/fsm/core"
@@ -21,7 +22,9 @@ const (
 type output struct {
 	path   string
 	report func(task.Report)
-	sent   int64
+	masks  masks
+	// The start of the file was read up to seen, which gave sent bytes once masked.
+	seen, sent int64
 }
 
 // open gives the file and its size, or nil: a step may have removed it, and has then printed nothing that is known.
@@ -43,10 +46,11 @@ func read(file *os.File, from, to int64) []byte {
 	return data[:n]
 }
 
-func (o *output) send(data []byte) {
-	if len(data) > 0 {
-		o.report(task.Report{Output: &task.Output{Offset: o.sent, Data: data}})
-		o.sent += int64(len(data))
+// send reports what is new of the text, which is all that is to be shown so far.
+func (o *output) send(text []byte, live bool) {
+	if int64(len(text)) > o.sent {
+		o.report(task.Report{Output: &task.Output{Offset: o.sent, Data: text[o.sent:], Live: live}})
+		o.sent = int64(len(text))
 	}
 }
 
@@ -54,9 +58,14 @@ func (o *output) send(data []byte) {
 func (o *output) advance() {
 	file, size := o.open()
 	defer file.Close()
-	o.send(read(file, o.sent, min(size, keptBytes)))
-	if size > 2*keptBytes {
-		free(file, keptBytes, size-keptBytes)
+	margin := o.masks.longest()
+	if o.seen < min(size, keptBytes+margin) {
+		// The last bytes may be the beginning of a secret.
+		o.seen = size
+		o.send(o.part(file, 0, min(keptBytes, size-o.masks.unfinished(read(file, max(0, size-margin), size)))), true)
+	}
+	if size > 2*(keptBytes+margin) {
+		free(file, keptBytes+margin, size-keptBytes-margin)
 	}
 }
 
@@ -64,15 +73,20 @@ func (o *output) advance() {
 func (o *output) finish() (text json.RawMessage, abridged bool) {
 	file, size := o.open()
 	defer file.Close()
-	o.send(ends(file, o.sent, size, keptBytes))
-	return core.JSON(strings.TrimRight(string(ends(file, 0, size, returnBytes)), "\n")), size > 2*returnBytes
+	o.send(o.ends(file, size, keptBytes), false)
+	return core.JSON(strings.TrimRight(string(o.ends(file, size, returnBytes)), "\n")), size > 2*returnBytes
 }
 
-// ends reads from an offset to size, leaving out whatever is more than keep from both ends of the file.
-func ends(file *os.File, from, size, keep int64) []byte {
+// ends leaves out whatever is more than keep from both ends of the file.
+func (o *output) ends(file *os.File, size, keep int64) []byte {
 	if size <= 2*keep {
-		return read(file, from, size)
+		return o.part(file, 0, size)
 	}
-	cut := fmt.Appendf(read(file, from, keep), "\n[opsmesh: %d bytes cut]\n", size-2*keep)
-	return append(cut, read(file, size-keep, size)...)
+	return slices.Concat(o.part(file, 0, keep), fmt.Appendf(nil, "\n[opsmesh: %d bytes cut]\n", size-2*keep), o.part(file, size-keep, size))
+}
+
+// part reads some of the file, masked. It looks beyond both edges for a secret that they would cut.
+func (o *output) part(file *os.File, from, to int64) []byte {
+	start := max(0, from-o.masks.longest())
+	return o.masks.apply(read(file, start, to+o.masks.longest()), int(from-start), int(to-start))
 }

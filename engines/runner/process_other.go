@@ -9,7 +9,7 @@ import (
 
 var errNoShell = errors.New("shell steps need a Unix system")
 
-func spawn(string, []string, []string) (*process, error) { return nil, errNoShell }
+func spawn(string, string, []string, []string) (*process, error) { return nil, errNoShell }
 
 func adopt(context.Context, string) (*process, error) { return nil, errNoShell }
 

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -19,7 +20,7 @@ import (
 // The trap lets it outlast a SIGTERM to the group, and so wait for the command to clean up.
 const supervisor = `trap : TERM; echo $$ >&3; exec 4>&2 2>/dev/null; (exec "$@" 2>&4 3>&- 4>&-); echo $? >&3`
 
-func spawn(dir string, argv, env []string) (*process, error) {
+func spawn(dir, workDir string, argv, env []string) (*process, error) {
 	const appendOnly = os.O_WRONLY | os.O_CREATE | os.O_APPEND | os.O_TRUNC
 	status, err := os.OpenFile(filepath.Join(dir, statusFile), appendOnly, 0o600)
 	if err != nil {
@@ -35,7 +36,7 @@ func spawn(dir string, argv, env []string) (*process, error) {
 		return nil, err
 	}
 	cmd := &exec.Cmd{
-		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: workingDir(),
+		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: cmp.Or(workDir, home()),
 		Stdout: output, Stderr: output, ExtraFiles: []*os.File{status}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -49,8 +50,8 @@ func spawn(dir string, argv, env []string) (*process, error) {
 	return p, nil
 }
 
-// workingDir is the user's home, as with ssh.
-func workingDir() string {
+// home is where a step without a project starts, as with ssh.
+func home() string {
 	if info, err := os.Stat(os.Getenv("HOME")); err == nil && info.IsDir() {
 		return os.Getenv("HOME")
 	}

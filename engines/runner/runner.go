@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +24,8 @@ const (
 	artifactsFile = "artifacts.json"
 	outputFile    = "output"
 	statusFile    = "status"
+	maskFile      = "mask"
+	projectFolder = "project"
 )
 
 // maxEnvValue stays under the kernel's limit on one environment string.
@@ -33,25 +36,71 @@ type Runner struct {
 	// Dir holds a folder for each task. It must be an absolute path.
 	Dir  string
 	Node string
+	// Unpack puts a project's files into a folder.
+	Unpack func(ctx context.Context, digest, dir string) error
+}
+
+// launch is a process to start.
+type launch struct {
+	argv, env []string
 }
 
 // Run carries out a call.
 func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(task.Report)) task.Result {
+	var prepare func(dir string, call task.Call) (launch, error)
 	switch call.Function {
 	case spec.FunctionPing:
 		return task.Result{Success: true, Return: json.RawMessage("true"), Ending: task.Returned}
 	case spec.FunctionShell:
-		started, err := r.start(r.folder(id), call)
-		if err != nil {
-			return task.Failure(task.Broken, "could not start: "+err.Error())
+		prepare = func(dir string, call task.Call) (l launch, err error) {
+			l.argv, err = command(dir, call.Args)
+			return l, err
 		}
-		return watch(ctx, r.folder(id), started, report)
+	case spec.FunctionPlaybook:
+		prepare = r.playbook
+	case task.FunctionInventory:
+		prepare = inventoryReader
+	case spec.FunctionReboot:
+		prepare = rebooter
+	default:
+		return task.Failure(task.Broken, fmt.Sprintf("this node's version has no function %q", call.Function))
 	}
-	return task.Failure(task.Broken, fmt.Sprintf("this node's version has no function %q", call.Function))
+	started, err := r.start(ctx, r.folder(id), call, prepare)
+	if why, stopped := errors.AsType[task.Stop](context.Cause(ctx)); err != nil && stopped {
+		return task.Failure(task.Ending(why), string(why))
+	} else if err != nil {
+		return task.Failure(task.Broken, "could not start: "+err.Error())
+	}
+	result := watch(ctx, r.folder(id), started, report)
+	if call.Function == spec.FunctionReboot {
+		return awaitReboot(ctx, result)
+	}
+	return result
+}
+
+func (r Runner) start(ctx context.Context, dir string, call task.Call, prepare func(string, task.Call) (launch, error)) (*process, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	var workDir string
+	if call.Tree != "" {
+		workDir = filepath.Join(dir, projectFolder)
+		if err := r.Unpack(ctx, call.Tree, workDir); err != nil {
+			return nil, fmt.Errorf("getting the project's files: %w", err)
+		}
+	}
+	l, err := prepare(dir, call)
+	if err = cmp.Or(err, saveMasks(dir, call.Masked), os.WriteFile(filepath.Join(dir, varsFile), core.JSON(call.Vars), 0o600)); err != nil {
+		return nil, err
+	}
+	return spawn(dir, workDir, l.argv, append(r.environment(dir, call), l.env...))
 }
 
 // Resume picks up a shell step that an earlier process started.
 func (r Runner) Resume(ctx context.Context, id string, report func(task.Report)) task.Result {
+	if result, rebooted := afterReboot(r.folder(id)); rebooted {
+		return result
+	}
 	found, err := adopt(ctx, filepath.Join(r.folder(id), statusFile))
 	if err != nil {
 		return task.Failure(task.Lost, "the node restarted, and the task did not survive")
@@ -63,20 +112,6 @@ func (r Runner) Resume(ctx context.Context, id string, report func(task.Report))
 func (r Runner) Forget(id string) { _ = os.RemoveAll(r.folder(id)) } // a leftover harms nothing
 
 func (r Runner) folder(id string) string { return filepath.Join(r.Dir, filepath.Base(id)) }
-
-func (r Runner) start(dir string, call task.Call) (*process, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	argv, err := command(dir, call.Args)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(dir, varsFile), core.JSON(spec.Merge(call.Vars)), 0o600); err != nil {
-		return nil, err
-	}
-	return spawn(dir, argv, r.environment(dir, call))
-}
 
 // command takes one argument for a script, and several for a program and its arguments, which no shell reads.
 func command(dir string, args []string) ([]string, error) {

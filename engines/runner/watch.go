@@ -44,7 +44,7 @@ func readStatus(path string) status {
 
 // watch sends a process's output as it grows, and gives its result.
 func watch(ctx context.Context, dir string, p *process, report func(task.Report)) task.Result {
-	out := &output{path: filepath.Join(dir, outputFile), report: report}
+	out := &output{path: filepath.Join(dir, outputFile), report: report, masks: loadMasks(dir)}
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	for {
@@ -78,14 +78,14 @@ func conclude(dir string, out *output, ending task.Ending) task.Result {
 	}
 	result.Return, result.Abridged = out.finish()
 	var err error
-	if result.Artifacts, err = readArtifacts(filepath.Join(dir, artifactsFile)); err != nil {
+	if result.Artifacts, err = readArtifacts(filepath.Join(dir, artifactsFile), out.masks); err != nil {
 		result.Reason = cmp.Or(result.Reason, "$OPSMESH_ARTIFACTS: "+err.Error())
 	}
 	result.Success = result.Ending == task.Returned && result.Retcode == 0 && err == nil
 	return result
 }
 
-func readArtifacts(path string) (spec.Vars, error) {
+func readArtifacts(path string, secrets masks) (spec.Vars, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -103,6 +103,9 @@ func readArtifacts(path string) (spec.Vars, error) {
 	var artifacts spec.Vars
 	if err := json.Unmarshal(text, &artifacts); err != nil {
 		return nil, fmt.Errorf("not one JSON object: %w", err)
+	}
+	for name, value := range artifacts {
+		artifacts[name] = secrets.inJSON(value)
 	}
 	return artifacts, nil
 }

@@ -45,7 +45,9 @@ type Token struct {
 	Used    int       `json:"used,omitempty"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
-	Hash    Hash      `json:"-" cbor:"hash"`
+	// Login marks a session that a login made from another token.
+	Login bool `json:"login,omitempty"`
+	Hash  Hash `json:"-" cbor:"hash"`
 }
 
 // Source is how the bus names the token's holder.
@@ -137,6 +139,17 @@ func (m *Machine) Revoke(name string) (Token, error) {
 	m.remove(token)
 	m.ledger.Audit("token/revoked", name)
 	return *token, nil
+}
+
+// Sweep removes the expired logins, or the other expired tokens, and counts them.
+func (m *Machine) Sweep(logins bool) (removed int) {
+	for _, token := range m.tokens.Sorted() {
+		if token.Login == logins && token.expired(m.ledger.Now()) {
+			m.remove(token)
+			removed++
+		}
+	}
+	return removed
 }
 
 func (m *Machine) remove(token *Token) {

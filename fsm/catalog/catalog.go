@@ -13,7 +13,7 @@ import (
 
 // Watcher lets another machine follow the resources.
 type Watcher struct {
-	// MayDelete can refuse a deletion.
+	// MayDelete, if set, can refuse a deletion.
 	MayDelete func(spec.Resource) error
 	// Changed is told of each change. old is empty for a new resource, and current for a deleted one.
 	Changed func(old, current spec.Resource)
@@ -50,6 +50,7 @@ type Change struct {
 	Kind   spec.Kind `json:"kind"`
 	Name   string    `json:"name"`
 	Action Action    `json:"action"`
+	Diff   string    `json:"diff,omitempty" doc:"In a dry run: a unified diff of the resource as YAML."`
 }
 
 // Plan checks the documents against what is already applied, and says what applying them would do.
@@ -103,6 +104,9 @@ func (m *Machine) Delete(header spec.Header) (Change, error) {
 		return Change{}, core.Refuse(core.Conflict, "%s is in use; without it: %v", header.Ref(), err)
 	}
 	for _, watcher := range m.watchers {
+		if watcher.MayDelete == nil {
+			continue
+		}
 		if err := watcher.MayDelete(old); err != nil {
 			return Change{}, err
 		}
@@ -160,13 +164,11 @@ func (v view) find(kind spec.Kind, name string) (spec.Resource, error) {
 func (v view) check() error {
 	for _, ref := range slices.Sorted(maps.Keys(v)) {
 		document := v[ref]
-		if workflow := document.Resource.Workflow; workflow != nil {
-			if _, err := workflow.Freeze(v.find); err != nil {
-				if document.Position != "" {
-					ref = document.Position + ": " + ref
-				}
-				return fmt.Errorf("%s: %w", ref, err)
+		if err := document.Resource.CheckReferences(v.find); err != nil {
+			if document.Position != "" {
+				ref = document.Position + ": " + ref
 			}
+			return fmt.Errorf("%s: %w", ref, err)
 		}
 	}
 	return nil

@@ -6,14 +6,23 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"opsmesh/fsm/match"
 )
+
+// RemovedTag takes the place of a deleted audit event, so that the bus has no gap.
+const RemovedTag = "mesh/removed"
+
+var removedBlock = func() Block {
+	var p Packer
+	p.Add(RemovedTag, nil, []byte("{}"))
+	return p.Blocks()[0]
+}()
 
 // Renderer writes the events of segments as JSON. It splices payloads in as they were sent, and does not
 // decompress a block in which no tag matches.
 type Renderer struct {
-	Filter match.Glob
+	Filter func(tag string) bool
+	// AuditFloor hides the audit events below it, which were deleted. Each keeps its number, under RemovedTag.
+	AuditFloor uint64
 
 	header  Header
 	entries []Entry
@@ -26,8 +35,17 @@ type Renderer struct {
 
 // Render calls emit with the JSON form of each matching Event numbered from or later. The line is valid during the call.
 func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []byte)) error {
-	if err := r.header.Read(s.Block); err != nil || !r.selectTags() {
+	if err := r.header.Read(s.Block); err != nil {
 		return err
+	}
+	// An audit event has a segment to itself.
+	if s.Last < r.AuditFloor && len(r.header.Tags) == 1 && Audited(string(r.header.Tags[0])) {
+		removed := *s
+		removed.Block = removedBlock
+		return r.Render(&removed, from, emit)
+	}
+	if !r.selectTags() {
+		return nil
 	}
 	payloads, err := r.header.payloads(&r.scratch)
 	if err != nil {
@@ -58,7 +76,7 @@ func (r *Renderer) selectTags() (matched bool) {
 	r.tags = slices.Grow(r.tags[:0], len(r.header.Tags))[:len(r.header.Tags)]
 	for i, tag := range r.header.Tags {
 		r.tags[i] = r.tags[i][:0]
-		if r.Filter.Match(string(tag)) {
+		if r.Filter(string(tag)) {
 			r.tags[i], matched = quote(r.tags[i], tag), true
 		}
 	}

@@ -92,8 +92,7 @@ func (r *Rig) Replay(entry []byte) []fsm.Outcome {
 	outcomes, err := r.State.Apply(entry)
 	r.check(err)
 	r.Log = append(r.Log, entry)
-	all, _ := match.ParseGlob("*")
-	renderer := event.Renderer{Filter: all}
+	renderer := event.Renderer{Filter: func(string) bool { return true }}
 	for _, segment := range r.Ledger.TakeEffects().Segments {
 		r.check(renderer.Render(&segment, 0, func(_ uint64, line []byte) {
 			var e event.Event

@@ -44,9 +44,11 @@ type Gate struct {
 	SelfApproval bool           `json:"self_approval"`
 	OnTimeout    spec.OnTimeout `json:"on_timeout"`
 	Next         []string       `json:"next,omitempty" doc:"The steps that follow an approval."`
-	Created      time.Time      `json:"created"`
-	Deadline     time.Time      `json:"deadline,omitzero"`
-	Closed       time.Time      `json:"closed,omitzero"`
+	Nodes        []string       `json:"nodes,omitempty" doc:"The nodes and hosts behind the gate, frozen when it opened."`
+	spec.Place
+	Created  time.Time `json:"created"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Closed   time.Time `json:"closed,omitzero"`
 }
 
 // Decision is one user's answer.

@@ -38,6 +38,18 @@ func (m *Machine) announceResult(job Job, node string, result task.Result) {
 	m.ledger.Emit(Tag(job.JID)+verb+node, core.JSON(Return{JID: job.JID, Node: node, Function: job.Function, Result: result}))
 }
 
+// Printed is the data of an output event, which says that there is more to read.
+type Printed struct {
+	JID  string `json:"jid"`
+	Node string `json:"node"`
+	Run  string `json:"run,omitempty"`
+	Step string `json:"step,omitempty"`
+}
+
+func (m *Machine) announceOutput(job Job, node string) {
+	m.ledger.Emit(Tag(job.JID)+"output/"+node, core.JSON(Printed{JID: job.JID, Node: node, Run: job.Run, Step: job.Step}))
+}
+
 func (m *Machine) announceEnd(job Job) {
 	m.ledger.Emit(Tag(job.JID)+"finished", core.JSON(struct {
 		JID      string `json:"jid"`

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 	"opsmesh/fsm/task"
 )
 
-// The history of jobs. Results are keyed by jid and node, and output by jid, node and offset.
+// The history of jobs. Results are keyed by jid and node, and output by jid, node, attempt and offset.
 const (
 	Finished core.History[Job]         = "jobs"
 	Results  core.History[task.Result] = "results"
@@ -65,18 +64,33 @@ type Job struct {
 	Finished time.Time `json:"finished,omitzero"`
 }
 
-// Parent ties a job to a step.
-type Parent struct {
+// Terms are what a step adds to a request.
+type Terms struct {
 	Run, Step, User string
-	Vars            spec.Vars
+	// Nodes, if given, were frozen earlier, and take the place of the target's.
+	Nodes []string
+	// Call is all of the call but its function and arguments. A node's NodeVars lie under the call's own.
+	Call       task.Call
+	NodeVars   spec.HostVars
+	Retries    int
+	RetryDelay spec.Duration
+}
+
+// Ended is a step's finished job.
+type Ended struct {
+	Job
+	Artifacts spec.Vars
+	Failed    []string // nodes
 }
 
 type liveJob struct {
 	Job       Job
-	Vars      spec.Vars
+	Terms     Terms
 	Window    int
 	Next      int               // index of the first node without a task
-	Tasks     map[string]string // by node
+	Tasks     map[string]string // by node; empty while a retry waits
+	Attempts  map[string]int
+	Failed    []string
 	Artifacts map[string]spec.Vars
 	Canceled  bool
 }
@@ -84,59 +98,55 @@ type liveJob struct {
 // Machine holds the jobs that have not finished.
 type Machine struct {
 	// OnStepEnd is told when the job of a step has finished.
-	OnStepEnd func(job Job, artifacts spec.Vars)
+	OnStepEnd func(Ended)
 
 	ledger *core.Ledger
 	nodes  *roster.Machine
 	tasks  *task.Machine
 	jobs   *core.Table[liveJob]
+	retry  core.Alarm
 }
 
-const ownerKind = "job"
+const (
+	ownerKind = "job"
+
+	maxRetryDelay = 10 * time.Minute
+)
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, nodes *roster.Machine, tasks *task.Machine) *Machine {
 	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, jobs: core.NewTable[liveJob](ledger, "jobs")}
+	m.retry = ledger.Deadlines.Alarm("retry", m.retryDue)
 	tasks.Handle(ownerKind, task.Handler{Output: m.output, Ended: m.ended})
 	return m
 }
 
 // Start freezes the target's nodes and hands out the first tasks.
-func (m *Machine) Start(request Request, parent Parent) (Job, error) {
-	if err := spec.CheckCall(request.Function, request.Args); err != nil {
-		return Job{}, err
+func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
+	nodes := terms.Nodes
+	if nodes == nil {
+		if nodes, err = m.nodes.Resolve(request.Target); err != nil {
+			return Job{}, err
+		}
 	}
-	nodes, err := m.nodes.Resolve(request.Target)
+	window, err := spec.Share(request.Batch).Concurrency(len(nodes))
 	if err != nil {
-		return Job{}, err
+		return Job{}, fmt.Errorf("batch: %w", err)
 	}
-	window, err := batchSize(request.Batch, len(nodes))
-	if err != nil {
-		return Job{}, err
-	}
-	j := &liveJob{Vars: parent.Vars, Window: window, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
+	terms.Nodes = nil
+	j := &liveJob{Terms: terms, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
 	j.Job = Job{
-		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(parent.User, m.ledger.Origin.User),
-		Run: parent.Run, Step: parent.Step, Nodes: nodes, Created: m.ledger.Now(),
+		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
+		Run: terms.Run, Step: terms.Step, Nodes: nodes, Created: m.ledger.Now(),
+	}
+	call := &j.Terms.Call
+	call.Function, call.Args, call.Env = request.Function, request.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
+	if terms.Run != "" {
+		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = terms.Run, terms.Step
 	}
 	m.announceNew(j.Job)
 	m.fill(j)
 	return j.Job, nil
-}
-
-func batchSize(batch string, nodes int) (int, error) {
-	if batch == "" {
-		return nodes, nil
-	}
-	digits, percent := strings.CutSuffix(batch, "%")
-	size, err := strconv.Atoi(digits)
-	if err != nil || size < 1 || (percent && size > 100) {
-		return 0, fmt.Errorf("batch %q is neither a count nor a percentage", batch)
-	}
-	if percent {
-		size = max(1, size*nodes/100)
-	}
-	return size, nil
 }
 
 // nextJID gives Salt's twenty digits: the time to the microsecond, raised if need be to stay unique.
@@ -146,32 +156,64 @@ func (m *Machine) nextJID() string {
 }
 
 func (m *Machine) fill(j *liveJob) {
-	call := &task.Call{Function: j.Job.Function, Args: j.Job.Args, Vars: j.Vars, Env: map[string]string{"OPSMESH_JID": j.Job.JID}}
-	if j.Job.Run != "" {
-		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = j.Job.Run, j.Job.Step
-	}
 	for ; j.Next < len(j.Job.Nodes) && (j.Canceled || len(j.Tasks) < j.Window); j.Next++ {
 		node := j.Job.Nodes[j.Next]
 		if j.Canceled {
 			m.record(j, node, task.Failure(task.Canceled, "canceled before its turn"))
-			continue
+		} else {
+			m.attempt(j, node)
 		}
-		j.Tasks[node] = m.tasks.Create(task.Task{
-			Node: node, Owner: task.Owner{Kind: ownerKind, ID: j.Job.JID},
-			Work: task.Work{Call: call}, Timeout: time.Duration(j.Job.Timeout),
-		}, time.Duration(j.Job.StartWithin))
 	}
 	m.jobs.Put(j.Job.JID, j)
 }
 
+func (m *Machine) attempt(j *liveJob, node string) {
+	call := j.Terms.Call
+	if own := j.Terms.NodeVars[node]; len(own) > 0 {
+		call.Vars = spec.Merge(own, call.Vars)
+	}
+	j.Attempts[node]++
+	j.Tasks[node] = m.tasks.Create(task.Task{
+		Node: node, Attempt: j.Attempts[node], Owner: task.Owner{Kind: ownerKind, ID: j.Job.JID},
+		Work: task.Work{Call: &call}, Timeout: time.Duration(j.Job.Timeout),
+	}, time.Duration(j.Job.StartWithin))
+}
+
 func (m *Machine) output(t *task.Task, output task.Output) {
-	Outputs.Put(m.ledger, OutputPrefix(t.Owner.ID, t.Node)+core.NumberKey(uint64(output.Offset)), output.Data)
+	key := OutputPrefix(t.Owner.ID, t.Node) + core.NumberKey(uint64(t.Attempt)) + core.NumberKey(uint64(output.Offset))
+	if Outputs.Put(m.ledger, key, output.Data); output.Live {
+		m.announceOutput(m.jobs.Get(t.Owner.ID).Job, t.Node)
+	}
 }
 
 func (m *Machine) ended(t *task.Task, result task.Result) {
 	j := m.jobs.Get(t.Owner.ID)
-	delete(j.Tasks, t.Node)
-	m.record(j, t.Node, result)
+	// Only an attempt that is known to have ended can be followed by another.
+	if result.Success || result.Unconfirmed || j.Canceled || t.Attempt > j.Terms.Retries {
+		m.conclude(j, t.Node, result)
+		return
+	}
+	wait := spec.Backoff(j.Terms.RetryDelay, t.Attempt, maxRetryDelay)
+	note := fmt.Appendf(nil, "[opsmesh: attempt %d failed (%s); the next is in %s]\n", t.Attempt, result.Why(), wait)
+	m.output(t, task.Output{Offset: task.MaxOutput, Data: note, Live: true})
+	j.Tasks[t.Node] = ""
+	m.retry.Set(Prefix(j.Job.JID)+t.Node, m.ledger.Now().Add(wait))
+	m.jobs.Put(j.Job.JID, j)
+}
+
+func (m *Machine) retryDue(key string) {
+	jid, node, _ := strings.Cut(key, "/")
+	if j := m.jobs.Get(jid); j.Canceled {
+		m.conclude(j, node, task.Failure(task.Canceled, "canceled before its next attempt"))
+	} else {
+		m.attempt(j, node)
+		m.jobs.Put(jid, j)
+	}
+}
+
+func (m *Machine) conclude(j *liveJob, node string, result task.Result) {
+	delete(j.Tasks, node)
+	m.record(j, node, result)
 	if m.fill(j); len(j.Tasks) == 0 {
 		m.finish(j)
 	}
@@ -183,8 +225,8 @@ func (m *Machine) record(j *liveJob, node string, result task.Result) {
 		j.Artifacts[node] = result.Artifacts
 	}
 	if !result.Success {
-		j.Job.Failures++
-		j.Job.Reason = cmp.Or(j.Job.Reason, node+": "+cmp.Or(result.Reason, "exit code "+strconv.Itoa(result.Retcode)))
+		j.Job.Failures, j.Failed = j.Job.Failures+1, append(j.Failed, node)
+		j.Job.Reason = cmp.Or(j.Job.Reason, node+": "+result.Why())
 	}
 	m.announceResult(j.Job, node, result)
 }
@@ -206,7 +248,7 @@ func (m *Machine) finish(j *liveJob) {
 		for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
 			maps.Copy(artifacts, j.Artifacts[node])
 		}
-		m.OnStepEnd(j.Job, artifacts)
+		m.OnStepEnd(Ended{Job: j.Job, Artifacts: artifacts, Failed: slices.Sorted(slices.Values(j.Failed))})
 	}
 }
 
@@ -218,7 +260,11 @@ func (m *Machine) Cancel(jid string) (Job, error) {
 	}
 	j.Canceled = true
 	for _, node := range slices.Sorted(maps.Keys(j.Tasks)) {
-		m.tasks.Cancel(j.Tasks[node])
+		if j.Tasks[node] == "" {
+			m.retry.Set(Prefix(jid)+node, m.ledger.Now())
+		} else {
+			m.tasks.Cancel(j.Tasks[node])
+		}
 	}
 	m.jobs.Put(jid, j)
 	return j.Job, nil

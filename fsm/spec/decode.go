@@ -46,7 +46,7 @@ func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if depth > maxDepth {
 		return nil, d.at(node, fmt.Errorf("nested deeper than %d levels", maxDepth))
 	}
-	if tag := node.ShortTag(); !strings.HasPrefix(tag, "!!") {
+	if tag := node.Tag; strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!") {
 		return nil, d.at(node, fmt.Errorf("YAML reads %q as a tag: put the value in quotes", tag))
 	}
 	return node, nil
@@ -70,6 +70,9 @@ func (d *decoder) decode(node *yaml.Node, out reflect.Value, key string, depth i
 		out.Set(reflect.New(out.Type().Elem()))
 		out = out.Elem()
 	}
+	if shaped, ok := out.Addr().Interface().(reshaper); ok && !isNull(node) {
+		node = shaped.reshape(node)
+	}
 	switch {
 	case isNull(node):
 		return nil
@@ -82,6 +85,19 @@ func (d *decoder) decode(node *yaml.Node, out reflect.Value, key string, depth i
 		return d.at(node, fmt.Errorf("%s: %w", key, err))
 	}
 	return nil
+}
+
+// reshaper is a type that can also be written in a shorter way.
+type reshaper interface {
+	reshape(*yaml.Node) *yaml.Node
+}
+
+// shorthandFor reads anything but a map as the value of one key.
+func shorthandFor(key string, node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.MappingNode {
+		return node
+	}
+	return &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: key, Line: node.Line}, node}}
 }
 
 func decodeScalar(node *yaml.Node, out reflect.Value) error {
@@ -147,7 +163,7 @@ func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
 	if d.fields[t] == nil {
 		d.fields[t] = map[string][]int{}
 		for _, field := range reflect.VisibleFields(t) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 				d.fields[t][name] = field.Index
 			}
 		}

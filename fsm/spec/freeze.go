@@ -2,33 +2,208 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
-// Finder looks a resource up.
-type Finder func(kind Kind, name string) (Resource, error)
+// Limits on nesting: its depth, and the steps of all the runs that one launch could make.
+const (
+	MaxNesting    = 16
+	MaxTotalSteps = 100_000
+)
 
-// Freeze returns a copy of the workflow that refers to nothing else, so that later edits do not reach a run of it.
-func (w *Workflow) Freeze(find Finder) (*Workflow, error) {
+// inventoryToCome stands for the inventory that a launch will name.
+const inventoryToCome = "(given at launch)"
+
+// Plan is all that a run refers to, as it stood at launch, so that later edits reach only later runs.
+type Plan struct {
+	Root        *Workflow
+	Nested      map[string]*Workflow
+	Projects    map[string]*Project
+	Inventories map[string]*Inventory
+
+	find  Finder
+	sizes map[[2]string]size // by workflow and inventory
+}
+
+type size struct{ steps, depth int }
+
+func newPlan(find Finder) *Plan {
+	return &Plan{
+		Nested: map[string]*Workflow{}, Projects: map[string]*Project{}, Inventories: map[string]*Inventory{},
+		find: find, sizes: map[[2]string]size{},
+	}
+}
+
+// Freeze gathers what a run of the workflow, with this inventory, needs.
+func Freeze(root *Workflow, inventory string, find Finder) (*Plan, error) {
+	plan := newPlan(find)
+	var err error
+	if plan.Root, err = plan.inline(root); err != nil {
+		return nil, err
+	}
+	total, err := plan.walk(plan.Root, inventory, []string{root.Name})
+	switch plan.find, plan.sizes = nil, nil; {
+	case err != nil:
+		return nil, err
+	case total.depth > MaxNesting:
+		return nil, errTooDeep
+	case total.steps > MaxTotalSteps:
+		return nil, fmt.Errorf("with its nested workflows it has more than %d steps", MaxTotalSteps)
+	}
+	return plan, nil
+}
+
+// Workflows lists the root, and then the nested workflows in no order.
+func (p *Plan) Workflows() []*Workflow {
+	return slices.AppendSeq([]*Workflow{p.Root}, maps.Values(p.Nested))
+}
+
+var errTooDeep = fmt.Errorf("workflows are nested more than %d deep", MaxNesting)
+
+// inline returns a copy of the workflow in which each job step holds its template.
+func (p *Plan) inline(w *Workflow) (*Workflow, error) {
 	frozen := *w
 	frozen.Steps = make(map[string]Step, len(w.Steps))
 	for _, name := range slices.Sorted(maps.Keys(w.Steps)) {
 		step := w.Steps[name]
-		if step.Job != "" {
-			template, err := find(KindJobTemplate, step.Job)
+		if step.OpenInventory = step.Inventory == ""; step.Job != "" {
+			resource, err := p.find(KindJobTemplate, step.Job)
+			if err == nil {
+				err = step.take(resource.JobTemplate)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("step %q: %w", name, err)
-			}
-			step.Remote = template.JobTemplate.Under(step.Remote)
-		}
-		if step.Run != "" || step.Function != "" {
-			if step.Target = cmp.Or(step.Target, w.Target); step.Target == "" {
-				return nil, fmt.Errorf("step %q: target is missing: neither the step, its job nor the workflow names one", name)
 			}
 		}
 		frozen.Steps[name] = step
 	}
 	return &frozen, nil
+}
+
+func (s *Step) take(template *JobTemplate) error {
+	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
+		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
+	}
+	base := template.Remote
+	base.Vars = Merge(base.Vars, template.Survey.Defaults())
+	s.Remote, s.Survey = base.under(s.Remote), template.Survey
+	return s.coherent()
+}
+
+func (p *Plan) walk(w *Workflow, inventory string, path []string) (total size, err error) {
+	if err := p.include("", inventory); err != nil {
+		return total, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Steps)) {
+		step := w.Steps[name]
+		err := cmp.Or(p.include(step.Project, step.Inventory), p.include(step.ProjectUpdate, step.InventoryUpdate))
+		var nested size
+		switch {
+		case err != nil:
+		case step.Workflow != "":
+			nested, err = p.nest(step, inventory, path)
+		case step.Type().OnNodes() && step.Place.Node == "":
+			err = w.Venue(step, inventory).check(step)
+		}
+		if errors.Is(err, errTooDeep) {
+			return total, err
+		} else if err != nil {
+			return total, fmt.Errorf("step %q: %w", name, err)
+		}
+		total = size{steps: min(total.steps+1+nested.steps, MaxTotalSteps+1), depth: max(total.depth, nested.depth)}
+	}
+	return total, nil
+}
+
+func (p *Plan) nest(step Step, inventory string, path []string) (size, error) {
+	if slices.Contains(path, step.Workflow) {
+		return size{}, fmt.Errorf("recursion: %s -> %s", strings.Join(path, " -> "), step.Workflow)
+	} else if len(path) > MaxNesting {
+		return size{}, errTooDeep
+	}
+	if p.Nested[step.Workflow] == nil {
+		resource, err := p.find(KindWorkflow, step.Workflow)
+		if err == nil {
+			p.Nested[step.Workflow], err = p.inline(resource.Workflow)
+		}
+		if err != nil {
+			return size{}, err
+		}
+	}
+	child := p.Nested[step.Workflow]
+	if step.Inventory != "" && !child.AskInventory {
+		return size{}, fmt.Errorf("%s does not set ask_inventory_on_launch", child.Ref())
+	}
+	key := [2]string{child.Name, child.InventoryWithin(step, inventory)}
+	if _, known := p.sizes[key]; !known {
+		nested, err := p.walk(child, key[1], append(slices.Clip(path), child.Name))
+		if err != nil {
+			return size{}, err
+		}
+		p.sizes[key] = size{steps: nested.steps, depth: nested.depth + 1}
+	}
+	return p.sizes[key], nil
+}
+
+// include adds a project and an inventory, either of which may be unnamed.
+func (p *Plan) include(project, inventory string) error {
+	if project != "" {
+		resource, err := p.find(KindProject, project)
+		if err != nil {
+			return err
+		}
+		p.Projects[project] = resource.Project
+	}
+	if inventory == "" || inventory == inventoryToCome || p.Inventories[inventory] != nil {
+		return nil
+	}
+	resource, err := p.find(KindInventory, inventory)
+	if err != nil {
+		return err
+	}
+	p.Inventories[inventory] = resource.Inventory
+	return resource.Inventory.includeProjects(p)
+}
+
+// InventoryWithin is the inventory of this workflow's run when a step of a run with the given one starts it.
+func (w *Workflow) InventoryWithin(step Step, outer string) string {
+	if w.AskInventory {
+		return cmp.Or(outer, step.Inventory, w.Inventory)
+	}
+	return w.Inventory
+}
+
+// Venue is where a step's work happens. A playbook with an inventory runs once, on one of the target's nodes.
+// Other work has either a target or an inventory.
+type Venue struct{ Target, Inventory, Limit string }
+
+// Venue places a frozen step in a run that has the given inventory.
+func (w *Workflow) Venue(step Step, runInventory string) Venue {
+	venue := Venue{Target: step.Target, Inventory: step.Inventory, Limit: step.Limit}
+	if step.OpenInventory {
+		venue.Inventory = cmp.Or(runInventory, venue.Inventory)
+	}
+	switch {
+	case step.Playbook != "" || venue.Inventory == "":
+		venue.Target = cmp.Or(venue.Target, w.Target)
+	case venue.Target != "":
+		venue.Inventory = ""
+	}
+	return venue
+}
+
+func (s Venue) check(step Step) error {
+	switch {
+	case s.Target == "" && step.Playbook != "":
+		return errors.New("target is missing: say which nodes may run ansible-playbook, here or for the whole workflow")
+	case s.Target == "" && s.Inventory == "":
+		return errors.New("target is missing: give the step, its job or the workflow a target or an inventory, or set ask_inventory_on_launch")
+	case s.Inventory == "" && s.Limit != "" && step.Playbook == "":
+		return errors.New("limit narrows an inventory, and there is none")
+	}
+	return nil
 }

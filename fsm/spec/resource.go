@@ -2,27 +2,55 @@
 package spec
 
 import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
 )
+
+// Resource holds exactly one of the kinds, each under its own name. Once applied it is never changed in place.
+type Resource struct {
+	Workflow     *Workflow     `cbor:",omitempty"`
+	JobTemplate  *JobTemplate  `cbor:",omitempty"`
+	Rollout      *Rollout      `cbor:",omitempty"`
+	Project      *Project      `cbor:",omitempty"`
+	Inventory    *Inventory    `cbor:",omitempty"`
+	Schedule     *Schedule     `cbor:",omitempty"`
+	Subscription *Subscription `cbor:",omitempty"`
+	Validation   *Validation   `cbor:",omitempty"`
+}
 
 // Kind is the type of a resource.
 type Kind string
 
 // The kinds.
 const (
-	KindWorkflow    Kind = "Workflow"
-	KindJobTemplate Kind = "JobTemplate"
-	KindValidation  Kind = "Validation"
+	KindWorkflow     Kind = "Workflow"
+	KindJobTemplate  Kind = "JobTemplate"
+	KindRollout      Kind = "Rollout"
+	KindProject      Kind = "Project"
+	KindInventory    Kind = "Inventory"
+	KindSchedule     Kind = "Schedule"
+	KindSubscription Kind = "Subscription"
+	KindValidation   Kind = "Validation"
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{KindWorkflow, KindJobTemplate, KindValidation}
+var Kinds = func() (kinds []Kind) {
+	for field := range reflect.TypeFor[Resource]().Fields() {
+		kinds = append(kinds, Kind(field.Name))
+	}
+	return kinds
+}()
 
 // ParseKind reads a kind in any case, singular or plural.
 func ParseKind(word string) (Kind, error) {
-	plain := strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(word)), "s")
+	plain := strings.TrimSuffix(strings.NewReplacer("-", "", "_", "", "ies", "y").Replace(strings.ToLower(word)), "s")
 	for _, kind := range Kinds {
 		if strings.EqualFold(plain, string(kind)) {
 			return kind, nil
@@ -43,45 +71,60 @@ func (h Header) Ref() string { return string(h.Kind) + "/" + h.Name }
 
 func (h *Header) header() *Header { return h }
 
+func (*Header) checkReferences(Finder) error { return nil }
+
 type body interface {
 	header() *Header
+	// check looks at the resource alone, and checkReferences at what it needs of others.
 	check(*problems)
+	checkReferences(Finder) error
 }
 
-// Resource holds exactly one of the kinds. Once applied it is never changed in place.
-type Resource struct {
-	Workflow    *Workflow    `cbor:",omitempty"`
-	JobTemplate *JobTemplate `cbor:",omitempty"`
-	Validation  *Validation  `cbor:",omitempty"`
-}
+// Finder looks a resource up.
+type Finder func(kind Kind, name string) (Resource, error)
 
-func newResource(kind Kind) Resource {
-	switch kind {
-	case KindWorkflow:
-		return Resource{Workflow: &Workflow{}}
-	case KindJobTemplate:
-		return Resource{JobTemplate: &JobTemplate{}}
-	default:
-		return Resource{Validation: &Validation{}}
-	}
+func newResource(kind Kind) (r Resource) {
+	field := reflect.ValueOf(&r).Elem().FieldByName(string(kind))
+	field.Set(reflect.New(field.Type().Elem()))
+	return r
 }
 
 func (r Resource) body() body {
-	switch {
-	case r.Workflow != nil:
-		return r.Workflow
-	case r.JobTemplate != nil:
-		return r.JobTemplate
-	default:
-		return r.Validation
+	fields := reflect.ValueOf(r)
+	for i := range fields.NumField() {
+		if !fields.Field(i).IsNil() {
+			return fields.Field(i).Interface().(body)
+		}
 	}
+	return nil
 }
 
 // Header returns the resource's kind and name.
 func (r Resource) Header() Header { return *r.body().header() }
 
+// CheckReferences refuses a resource that needs another which is missing or does not fit.
+func (r Resource) CheckReferences(find Finder) error { return r.body().checkReferences(find) }
+
 // MarshalJSON gives the resource as it would be written, so that it can be applied again.
 func (r Resource) MarshalJSON() ([]byte, error) { return core.JSON(r.body()), nil }
+
+// YAML rewrites a JSON document, keeping the order of keys and the spelling of numbers.
+func YAML(document json.RawMessage) (string, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal(document, &root); err != nil {
+		return "", err
+	}
+	var unflow func(*yaml.Node)
+	unflow = func(node *yaml.Node) {
+		node.Style = 0
+		for _, child := range node.Content {
+			unflow(child)
+		}
+	}
+	unflow(&root)
+	text, err := yaml.Dump(&root, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	return string(text), err
+}
 
 // problems collects what is wrong with a resource, each with the path of keys that leads to it.
 type problems []problem
@@ -96,6 +139,15 @@ const maxProblems = 20
 func (p *problems) add(err error, path ...string) {
 	if err != nil && !p.full() {
 		*p = append(*p, problem{path: path, err: err})
+	}
+}
+
+// within collects the problems of one part of a resource, and says which part they are in.
+func (p *problems) within(part string, path []string, check func(*problems)) {
+	var found problems
+	check(&found)
+	for _, f := range found {
+		p.add(fmt.Errorf("%s: %w", part, f.err), slices.Concat(path, f.path)...)
 	}
 }
 

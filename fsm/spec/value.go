@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/secret"
 )
 
 // Limits on the JSON size of variables: one set of them, and all that reach one step.
@@ -38,6 +41,14 @@ func (v Vars) Check() error {
 		return fmt.Errorf("variables take more than %d KiB", MaxVars>>10)
 	}
 	return nil
+}
+
+// MarshalJSON masks the sealed values, so that no view of variables can show one.
+func (v Vars) MarshalJSON() ([]byte, error) {
+	if v == nil {
+		return []byte("{}"), nil
+	}
+	return secret.Masked(core.JSON(map[string]json.RawMessage(v))), nil
 }
 
 // Size is the bytes that the names and values take.

@@ -1,16 +1,12 @@
 package spec
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"opsmesh/fsm/event"
-	"opsmesh/fsm/match"
 )
 
 // MaxSteps bounds one workflow.
@@ -26,106 +22,53 @@ const (
 	OverlapSkip  Overlap = "skip"
 )
 
-// Converge says how many of a step's incoming edges must fire.
-type Converge string
+// Launching is how a workflow or a rollout takes its input.
+type Launching struct {
+	Vars    Vars    `json:"vars,omitempty"`
+	Survey  Survey  `json:"survey,omitempty"`
+	Overlap Overlap `json:"overlap,omitempty"`
+	// AskVariables, if false, takes no variables at launch but the survey's.
+	AskVariables *bool `json:"ask_variables_on_launch,omitempty"`
+}
 
-// The convergence modes. The default is any.
-const (
-	ConvergeAny Converge = "any"
-	ConvergeAll Converge = "all"
-)
+func (l Launching) check(p *problems) {
+	p.add(l.Vars.Check(), "vars")
+	p.add(OneOf("overlap", l.Overlap, OverlapQueue, OverlapAllow, OverlapSkip), "overlap")
+	l.Survey.check(p)
+}
+
+// Refuses says why a variable may not be given at launch, or nothing.
+func (l Launching) Refuses(name string) error {
+	_, declared := l.Vars[name]
+	switch {
+	case l.Survey.Asks(name):
+	case l.AskVariables != nil && !*l.AskVariables:
+		return fmt.Errorf("variable %q is not in the survey, and ask_variables_on_launch is false", name)
+	case SteersAnsible(name) && !declared:
+		return fmt.Errorf("variable %q could make Ansible run any command, so it must be declared in vars or the survey", name)
+	}
+	return nil
+}
+
+// SteersAnsible reports whether a variable says how Ansible connects and what it executes.
+func SteersAnsible(name string) bool { return strings.HasPrefix(name, "ansible_") }
 
 // Workflow is a graph of steps.
 type Workflow struct {
 	Header
-	Vars    Vars            `json:"vars,omitempty"`
-	Overlap Overlap         `json:"overlap,omitempty"`
-	Target  string          `json:"target,omitempty"` // for steps that name none
-	Steps   map[string]Step `json:"steps"`
-}
+	Launching
+	// Target and Inventory are for the steps that name none.
+	Target       string          `json:"target,omitempty"`
+	Inventory    string          `json:"inventory,omitempty"`
+	AskInventory bool            `json:"ask_inventory_on_launch,omitempty"`
+	Steps        map[string]Step `json:"steps"`
 
-// Step is one node of a workflow.
-type Step struct {
-	Remote
-	Job      string    `json:"job,omitempty"`
-	Approval *Approval `json:"approval,omitempty"`
-	Emit     *Emit     `json:"emit,omitempty"`
-	Wait     *Duration `json:"wait,omitempty"`
-
-	Converge Converge `json:"converge,omitempty"`
-	Edges
-}
-
-// Edges name the steps that follow one.
-type Edges struct {
-	OnSuccess []string `json:"on_success,omitempty"`
-	OnFailure []string `json:"on_failure,omitempty"`
-	Always    []string `json:"always,omitempty"`
-}
-
-// Children lists every step that follows.
-func (e Edges) Children() []string { return slices.Concat(e.OnSuccess, e.OnFailure, e.Always) }
-
-// Approval describes a gate.
-type Approval struct {
-	Message      string    `json:"message,omitempty"`
-	Timeout      Duration  `json:"timeout,omitempty"`
-	OnTimeout    OnTimeout `json:"on_timeout,omitempty"`
-	Approvers    []string  `json:"approvers,omitempty"`
-	Quorum       int       `json:"quorum,omitempty"`
-	SelfApproval *bool     `json:"self_approval,omitempty"`
-}
-
-// OnTimeout is how a gate that expires counts.
-type OnTimeout string
-
-// The outcomes of a timeout. The default is to reject.
-const (
-	TimeoutRejects  OnTimeout = "reject"
-	TimeoutApproves OnTimeout = "approve"
-)
-
-// Emit describes an event that a step publishes.
-type Emit struct {
-	Tag  string          `json:"tag"`
-	Data json.RawMessage `json:"data,omitempty"`
-}
-
-// StepType is what a step does.
-type StepType string
-
-// The step types.
-const (
-	StepRun      StepType = "run"
-	StepFunction StepType = "function"
-	StepJob      StepType = "job"
-	StepApproval StepType = "approval"
-	StepEmit     StepType = "emit"
-	StepWait     StepType = "wait"
-)
-
-// Type tells what a checked step does.
-func (s Step) Type() StepType { return s.types()[0] }
-
-func (s Step) types() []StepType {
-	var types []StepType
-	note := func(kind StepType, present bool) {
-		if present {
-			types = append(types, kind)
-		}
-	}
-	note(StepJob, s.Job != "")
-	note(StepRun, s.Run != "")
-	note(StepFunction, s.Function != "")
-	note(StepApproval, s.Approval != nil)
-	note(StepEmit, s.Emit != nil)
-	note(StepWait, s.Wait != nil)
-	return types
+	// Pools are the limits of a rollout's stages and groups.
+	Pools []Pool `json:"-" cbor:"pools,omitempty"`
 }
 
 func (w *Workflow) check(p *problems) {
-	p.add(w.Vars.Check(), "vars")
-	p.add(OneOf("overlap", w.Overlap, OverlapQueue, OverlapAllow, OverlapSkip), "overlap")
+	w.Launching.check(p)
 	p.add(checkTarget(w.Target), "target")
 	if len(w.Steps) == 0 || len(w.Steps) > MaxSteps {
 		p.add(fmt.Errorf("a workflow has 1 to %d steps, and this has %d", MaxSteps, len(w.Steps)), "steps")
@@ -133,12 +76,13 @@ func (w *Workflow) check(p *problems) {
 	}
 	names := slices.Sorted(maps.Keys(w.Steps))
 	for _, name := range names {
-		var found problems
-		w.checkStep(name, &found)
-		w.checkEdges(name, names, &found)
-		for _, f := range found {
-			p.add(fmt.Errorf("step %q: %w", name, f.err), append([]string{"steps", name}, f.path...)...)
-		}
+		p.within(fmt.Sprintf("step %q", name), []string{"steps", name}, func(p *problems) {
+			if !stepName.MatchString(name) {
+				p.add(errors.New("use up to 128 letters, digits, spaces and . _ : - in a step's name"))
+			}
+			w.Steps[name].check(p)
+			w.checkEdges(name, names, p)
+		})
 		if p.full() {
 			return
 		}
@@ -147,39 +91,6 @@ func (w *Workflow) check(p *problems) {
 		if _, cycle := w.Order(); cycle != nil {
 			p.add(fmt.Errorf("steps form a cycle: %s", strings.Join(cycle, " -> ")), "steps", cycle[0])
 		}
-	}
-}
-
-var stepName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.: -]{0,127}$`)
-
-func (w *Workflow) checkStep(name string, p *problems) {
-	step := w.Steps[name]
-	if !stepName.MatchString(name) {
-		p.add(errors.New("use up to 128 letters, digits, spaces and . _ : - in a step's name"))
-	}
-	p.add(OneOf("converge", step.Converge, ConvergeAny, ConvergeAll), "converge")
-	if types := step.types(); len(types) != 1 {
-		p.add(fmt.Errorf("give exactly one of run, function, job, approval, emit and wait; found %v", types))
-		return
-	}
-	switch step.Type() {
-	case StepRun, StepFunction, StepJob:
-		step.check(p)
-		if step.Job == "" && step.Target == "" && w.Target == "" {
-			p.add(errors.New("target is missing: say which nodes run it, here or for the whole workflow"))
-		}
-		return
-	case StepApproval:
-		step.Approval.check(p)
-	case StepEmit:
-		p.add(event.CheckTag(step.Emit.Tag), "emit", "tag")
-		if len(step.Emit.Data) > event.MaxData {
-			p.add(errors.New("data is larger than 1 MiB"), "emit", "data")
-		}
-	case StepWait:
-	}
-	if step.Target != "" || step.Timeout != 0 || step.StartWithin != 0 || step.Args != nil || step.Vars != nil {
-		p.add(fmt.Errorf("target, timeout, start_within, args and vars do not apply beside %s", step.Type()))
 	}
 }
 
@@ -200,21 +111,42 @@ func (w *Workflow) checkEdges(name string, names []string, p *problems) {
 	check("always", step.Always)
 }
 
-func (a *Approval) check(p *problems) {
-	p.add(OneOf("on_timeout", a.OnTimeout, TimeoutRejects, TimeoutApproves), "approval", "on_timeout")
-	people := len(slices.Compact(slices.Sorted(slices.Values(a.Approvers))))
-	if a.Quorum < 0 || (people > 0 && a.Quorum > people) {
-		p.add(fmt.Errorf("a quorum of %d cannot be met by %d approvers", a.Quorum, people), "approval", "quorum")
+func (w *Workflow) checkReferences(find Finder) error {
+	inventory := w.Inventory
+	if w.AskInventory && inventory == "" {
+		inventory = inventoryToCome
 	}
-	if len(a.Message) > 4096 {
-		p.add(errors.New("message is longer than 4096 bytes"), "approval", "message")
-	}
+	_, err := Freeze(w, inventory, find)
+	return err
 }
 
-func checkTarget(target string) error {
-	if target == "" {
-		return nil
+// FindLaunching looks up the workflow or rollout with this name.
+func FindLaunching(find Finder, name string) (Launching, error) {
+	if resource, err := find(KindRollout, name); err == nil {
+		return resource.Rollout.Launching, nil
 	}
-	_, err := match.ParseTarget(target)
-	return err
+	resource, err := find(KindWorkflow, name)
+	if err != nil {
+		return Launching{}, err
+	}
+	return resource.Workflow.Launching, nil
+}
+
+// Take checks the variables of a launch, and adds the survey's defaults. As in AWX, a default does not excuse a
+// person from a required question.
+func (l Launching) Take(given Vars, byPerson bool) (Vars, error) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if err := l.Refuses(name); err != nil {
+			return nil, err
+		}
+	}
+	if exposed := l.Survey.Exposed(given); len(exposed) > 0 {
+		return nil, fmt.Errorf("%q is a password, which would be readable by all here: give the step a secret instead", exposed[0])
+	}
+	defaults := l.Survey.Defaults()
+	if !byPerson {
+		given = Merge(defaults, given)
+	}
+	answered, err := l.Survey.Answer(given)
+	return Merge(defaults, answered), cmp.Or(err, answered.Check())
 }

@@ -81,7 +81,9 @@ func (m *Machine) Create(t Task, startWithin time.Duration) string {
 	t.StartBy = m.ledger.Now().Add(cmp.Or(startWithin, DefaultStartWithin))
 	m.index(&t)
 	m.save(&t)
-	m.overdue.Set(t.ID, t.StartBy.Add(reportGrace))
+	if t.Node != Leader {
+		m.overdue.Set(t.ID, t.StartBy.Add(reportGrace))
+	}
 	return t.ID
 }
 
@@ -118,7 +120,7 @@ func (m *Machine) progress(t *Task, report Report) {
 	// A node that restarts sends its output again from the beginning.
 	if out := report.Output; out != nil && handler.Output != nil && out.Offset >= 0 && out.Offset <= t.OutputSize {
 		if end := min(out.Offset+int64(len(out.Data)), MaxOutput); end > t.OutputSize {
-			handler.Output(t, Output{Offset: t.OutputSize, Data: out.Data[t.OutputSize-out.Offset : end-out.Offset]})
+			handler.Output(t, Output{Offset: t.OutputSize, Data: out.Data[t.OutputSize-out.Offset : end-out.Offset], Live: out.Live})
 			t.OutputSize = end
 			m.tasks.Put(t.ID, t)
 		}
@@ -168,14 +170,20 @@ func (m *Machine) Cancel(id string) {
 	m.overdue.Set(id, m.ledger.Now().Add(wait))
 }
 
+func unconfirmed(ending Ending, reason string) Result {
+	result := Failure(ending, reason)
+	result.Unconfirmed = true
+	return result
+}
+
 func (m *Machine) giveUp(id string) {
 	switch t := m.tasks.Get(id); {
 	case t.Canceled:
-		m.settle(t, Failure(Canceled, t.Node+" has not confirmed the stop, and is told again when it returns"))
+		m.settle(t, unconfirmed(Canceled, t.Node+" has not confirmed the stop, and is told again when it returns"))
 	case t.Started.IsZero():
-		m.end(t, Failure(Unreachable, t.Node+" did not answer in time"))
+		m.end(t, unconfirmed(Unreachable, t.Node+" did not answer in time"))
 	default:
-		m.settle(t, Failure(TimedOut, fmt.Sprintf("%s gave no result within the timeout of %s", t.Node, t.Timeout)))
+		m.settle(t, unconfirmed(TimedOut, fmt.Sprintf("%s gave no result within the timeout of %s", t.Node, t.Timeout)))
 	}
 }
 
@@ -207,7 +215,7 @@ func (m *Machine) nodeChanged(name string) {
 	switch {
 	case !member:
 		m.absence.Clear(name)
-		m.endEach(name, func(*Task) bool { return true }, Failure(Lost, name+" was removed from the mesh"))
+		m.endEach(name, func(*Task) bool { return true }, unconfirmed(Lost, name+" was removed from the mesh"))
 	case node.State == roster.Alive:
 		m.absence.Clear(name)
 	case len(m.byNode[name]) > 0:
@@ -216,9 +224,10 @@ func (m *Machine) nodeChanged(name string) {
 }
 
 // loseStarted leaves the work itself alone: killing an upgrade half way is worse than not knowing how it ended.
+// A task with a timeout, such as a reboot, has all of that time.
 func (m *Machine) loseStarted(node string) {
-	started := func(t *Task) bool { return !t.Started.IsZero() && !t.Canceled }
-	m.endEach(node, started, Failure(Lost, fmt.Sprintf("%s has been away for %s; the work may still be running there", node, LostAfter)))
+	started := func(t *Task) bool { return !t.Started.IsZero() && !t.Canceled && t.Timeout == 0 }
+	m.endEach(node, started, unconfirmed(Lost, fmt.Sprintf("%s has been away for %s; the work may still be running there", node, LostAfter)))
 }
 
 func (m *Machine) endEach(node string, chosen func(*Task) bool, result Result) {

@@ -2,7 +2,9 @@
 package task
 
 import (
+	"cmp"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"opsmesh/fsm/spec"
@@ -35,6 +37,7 @@ type Owner struct{ Kind, ID string }
 // Work is exactly one kind of work.
 type Work struct {
 	Call  *Call  `cbor:",omitempty"`
+	Chore *Chore `cbor:",omitempty"`
 	Hold  *Hold  `cbor:",omitempty"`
 	Probe *Probe `cbor:",omitempty"`
 }
@@ -42,14 +45,6 @@ type Work struct {
 // Repeatable reports whether doing the work twice is the same as doing it once, so that it needs no journal.
 func (w Work) Repeatable() bool {
 	return w.Probe != nil || (w.Call != nil && w.Call.Function == spec.FunctionPing)
-}
-
-// Call is a function to run.
-type Call struct {
-	Function string
-	Args     []string
-	Vars     spec.Vars
-	Env      map[string]string
 }
 
 // Report is news of a task from its node. Any report shows that the task has started.
@@ -64,6 +59,8 @@ type Report struct {
 type Output struct {
 	Offset int64
 	Data   []byte
+	// Live is set on output that is sent while the task still runs.
+	Live bool `cbor:",omitempty"`
 }
 
 // Ending says how a task ended.
@@ -93,9 +90,14 @@ type Result struct {
 	Ending    Ending          `json:"ending" enum:"returned,error,canceled,timeout,unreachable,lost"`
 	Reason    string          `json:"reason,omitempty"`
 	Artifacts spec.Vars       `json:"artifacts,omitempty"`
+	// Unconfirmed means that the mesh gave up on the node, where the work may still be running.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Abridged means that Return holds only a part of the output.
 	Abridged bool `json:"abridged,omitempty"`
 }
+
+// Why says in a few words why a task failed.
+func (r Result) Why() string { return cmp.Or(r.Reason, "exit code "+strconv.Itoa(r.Retcode)) }
 
 // Failure is the result of a task that gave none of its own.
 func Failure(ending Ending, reason string) Result {

@@ -14,6 +14,7 @@ type graph struct {
 	order  []*vertex
 	byName map[string]*vertex
 	counts map[StepState]int
+	pools  map[string][]*pool // by stage
 }
 
 type vertex struct {
@@ -25,9 +26,12 @@ type vertex struct {
 	parents        []*vertex
 	settled, fired int // of the incoming edges
 	passesOn       artifacts
+	gate           *vertex // the last gate at or before this step, once it has ended
+	pools          []*pool // of a rollout's node: its group's and its stage's
+	queued         bool    // in its group's pool
 }
 
-func newGraph(plan *spec.Workflow) *graph {
+func newGraph(plan *spec.Workflow, inherited spec.Vars) *graph {
 	names, _ := plan.Order()
 	g := &graph{byName: make(map[string]*vertex, len(names)), counts: map[StepState]int{StepPending: len(names)}}
 	for rank, name := range names {
@@ -39,6 +43,13 @@ func newGraph(plan *spec.Workflow) *graph {
 			g.byName[child].parents = append(g.byName[child].parents, v)
 		}
 	}
+	start := &vertex{passesOn: artifacts{}.with(inherited, -1)}
+	for _, v := range g.order {
+		if len(v.parents) == 0 {
+			v.parents, v.settled, v.fired = []*vertex{start}, 1, 1
+		}
+	}
+	g.addPools(plan.Pools)
 	return g
 }
 
@@ -46,13 +57,20 @@ func newGraph(plan *spec.Workflow) *graph {
 func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
 	g.counts[v.progress.State]--
 	g.counts[progress.State]++
+	for _, p := range v.pools {
+		p.count(v.progress.State, -1)
+		p.count(progress.State, +1)
+	}
 	v.progress = progress
-	if !progress.State.settled() {
+	if !progress.State.Settled() {
 		return nil
 	}
-	ran := progress.State != StepSkipped
+	ran := progress.State != StepSkipped || progress.Bypassed
 	if ran {
 		v.passesOn = v.inherited().with(progress.Artifacts, v.rank)
+		if v.gate = v.lastGate(); v.spec.Approval != nil {
+			v.gate = v
+		}
 	}
 	follow := func(names []string, fires bool) {
 		for _, name := range names {
@@ -63,7 +81,7 @@ func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
 			children = append(children, child)
 		}
 	}
-	follow(v.spec.OnSuccess, progress.State == StepSuccess)
+	follow(v.spec.OnSuccess, ran && !progress.State.unsuccessful())
 	follow(v.spec.OnFailure, progress.State.unsuccessful())
 	follow(v.spec.Always, ran)
 	return children
@@ -73,7 +91,7 @@ func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
 // every parent, while "all" gives up at the first edge that does not fire.
 func (v *vertex) due() (run, skip bool) {
 	switch {
-	case v.progress.State != StepPending:
+	case v.progress.State != StepPending || v.queued:
 		return false, false
 	case v.fired == len(v.parents):
 		return true, false
@@ -83,6 +101,15 @@ func (v *vertex) due() (run, skip bool) {
 		return false, false
 	}
 	return v.fired > 0, v.fired == 0
+}
+
+func (v *vertex) lastGate() (last *vertex) {
+	for _, parent := range v.parents {
+		if parent.gate != nil && (last == nil || parent.gate.rank > last.rank) {
+			last = parent.gate
+		}
+	}
+	return last
 }
 
 func (g *graph) open() int {
@@ -97,7 +124,7 @@ func (g *graph) outcome() (RunState, *vertex) {
 	if i := slices.IndexFunc(g.order, unhandled); i >= 0 {
 		return RunFailed, g.order[i]
 	}
-	if i := slices.IndexFunc(g.order, func(v *vertex) bool { return v.progress.State.unsuccessful() }); i >= 0 {
+	if i := slices.IndexFunc(g.order, func(v *vertex) bool { return v.progress.State.unsuccessful() || v.progress.Tainted }); i >= 0 {
 		return RunError, g.order[i]
 	}
 	return RunSuccess, nil
@@ -143,7 +170,10 @@ func (a artifacts) with(produced spec.Vars, rank int) artifacts {
 func (a artifacts) vars() spec.Vars {
 	vars := make(spec.Vars, len(a))
 	for name, held := range a {
-		vars[name] = held.value
+		// A node must not choose what Ansible executes on another.
+		if !spec.SteersAnsible(name) {
+			vars[name] = held.value
+		}
 	}
 	return vars
 }

@@ -2,9 +2,12 @@
 package workflow
 
 import (
+	"cmp"
+	"maps"
 	"time"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
 )
 
@@ -47,20 +50,26 @@ const (
 
 func (s StepState) active() bool { return s == StepRunning || s == StepWaiting }
 
-func (s StepState) settled() bool { return s != StepPending && !s.active() }
+// Settled reports whether the step is over.
+func (s StepState) Settled() bool { return s != StepPending && !s.active() }
 
 func (s StepState) unsuccessful() bool { return s == StepFailed || s == StepCanceled }
 
 // Summary is a run without its steps. It is also the data of a run's events.
 type Summary struct {
-	ID        string    `json:"id"`
-	Workflow  string    `json:"workflow"`
-	State     RunState  `json:"state"`
-	Reason    string    `json:"reason,omitempty"`
-	StartedBy string    `json:"started_by"`
-	Created   time.Time `json:"created"`
-	Started   time.Time `json:"started,omitzero"`
-	Finished  time.Time `json:"finished,omitzero"`
+	ID          string    `json:"id"`
+	Workflow    string    `json:"workflow"`
+	State       RunState  `json:"state"`
+	Reason      string    `json:"reason,omitempty"`
+	StartedBy   string    `json:"started_by"`
+	Kind        spec.Kind `json:"kind"`
+	Parent      string    `json:"parent,omitempty" doc:"The run whose step this one is."`
+	ParentStep  string    `json:"parent_step,omitempty"`
+	ResumedFrom string    `json:"resumed_from,omitempty"`
+	ResumedAs   string    `json:"resumed_as,omitempty"`
+	Created     time.Time `json:"created"`
+	Started     time.Time `json:"started,omitzero"`
+	Finished    time.Time `json:"finished,omitzero"`
 }
 
 // Progress is what has happened to one step.
@@ -72,6 +81,16 @@ type Progress struct {
 	Artifacts spec.Vars `json:"artifacts,omitempty"`
 	Started   time.Time `json:"started,omitzero"`
 	Finished  time.Time `json:"finished,omitzero"`
+	Child     string    `json:"child,omitempty" doc:"The nested run."`
+	Kept      bool      `json:"kept,omitempty" doc:"The result was taken over from the run that this one resumes."`
+	Bypassed  bool      `json:"bypassed,omitempty" doc:"An admin has skipped the step, and the rollout goes on past it."`
+
+	Task     string       `json:"-" cbor:"task,omitempty"`     // the leader's
+	Tainted  bool         `json:"-" cbor:"tainted,omitempty"`  // the nested run ended in error
+	Deciding bool         `json:"-" cbor:"deciding,omitempty"` // the leader is evaluating its condition
+	Failed   []string     `json:"-" cbor:"failed,omitempty"`   // nodes
+	Frozen   frozen       `json:"-" cbor:"frozen,omitempty"`   // by a gate
+	Sourced  []spec.Hosts `json:"-" cbor:"sourced,omitempty"`  // by an inventory update, so far
 }
 
 // Step is one step of a run, as readers see it.
@@ -80,36 +99,76 @@ type Step struct {
 	Type     spec.StepType `json:"type"`
 	Target   string        `json:"target,omitempty"`
 	Converge spec.Converge `json:"converge,omitempty"`
+	When     string        `json:"when,omitempty"`
+	Place    spec.Place    `json:"place,omitzero" doc:"Where in a rollout the step stands."`
 	spec.Edges
 }
 
 // Run is a run with its steps, as readers see it. A brief list fills only the summary.
 type Run struct {
 	Summary
-	Vars      spec.Vars       `json:"vars,omitzero"`
-	Artifacts spec.Vars       `json:"artifacts,omitzero"`
-	Order     []string        `json:"order,omitzero" doc:"The steps' names, each after its parents."`
-	Steps     map[string]Step `json:"steps,omitzero"`
+	Vars      spec.Vars         `json:"vars,omitzero"`
+	Artifacts spec.Vars         `json:"artifacts,omitzero"`
+	Inventory string            `json:"inventory,omitempty"`
+	Revisions map[string]string `json:"revisions,omitempty" doc:"The revision of each project that the run is pinned to."`
+	Changes   []string          `json:"changes,omitempty" doc:"What differs from the run that this one resumes."`
+	Order     []string          `json:"order,omitzero" doc:"The steps' names, each after its parents."`
+	Steps     map[string]Step   `json:"steps,omitzero"`
+}
+
+// Setup is what a run was started with. It never changes.
+type Setup struct {
+	// Plan is whole in a top run. A nested run's has only its own workflow.
+	Plan      *spec.Plan
+	Top       string // the outermost run
+	Given     spec.Vars
+	Inventory string
+
+	// For a nested run:
+	Inherited spec.Vars
+	Frozen    frozen
+	// For one that resumes another:
+	Carry   *Carry
+	Changes []string
+}
+
+// Pins are the revisions and hosts that a top run, and all runs within it, work with. Only their own update steps
+// change them, and replace the maps when they do.
+type Pins struct {
+	Revisions map[string]project.Revision
+	Hosts     map[string]spec.Hosts
 }
 
 // Archive is all that is known of a run.
 type Archive struct {
 	Summary  Summary
-	Plan     *spec.Workflow // frozen, with the run's own variables
+	Setup    Setup
+	Pins     Pins
 	Progress map[string]Progress
 }
 
 // View gives the run as readers see it.
 func (a Archive) View() Run {
-	run := Run{Summary: a.Summary, Vars: spec.Merge(a.Plan.Vars), Steps: make(map[string]Step, len(a.Plan.Steps))}
-	run.Order, _ = a.Plan.Order()
-	produced := make([]spec.Vars, 0, len(run.Order))
-	for _, name := range run.Order {
-		step, progress := a.Plan.Steps[name], a.Progress[name]
-		run.Steps[name] = Step{Progress: progress, Type: step.Type(), Target: step.Target, Converge: step.Converge, Edges: step.Edges}
-		produced = append(produced, progress.Artifacts)
+	graph := a.Setup.Plan.Root
+	run := Run{
+		Summary: a.Summary, Vars: spec.Merge(graph.Vars, a.Setup.Given), Artifacts: spec.Vars{},
+		Inventory: a.Setup.Inventory, Changes: a.Setup.Changes, Revisions: map[string]string{}, Steps: make(map[string]Step, len(graph.Steps)),
 	}
-	run.Artifacts = spec.Merge(produced...)
+	for name, pinned := range a.Pins.Revisions {
+		run.Revisions[name] = pinned.Revision
+	}
+	run.Order, _ = graph.Order()
+	for _, name := range run.Order {
+		step, progress := graph.Steps[name], a.Progress[name]
+		view := Step{Progress: progress, Type: step.Type(), Converge: step.Converge, When: step.When, Place: step.Place, Edges: step.Edges}
+		if view.Type.OnNodes() {
+			view.Target = cmp.Or(step.Place.Node, graph.Venue(step, a.Setup.Inventory).Target)
+		}
+		// A gate's decision is for the steps behind it, and no product of the run.
+		if run.Steps[name] = view; step.Approval == nil {
+			maps.Copy(run.Artifacts, progress.Artifacts)
+		}
+	}
 	return run
 }
 

@@ -9,8 +9,9 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/job"
+	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
 )
 
 func stepKey(r *run, v *vertex) string { return r.Summary.ID + "/" + v.name }
@@ -20,28 +21,66 @@ func (m *Machine) locate(runID, step string) (*run, *vertex) {
 	return r, r.graph.byName[step]
 }
 
+func (m *Machine) locateKey(key string) (*run, *vertex) {
+	runID, step, _ := strings.Cut(key, "/")
+	return m.locate(runID, step)
+}
+
 func (m *Machine) record(r *run, v *vertex, progress Progress) {
-	if progress.State.settled() && !progress.Started.IsZero() {
+	settled := progress.State.Settled()
+	if settled && !progress.Started.IsZero() && !progress.Kept {
 		progress.Finished = m.ledger.Now()
 	}
 	r.agenda = append(r.agenda, r.graph.set(v, progress)...)
 	m.progress.Put(stepKey(r, v), &v.progress)
 	m.ledger.Emit(Tag(r.Summary.ID)+"step/"+v.name+"/"+string(progress.State),
 		core.JSON(StepChange{Run: r.Summary.ID, Step: v.name, Progress: progress}))
+	if settled {
+		m.judge(r, v)
+	}
+}
+
+// reachStep deals with a step whose edges say that it is to run.
+func (m *Machine) reachStep(r *run, v *vertex) {
+	switch kept, isKept := r.setup.Carry.kept(v.name); {
+	case isKept:
+		m.record(r, v, kept)
+	case v.progress.Bypassed:
+		m.record(r, v, Progress{State: StepSkipped, Bypassed: true, Reason: v.progress.Reason})
+	case v.pools != nil:
+		v.enqueue()
+		m.fillPools(r, v.spec.Place.Stage)
+	case v.spec.When != "":
+		chore := task.Chore{Condition: &task.Condition{Text: v.spec.When, Vars: r.vars(v)}}
+		m.record(r, v, Progress{State: StepRunning, Deciding: true, Task: m.delegate(r, v, chore)})
+	default:
+		m.startStep(r, v)
+	}
+}
+
+// vars is all that a step sees, each layer beating the one before.
+func (r *run) vars(v *vertex) spec.Vars {
+	return spec.Merge(v.spec.Vars, v.inherited().vars(), r.setup.Plan.Root.Vars, r.setup.Given)
+}
+
+func (m *Machine) delegate(r *run, v *vertex, chore task.Chore) string {
+	owner := task.Owner{Kind: choreOwner, ID: stepKey(r, v)}
+	return m.peers.Tasks.Create(task.Task{Node: task.Leader, Owner: owner, Work: task.Work{Chore: &chore}}, 0)
 }
 
 func (m *Machine) startStep(r *run, v *vertex) {
 	progress := Progress{State: StepRunning, Started: m.ledger.Now()}
+	var child *run
 	var err error
 	switch step := v.spec; step.Type() {
-	case spec.StepRun, spec.StepFunction, spec.StepJob:
+	case spec.StepRun, spec.StepPlaybook, spec.StepFunction, spec.StepJob:
 		progress.JID, err = m.startJob(r, v)
+	case spec.StepWorkflow:
+		if child, err = m.createChild(r, v); err == nil {
+			progress.Child = child.Summary.ID
+		}
 	case spec.StepApproval:
-		progress.State = StepWaiting
-		progress.Gate = m.gates.Open(gate.Gate{
-			Run: r.Summary.ID, Workflow: r.Summary.Workflow, Step: v.name,
-			RequestedBy: r.Summary.StartedBy, Next: slices.Concat(step.OnSuccess, step.Always),
-		}, *step.Approval)
+		m.openGate(r, v, &progress)
 	case spec.StepEmit:
 		data := step.Emit.Data
 		if data == nil {
@@ -51,72 +90,102 @@ func (m *Machine) startStep(r *run, v *vertex) {
 		progress.State = StepSuccess
 	case spec.StepWait:
 		m.waits.Set(stepKey(r, v), progress.Started.Add(time.Duration(*step.Wait)))
+	case spec.StepProjectUpdate:
+		progress.Task, err = m.fetchProject(r, v)
+	case spec.StepInventoryUpdate:
+		err = m.readSources(r, v, &progress)
+	case spec.StepManagement:
+		before := progress.Started.AddDate(0, 0, -step.Management.KeptDays())
+		progress.Task = m.delegate(r, v, task.Chore{Cleanup: &task.Cleanup{Job: step.Management.Job, Before: before}})
+	case spec.StepValidateIPs:
+		err = m.validateAddresses(r, v)
+	case spec.StepJoin:
+		progress.State = StepSuccess
 	}
 	if err != nil {
 		progress.State, progress.Reason = StepFailed, err.Error()
 	}
-	m.record(r, v, progress)
-}
-
-func (m *Machine) startJob(r *run, v *vertex) (jid string, err error) {
-	vars := spec.Merge(v.spec.Vars, v.inherited().vars(), r.plan.Vars)
-	if size := vars.Size(); size > spec.MaxStepVars {
-		return "", fmt.Errorf("its variables and inherited artifacts take %d KiB; the limit is %d KiB", size>>10, spec.MaxStepVars>>10)
+	if m.record(r, v, progress); child != nil {
+		m.admit(child)
 	}
-	request := job.Request{Target: v.spec.Target, Timeout: v.spec.Timeout, StartWithin: v.spec.StartWithin}
-	request.Function, request.Args = v.spec.Call()
-	started, err := m.jobs.Start(request, job.Parent{Run: r.Summary.ID, Step: v.name, User: r.Summary.StartedBy, Vars: vars})
-	return started.JID, err
 }
 
-func (m *Machine) stopStep(r *run, v *vertex) {
-	switch {
-	case v.progress.State == StepPending:
-		m.record(r, v, Progress{State: StepSkipped})
-	case !v.progress.State.active():
-	case v.progress.JID != "":
-		_, _ = m.jobs.Cancel(v.progress.JID) // the job of an active step is running
-	case v.progress.Gate != "":
-		m.gates.Close(v.progress.Gate, gate.Canceled)
-	default:
+// stopStep ends a step that has not started or only waits. Work under way is stopped only if kills is set.
+func (m *Machine) stopStep(r *run, v *vertex, kills bool) {
+	switch progress := v.progress; {
+	case progress.State == StepPending:
+		progress.State = StepSkipped
+		m.record(r, v, progress)
+	case !progress.State.active():
+	case progress.Child != "":
+		if child := m.runs.Get(core.IDKey(progress.Child)); child != nil {
+			m.halt(child, halt{State: RunCanceled, Reason: "ended with run " + r.Summary.ID, Kills: kills})
+			m.advance(child)
+		}
+	case progress.Gate != "":
+		m.peers.Gates.Close(progress.Gate, gate.Canceled)
+	case progress.Task != "" && (kills || progress.Deciding):
+		m.peers.Tasks.Cancel(progress.Task)
+	case progress.JID != "" && kills:
+		_, _ = m.peers.Jobs.Cancel(progress.JID) // the job of an active step is running
+	case progress.JID == "" && progress.Task == "":
 		m.waits.Clear(stepKey(r, v))
+		m.peers.Addresses.CancelBatch(stepKey(r, v))
 		m.endStep(r, v, StepCanceled, "", nil)
 	}
 }
 
 func (m *Machine) endStep(r *run, v *vertex, state StepState, reason string, artifacts spec.Vars) {
 	progress := v.progress
-	progress.State, progress.Reason, progress.Artifacts = state, reason, artifacts
+	progress.State, progress.Reason, progress.Artifacts, progress.Sourced = state, reason, artifacts, nil
 	m.record(r, v, progress)
 	m.advance(r)
 }
 
-func (m *Machine) jobEnded(ended job.Job, artifacts spec.Vars) {
-	r, v := m.locate(ended.Run, ended.Step)
-	reason := ended.Reason
-	if ended.Failures > 1 {
-		reason += fmt.Sprintf(" (%d of %d nodes failed)", ended.Failures, len(ended.Nodes))
-	}
-	state := map[job.State]StepState{job.Success: StepSuccess, job.Failed: StepFailed, job.Canceled: StepCanceled}[ended.State]
-	m.endStep(r, v, state, reason, artifacts)
-}
-
-func (m *Machine) gateClosed(g gate.Gate) {
-	r, v := m.locate(g.Run, g.Step)
-	state, reason := StepFailed, "gate "+g.ID+" "+string(g.State)
-	if g.Passed() {
-		state = StepSuccess
-	} else if g.State == gate.Canceled {
-		state = StepCanceled
-	}
-	if g.State == gate.Approved || g.State == gate.Rejected {
-		reason += " by " + g.Decisions[len(g.Decisions)-1].By
-	}
-	m.endStep(r, v, state, reason, nil)
-}
-
 func (m *Machine) waitEnded(key string) {
-	runID, step, _ := strings.Cut(key, "/")
-	r, v := m.locate(runID, step)
+	r, v := m.locateKey(key)
 	m.endStep(r, v, StepSuccess, "", nil)
+}
+
+func (m *Machine) choreEnded(t *task.Task, result task.Result) {
+	r, v := m.locateKey(t.Owner.ID)
+	switch {
+	case t.Canceled:
+		m.endStep(r, v, StepCanceled, "", nil)
+	case !result.Success:
+		m.endStep(r, v, StepFailed, result.Reason, nil)
+	case v.progress.Deciding && string(result.Return) == "true":
+		m.startStep(r, v)
+		m.advance(r)
+	case v.progress.Deciding:
+		m.endStep(r, v, StepSkipped, "its condition does not hold", nil)
+	case v.spec.ProjectUpdate != "":
+		m.projectFetched(r, v, result)
+	default:
+		m.endStep(r, v, StepSuccess, string(result.Return)+" deleted", nil)
+	}
+}
+
+func (m *Machine) validateAddresses(r *run, v *vertex) error {
+	step := v.spec.ValidateIPs
+	addition := ipqueue.Addition{Addresses: step.Addresses, Validation: step.Validation}
+	if step.AddressesFrom != "" {
+		var more []string
+		var text string
+		if value := r.vars(v)[step.AddressesFrom]; json.Unmarshal(value, &text) == nil {
+			more = strings.Fields(strings.ReplaceAll(text, ",", " "))
+		} else if json.Unmarshal(value, &more) != nil {
+			return fmt.Errorf("variable %q is missing, or is neither a text nor a list of addresses", step.AddressesFrom)
+		}
+		addition.Addresses = slices.Concat(step.Addresses, more)
+	}
+	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
+}
+
+func (m *Machine) addressesEnded(key string, allPassed bool, reason string, artifacts spec.Vars) {
+	// Others may wait for addresses too.
+	if runID, _, _ := strings.Cut(key, "/"); m.runs.Get(core.IDKey(runID)) != nil {
+		r, v := m.locateKey(key)
+		m.endStep(r, v, map[bool]StepState{true: StepSuccess, false: StepFailed}[allPassed], reason, artifacts)
+	}
 }

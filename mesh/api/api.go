@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 	"crypto"
+	"encoding/json"
 	"net/http"
 	"path"
 	"reflect"
@@ -37,6 +38,8 @@ type Host interface {
 	Ready() error
 	// DeriveToken gives the same secret for the same seed.
 	DeriveToken(seed string) string
+	// Seal hides a JSON value from all but the tasks that are given it.
+	Seal(json.RawMessage) json.RawMessage
 	// Admit hands an enrolled node its credentials.
 	Admit(who roster.Identity, key crypto.PublicKey) (schema.Admission, error)
 	// RelayedBy names the agent through which a request came, if any.
@@ -66,6 +69,8 @@ func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
 	s.jobRoutes()
 	s.runRoutes()
 	s.gateRoutes()
+	s.secretRoutes()
+	s.triggerRoutes()
 	s.addressRoutes()
 	return s.mux
 }

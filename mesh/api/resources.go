@@ -3,6 +3,8 @@ package api
 import (
 	"encoding/json"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
@@ -43,7 +45,24 @@ func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
+	for i, change := range changes {
+		if changes[i].Diff, err = c.diff(change, documents[i].Resource); err != nil {
+			return nil, err
+		}
+	}
 	return changes, nil
+}
+
+func (c *call) diff(change catalog.Change, proposed spec.Resource) (string, error) {
+	if change.Action == catalog.Unchanged {
+		return "", nil
+	}
+	after, err := spec.YAML(core.JSON(proposed))
+	var before string
+	if stored, missing := c.getResource(&resourceRef{Kind: string(change.Kind), Name: change.Name}); missing == nil && err == nil {
+		before, err = spec.YAML(stored)
+	}
+	return udiff.Unified("applied", "proposed", before, after), err
 }
 
 func (c *call) listResources(in *ofKind) ([]json.RawMessage, error) {

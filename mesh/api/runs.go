@@ -6,11 +6,9 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
-	"opsmesh/mesh/schema"
 )
 
 type runQuery struct {
@@ -25,20 +23,25 @@ type runOrStep struct {
 }
 
 func (s *server) runRoutes() {
-	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow", access.Operate},
-		func(c *call, in *withBody[workflow.Launch]) (workflow.Run, error) {
-			return submit(c, fsm.StartRun, in.Body)
-		})
+	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow or a rollout", access.Operate}, (*call).startRun)
+	handle(s, route{"getSurvey", "GET /api/v1/surveys/{name}", "Read the questions of a workflow or a rollout", access.Read}, (*call).survey)
 	handle(s, route{"listRuns", "GET /api/v1/runs", "List the runs, newest first", access.Read}, (*call).listRuns)
 	handle(s, route{"getRun", "GET /api/v1/runs/{id}", "Read a run", access.Read},
 		func(c *call, in *byID) (workflow.Run, error) { return c.findRun(in.ID) })
 	handle(s, route{"runLogs", "GET /api/v1/runs/{id}/logs", "Read what the steps printed", access.Read}, (*call).runLogs)
-	handle(s, route{"cancelRun", "POST /api/v1/runs/{id}/cancel", "Cancel a run, or one step", access.Operate}, (*call).cancelRun)
+	handle(s, route{"cancelRun", "POST /api/v1/runs/{id}/cancel", "Cancel a run, or one step", access.Operate}, steer(fsm.CancelRun))
+	handle(s, route{"stopRun", "POST /api/v1/runs/{id}/stop", "Start nothing more, and let running work finish", access.Operate}, steer(fsm.StopRun))
+	handle(s, route{"skipPart", "POST /api/v1/runs/{id}/skip", "Skip a stage, group, node or wait of a rollout", access.Administer}, steer(fsm.SkipPart))
+	handle(s, route{"resumeRun", "POST /api/v1/runs/{id}/resume", "Start a run that repeats only what did not succeed", access.Operate}, (*call).resumeRun)
 	handle(s, route{"deleteRun", "DELETE /api/v1/runs/{id}", "Delete a finished run with its jobs and gates", access.Administer}, (*call).deleteRun)
 }
 
+func (c *call) findArchive(id string) (workflow.Archive, error) {
+	return find(c, "run "+id, func(s *fsm.State) (workflow.Archive, bool) { return s.Runs.Get(id) }, workflow.Archives, core.IDKey(id))
+}
+
 func (c *call) findRun(id string) (workflow.Run, error) {
-	archive, err := find(c, "run "+id, func(s *fsm.State) (workflow.Archive, bool) { return s.Runs.Get(id) }, workflow.Archives, core.IDKey(id))
+	archive, err := c.findArchive(id)
 	if err != nil {
 		return workflow.Run{}, err
 	}
@@ -67,74 +70,42 @@ func (c *call) listRuns(q *runQuery) ([]workflow.Run, error) {
 	return runs, err
 }
 
-func (c *call) runLogs(in *runOrStep) ([]schema.Log, error) {
-	run, err := c.findRun(in.ID)
-	if err = cmp.Or(err, c.replica.Flush()); err != nil {
-		return nil, err
+// startRun seals the answers to password questions before anything is proposed.
+func (c *call) startRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
+	launch := in.Body
+	if launch.ByPerson = true; len(launch.Vars) == 0 {
+		return submit(c, fsm.StartRun, launch)
 	}
-	steps := run.Order
-	if in.Step != "" {
-		if _, exists := run.Steps[in.Step]; !exists {
-			return nil, core.AsRefusal(spec.Unknown("step", in.Step, steps), core.NotFound)
-		}
-		steps = []string{in.Step}
-	}
-	logs := []schema.Log{}
-	for _, step := range steps {
-		jid := run.Steps[step].JID
-		if jid == "" {
-			continue
-		}
-		j, err := c.findJob(jid)
-		if core.Refused(err, core.NotFound) {
-			err = core.Refuse(core.Gone, "retention has removed the output of step %q", step)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, node := range j.Nodes {
-			output, err := c.output(jid, node)
-			if err != nil {
-				return nil, err
-			}
-			logs = append(logs, schema.Log{Step: step, Node: node, Output: output})
-		}
-	}
-	return logs, nil
-}
-
-func (c *call) cancelRun(in *runOrStep) (workflow.Run, error) {
-	run, err := submit(c, fsm.CancelRun, workflow.Cancellation{Run: in.ID, Step: in.Step})
-	return run, c.explain(err, func() error {
-		run, err := c.findRun(in.ID)
-		return cmp.Or(err, core.Refuse(core.Conflict, "run %s has already ended: %s", run.ID, run.State))
-	})
-}
-
-func (c *call) deleteRun(in *byID) (workflow.Summary, error) {
 	if err := c.cluster.Sync(c.ctx()); err != nil {
-		return workflow.Summary{}, err
+		return workflow.Run{}, err
 	}
-	run, err := c.findRun(in.ID)
-	if core.Refused(err, core.NotFound) {
-		// This may be a retry, whose key still knows the answer.
-		return submit(c, fsm.DeleteRun, workflow.Remains{Summary: workflow.Summary{ID: in.ID}})
-	}
+	passwords, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Survey, error) { return s.Runs.Passwords(launch) })
 	if err != nil {
-		return workflow.Summary{}, err
+		return workflow.Run{}, invalid(err)
 	}
-	remains := workflow.Remains{Summary: run.Summary}
-	for _, name := range run.Order {
-		if jid := run.Steps[name].JID; jid != "" {
-			remains.Jobs = append(remains.Jobs, jid)
-		}
-		g, found, err := replica.Stored(c.replica, gate.Closed, core.IDKey(run.Steps[name].Gate))
-		if err != nil {
-			return workflow.Summary{}, err
-		}
-		if found {
-			remains.Gates = append(remains.Gates, g)
+	for _, q := range passwords {
+		if answer, given := launch.Vars[q.Variable]; given {
+			if answer, err = q.Accept(answer); err != nil {
+				return workflow.Run{}, core.Refuse(core.Invalid, "survey question %q: %v", q.Variable, err)
+			}
+			launch.Vars[q.Variable], c.body = c.host.Seal(answer), nil // a checksum of it would help to guess it
 		}
 	}
-	return submit(c, fsm.DeleteRun, remains)
+	return submit(c, fsm.StartRun, launch)
+}
+
+func (c *call) survey(in *named) (spec.Survey, error) {
+	launching, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Launching, error) { return spec.FindLaunching(s.Catalog.Get, in.Name) })
+	return append(spec.Survey{}, launching.Survey...), err
+}
+
+// steer makes the handler of an op on a live run.
+func steer(op fsm.Op[workflow.Part, workflow.Run]) func(*call, *runOrStep) (workflow.Run, error) {
+	return func(c *call, in *runOrStep) (workflow.Run, error) {
+		run, err := submit(c, op, workflow.Part{Run: in.ID, Step: in.Step})
+		return run, c.explain(err, func() error {
+			run, err := c.findRun(in.ID)
+			return cmp.Or(err, core.Refuse(core.Conflict, "run %s has already ended: %s", run.ID, run.State))
+		})
+	}
 }

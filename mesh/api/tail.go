@@ -101,7 +101,7 @@ func (c *call) openStream() (*stream, error) {
 		return nil, invalid(err)
 	}
 	s := &stream{
-		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter},
+		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter.Match},
 		lines: strings.Contains(c.request.Header.Get("Accept"), schema.NDJSON), progress: query.Get("progress") == "true",
 	}
 	if s.follow, err = strconv.ParseBool(cmp.Or(query.Get("follow"), "true")); err != nil {
@@ -184,6 +184,7 @@ func (s *stream) catchUp() error {
 		if err != nil || next == s.next {
 			return err
 		}
+		s.renderer.AuditFloor = s.replica.Head().Audit.Seq
 		for i := range segments {
 			if err := s.renderer.Render(&segments[i], s.next, s.emit); err != nil {
 				return err

@@ -9,10 +9,8 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
-	"opsmesh/fsm/gate"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/schema"
 )
 
@@ -126,56 +124,4 @@ func (c *Client) Job(ctx context.Context, jid string) (schema.Job, error) {
 // KillJob stops a job.
 func (c *Client) KillJob(ctx context.Context, jid string) (job.Job, error) {
 	return call[job.Job](ctx, c, action(route("jobs", jid, "kill"), nil))
-}
-
-// StartRun starts a workflow.
-func (c *Client) StartRun(ctx context.Context, launch workflow.Launch) (workflow.Run, error) {
-	return call[workflow.Run](ctx, c, post(route("runs"), launch))
-}
-
-// RunFilter selects runs. An empty field selects all.
-type RunFilter struct{ Workflow, State string }
-
-// Runs lists runs, newest first.
-func (c *Client) Runs(ctx context.Context, filter RunFilter, page Page) ([]workflow.Run, error) {
-	return call[[]workflow.Run](ctx, c, get(route("runs"), page.query("workflow", filter.Workflow, "state", filter.State)))
-}
-
-// Run reads a run.
-func (c *Client) Run(ctx context.Context, id string) (workflow.Run, error) {
-	return call[workflow.Run](ctx, c, get(route("runs", id), nil))
-}
-
-// Logs reads what one step of a run has printed, or all steps if step is empty.
-func (c *Client) Logs(ctx context.Context, id, step string) ([]schema.Log, error) {
-	return call[[]schema.Log](ctx, c, get(route("runs", id, "logs"), query("step", step)))
-}
-
-// CancelRun cancels one step of a run, or the whole run if step is empty.
-func (c *Client) CancelRun(ctx context.Context, id, step string) (workflow.Run, error) {
-	return call[workflow.Run](ctx, c, action(route("runs", id, "cancel"), query("step", step)))
-}
-
-// DeleteRun removes a finished run.
-func (c *Client) DeleteRun(ctx context.Context, id string) (workflow.Summary, error) {
-	return call[workflow.Summary](ctx, c, remove(route("runs", id)))
-}
-
-// Gates lists the pending gates, oldest first. With all it lists closed ones too, or the newest limit of them.
-func (c *Client) Gates(ctx context.Context, all bool, limit int) ([]gate.Gate, error) {
-	return call[[]gate.Gate](ctx, c, get(route("gates"), query("all", strconv.FormatBool(all), "limit", strconv.Itoa(limit))))
-}
-
-// Gate reads a gate.
-func (c *Client) Gate(ctx context.Context, id string) (gate.Gate, error) {
-	return call[gate.Gate](ctx, c, get(route("gates", id), nil))
-}
-
-// Decide approves or rejects a gate.
-func (c *Client) Decide(ctx context.Context, vote gate.Vote) (gate.Gate, error) {
-	verb := "reject"
-	if vote.Approved {
-		verb = "approve"
-	}
-	return call[gate.Gate](ctx, c, post(route("gates", vote.Gate, verb), schema.Comment{Comment: vote.Comment}))
 }

@@ -42,7 +42,7 @@ type Tail struct {
 // TailLines calls visit with the JSON of each event, which is valid during the call. When its node fails it goes on
 // from the same place through another, for as long as it takes if it follows.
 func (c *Client) TailLines(ctx context.Context, tail Tail, visit func(line []byte) error) error {
-	s := subscription{Tail: tail, client: c, visit: visit}
+	s := subscriber{Tail: tail, client: c, visit: visit}
 	for {
 		err := s.attach(ctx)
 		switch {
@@ -73,7 +73,7 @@ func (c *Client) TailEvents(ctx context.Context, tail Tail, visit func(event.Eve
 	})
 }
 
-type subscription struct {
+type subscriber struct {
 	Tail
 	client   *Client
 	visit    func([]byte) error
@@ -82,7 +82,7 @@ type subscription struct {
 	stopped  error  // from visit
 }
 
-func (s *subscription) attach(ctx context.Context) error {
+func (s *subscriber) attach(ctx context.Context) error {
 	r := get(route("events"), query("tag", s.Tag, "since", s.Since, "epoch", s.epoch, "progress", "true", "follow", strconv.FormatBool(!s.NoFollow)))
 	if r.mediaType = schema.NDJSON; s.From > 0 {
 		r.query.Set("from", strconv.FormatUint(s.From, 10))
@@ -112,7 +112,7 @@ func (s *subscription) attach(ctx context.Context) error {
 	return err
 }
 
-func (s *subscription) read(body io.Reader) error {
+func (s *subscriber) read(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(make([]byte, 128<<10), 16*event.MaxData)
 	// A line that a broken connection cut short is no event.

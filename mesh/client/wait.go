@@ -8,7 +8,6 @@ import (
 
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/schema"
 )
@@ -33,44 +32,6 @@ func (c *Client) follow(ctx context.Context, tag string, seq uint64, visit func(
 		})
 	})
 	return err
-}
-
-// WaitRun returns a run once it is over. It shows progress each event of the run on the way.
-func (c *Client) WaitRun(ctx context.Context, id string, progress func(event.Event)) (workflow.Run, error) {
-	run, seq, err := positioned[workflow.Run](ctx, c, get(route("runs", id), nil))
-	if err != nil || run.State.Final() {
-		return run, err
-	}
-	return c.awaitRun(ctx, id, seq, progress)
-}
-
-// RunToEnd starts a workflow and waits for it. started is called in between.
-func (c *Client) RunToEnd(ctx context.Context, launch workflow.Launch, started func(workflow.Run), progress func(event.Event)) (workflow.Run, error) {
-	run, seq, err := positioned[workflow.Run](ctx, c, post(route("runs"), launch))
-	if err != nil {
-		return run, err
-	}
-	started(run)
-	return c.awaitRun(ctx, run.ID, seq, progress)
-}
-
-func (c *Client) awaitRun(ctx context.Context, id string, seq uint64, progress func(event.Event)) (workflow.Run, error) {
-	err := c.follow(ctx, workflow.Tag(id)+"*", seq, func(e event.Event) error {
-		if progress(e); e.Tag == workflow.Tag(id)+"finished" {
-			return ErrStop
-		}
-		return nil
-	})
-	if err != nil {
-		return workflow.Run{}, err
-	}
-	return persist(ctx, func() (workflow.Run, error) {
-		run, err := c.Run(ctx, id)
-		if err == nil && !run.State.Final() {
-			err = fmt.Errorf("a server that is behind still has run %s as %s", id, run.State)
-		}
-		return run, err
-	})
 }
 
 // Exec runs a job to its end. It shows each node's result as that arrives.

@@ -40,6 +40,7 @@ type Hub struct {
 	leader      Leader
 	replica     *replica.Replica
 	credentials *trust.Credentials
+	root        trust.RootKey
 	log         *slog.Logger
 
 	mu       sync.Mutex
@@ -48,9 +49,9 @@ type Hub struct {
 }
 
 // NewHub returns a hub that works until the term ends.
-func NewHub(term context.Context, leader Leader, r *replica.Replica, credentials *trust.Credentials, log *slog.Logger) *Hub {
+func NewHub(term context.Context, leader Leader, r *replica.Replica, credentials *trust.Credentials, root trust.RootKey, log *slog.Logger) *Hub {
 	h := &Hub{
-		term: term, leader: leader, replica: r, credentials: credentials, log: log,
+		term: term, leader: leader, replica: r, credentials: credentials, root: root, log: log,
 		sessions: map[string]*session{}, absences: map[string]*time.Timer{},
 	}
 	h.mu.Lock()

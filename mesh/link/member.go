@@ -165,15 +165,20 @@ func (m *Member) keepLinked(ctx, linking context.Context) error {
 	}
 }
 
-func (m *Member) link(ctx context.Context) error {
-	conn, address, err := port.First(ctx, m.Addresses(), func(ctx context.Context, address string) (net.Conn, error) {
-		raw, err := port.Dial(ctx, address, port.Preamble{Route: port.Link})
+// dial reaches the leader through whichever node answers first.
+func (m *Member) dial(ctx context.Context, route port.Route) (net.Conn, string, error) {
+	return port.First(ctx, m.Addresses(), func(ctx context.Context, address string) (net.Conn, error) {
+		raw, err := port.Dial(ctx, address, port.Preamble{Route: route})
 		if err != nil {
 			return nil, err
 		}
 		conn, _, err := m.config.Credentials.Connect(ctx, raw)
 		return conn, err
 	})
+}
+
+func (m *Member) link(ctx context.Context) error {
+	conn, address, err := m.dial(ctx, port.Link)
 	if err != nil {
 		return err
 	}

@@ -172,6 +172,11 @@ func (s *session) dispatch() error {
 			}
 			return node, err
 		})
+		for _, frame := range frames {
+			if a := frame.Assign; a != nil && a.Task.Work.Call != nil && a.Task.Work.Call.Sealed() {
+				a.Task.Work.Call = a.Task.Work.Call.Opened(s.hub.root.OpenValue)
+			}
+		}
 		if err == nil && len(frames) > 0 {
 			err = s.send(frames...)
 		}

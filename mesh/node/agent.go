@@ -30,7 +30,7 @@ func (n *Node) openAgent() (err error) {
 	if err := n.startGossip(func() []string { return known(n.member.Servers()) }); err != nil {
 		return err
 	}
-	n.serve(map[port.Route]func(context.Context, *port.Conn){port.Client: n.relayClient, port.Link: n.relay})
+	n.serve(map[port.Route]func(context.Context, *port.Conn){port.Client: n.relayClient, port.Link: n.relay, port.Files: n.relay})
 	return nil
 }
 

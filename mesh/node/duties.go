@@ -16,11 +16,11 @@ import (
 )
 
 // leaderDuties each run for the length of a term. An engine's file adds its own.
-var leaderDuties = []func(*server, context.Context){(*server).enforceRetention}
+var leaderDuties = []func(*server, context.Context){(*server).enforceRetention, (*server).doChores, (*server).deliverEvents}
 
 // lead does what only the leader does, for one term.
 func (s *server) lead(term context.Context) {
-	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.config.Log))
+	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.root, s.config.Log))
 	defer s.hub.Store(nil)
 	s.replica.Touch(consensus.TopicLeader)
 	var duties sync.WaitGroup

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"crypto"
+	"encoding/json"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
@@ -25,6 +26,8 @@ func (h host) Ready() error {
 }
 
 func (h host) DeriveToken(seed string) string { return h.root.Token(h.credentials.Pin, seed) }
+
+func (h host) Seal(value json.RawMessage) json.RawMessage { return h.root.SealValue(value) }
 
 func (h host) RelayedBy(ctx context.Context) string {
 	via, _ := ctx.Value(viaKey{}).(string)

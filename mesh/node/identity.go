@@ -27,12 +27,14 @@ const folderFormat = 1
 
 // The files of a data folder.
 const (
-	lockFile     = "lock"
-	identityFile = "node.json"
-	rootKeyFile  = "root.key"
-	stateFile    = "state.db"
-	journalFile  = "journal.db"
-	tasksFolder  = "tasks"
+	lockFile      = "lock"
+	identityFile  = "node.json"
+	rootKeyFile   = "root.key"
+	stateFile     = "state.db"
+	journalFile   = "journal.db"
+	treesFolder   = "trees"
+	scratchFolder = "scratch"
+	tasksFolder   = "tasks"
 	// CAFile is the mesh's CA certificate.
 	CAFile = "ca.pem"
 	// AdminFile is the client configuration that --init writes.

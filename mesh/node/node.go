@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"opsmesh/engines/project"
 	"opsmesh/engines/runner"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
@@ -175,9 +176,10 @@ func (n *Node) startGossip(seeds func() []string) (err error) {
 }
 
 func (n *Node) openMember(route func(servers []string) []string) (err error) {
+	files := &project.Cache{Dir: n.path(treesFolder), Fetch: func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }}
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
-		Executor:  executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name}, allowed: n.claims.RunsJobs},
+		Executor:  executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Unpack: files.Unpack}, allowed: n.claims.RunsJobs},
 		StopTasks: n.config.StopTasks, Fail: n.stop, Log: n.config.Log,
 	})
 	if err == nil {

@@ -66,7 +66,8 @@ func (n *Node) openServer() (err error) {
 	s.consensus.Start()
 	n.background(s.keepAdminFile)
 	n.serve(map[port.Route]func(context.Context, *port.Conn){
-		port.Client: s.serveAPI(), port.Link: s.serveLink, port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,
+		port.Client: s.serveAPI(), port.Link: s.throughHub((*link.Hub).Serve), port.Files: s.throughHub((*link.Hub).ServeFiles),
+		port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,
 	})
 	return nil
 }
@@ -103,7 +104,7 @@ func (s *server) founding() *fsm.Founding {
 	}
 	return &fsm.Founding{
 		Server: roster.Arrival{Who: s.credentials.Who, Claims: s.claims}, Admin: s.identity.Admin,
-		Secrets: fsm.Secrets{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal("the gossip key", s.identity.Mesh.GossipKey)},
+		Keys: fsm.Keys{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal("the gossip key", s.identity.Mesh.GossipKey)},
 	}
 }
 
@@ -135,9 +136,13 @@ func (s *server) locate(id string) []string {
 	return port.Distinct(recorded, s.gossip.Servers(id))
 }
 
-// serveLink keeps a link if this server leads, and else passes it on. During an election it holds the connection,
-// so that the node is linked the moment there is a leader.
-func (s *server) serveLink(ctx context.Context, conn *port.Conn) {
+func (s *server) throughHub(serve func(*link.Hub, net.Conn)) func(context.Context, *port.Conn) {
+	return func(ctx context.Context, conn *port.Conn) { s.serveOrPassOn(ctx, conn, serve) }
+}
+
+// serveOrPassOn keeps a node's connection if this server leads, and else relays it. During an election it holds the
+// connection, so that the node is linked the moment there is a leader.
+func (s *server) serveOrPassOn(ctx context.Context, conn *port.Conn, serve func(*link.Hub, net.Conn)) {
 	defer conn.Close()
 	changes := s.replica.Watch(consensus.TopicLeader)
 	defer changes.Close()
@@ -145,7 +150,7 @@ func (s *server) serveLink(ctx context.Context, conn *port.Conn) {
 	defer cancel()
 	for {
 		if hub := s.hub.Load(); hub != nil {
-			hub.Serve(conn)
+			serve(hub, conn)
 			return
 		}
 		if conn.Relay(waiting, s.consensus.LeaderAddresses()) == nil || !changes.Wait(waiting) {

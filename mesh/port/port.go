@@ -33,6 +33,7 @@ const (
 	Link
 	Raft
 	Forward
+	Files
 	Gossip
 )
 

@@ -2,6 +2,8 @@ package replica
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"slices"
 	"sort"
 	"time"
@@ -78,7 +80,7 @@ func (r *Replica) Bus(audited bool) Bus { return Bus{replica: r, audited: audite
 func (b Bus) Floor() core.Floor { return b.floor(b.replica.Head()) }
 
 func (b Bus) floor(head core.Head) core.Floor {
-	if b.audited && head.Audit.Seq < head.Events.Seq {
+	if b.audited {
 		return head.Audit
 	}
 	return head.Events
@@ -169,4 +171,23 @@ func (b Bus) Since(since time.Time) (seq uint64, err error) {
 		return true
 	})
 	return floor.Seq + uint64(offset), err
+}
+
+// eventsAtOnce bounds what EventsAfter decodes in one call, give or take a block.
+const eventsAtOnce = 1024
+
+// EventsAfter returns some of the wanted events after seq, as readers see them, and the number up to which it has looked.
+func (r *Replica) EventsAfter(seq uint64, wanted func(tag string) bool) (events []event.Event, through uint64, err error) {
+	segments, _, err := r.Bus(false).Read(seq + 1)
+	renderer, through := event.Renderer{Filter: wanted, AuditFloor: r.Head().Audit.Seq}, seq
+	for i := 0; err == nil && i < len(segments) && len(events) < eventsAtOnce; i++ {
+		var undecoded error
+		err = renderer.Render(&segments[i], seq+1, func(_ uint64, line []byte) {
+			var e event.Event
+			undecoded = cmp.Or(undecoded, json.Unmarshal(line, &e))
+			events = append(events, e)
+		})
+		err, through = cmp.Or(err, undecoded), segments[i].Last
+	}
+	return events, through, err
 }

@@ -3,6 +3,7 @@ package retention
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"opsmesh/fsm"
@@ -10,6 +11,7 @@ import (
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/job"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/store"
@@ -36,8 +38,8 @@ const maxRecords = 2000
 func (p Policy) Plan(r *replica.Replica, now time.Time) (cut fsm.Cutoff, due bool, err error) {
 	s := r.Stored()
 	var errs [4]error
-	cut.Events, errs[0] = floor(s, core.Events, now.Add(-p.EventAge), s.Size(core.Events)-p.EventBytes)
-	cut.Audit, errs[1] = floor(s, core.Audit, now.Add(-p.AuditAge), 0)
+	cut.Events, _, errs[0] = floor(s, core.Events, now.Add(-p.EventAge), s.Size(core.Events)-p.EventBytes)
+	cut.Audit, _, errs[1] = floor(s, core.Audit, now.Add(-p.AuditAge), 0)
 	errs[2] = replica.Scan(r, gate.Closed, store.Range{}, func(_ string, g gate.Gate) bool {
 		if !g.Closed.Before(now.Add(-p.AuditAge)) {
 			return false
@@ -51,11 +53,19 @@ func (p Policy) Plan(r *replica.Replica, now time.Time) (cut fsm.Cutoff, due boo
 	return cut, due, errors.Join(errs[:]...)
 }
 
+// Cleanup names the next cut of a management job, and counts what it removes.
+func Cleanup(r *replica.Replica, cleanup spec.Cleanup, before time.Time) (cut fsm.Cutoff, count int, err error) {
+	if cleanup == spec.CleanupAudit {
+		cut.Audit, count, err = floor(r.Stored(), core.Audit, before, 0)
+		return cut, count, err
+	}
+	cut.Runs, cut.Jobs, err = Policy{HistoryBytes: math.MaxInt64}.work(r, before)
+	return cut, len(cut.Runs) + len(cut.Jobs), err
+}
+
 // floor passes over the oldest pages while they are too old, or while excess bytes remain.
-func floor(s *store.Store, bucket core.Bucket, oldest time.Time, excess int64) (core.Floor, error) {
-	var raised core.Floor
-	pages := 0
-	err := s.Scan(bucket, store.Range{}, func(_ string, page []byte) (bool, error) {
+func floor(s *store.Store, bucket core.Bucket, oldest time.Time, excess int64) (raised core.Floor, pages int, err error) {
+	err = s.Scan(bucket, store.Range{}, func(_ string, page []byte) (bool, error) {
 		for segment, err := range event.Page(page).Segments() {
 			if err != nil || (excess <= 0 && !segment.Time.Before(oldest)) {
 				return false, err
@@ -65,7 +75,7 @@ func floor(s *store.Store, bucket core.Bucket, oldest time.Time, excess int64) (
 		excess, pages = excess-int64(len(page)), pages+1
 		return pages < maxRecords, nil
 	})
-	return raised, err
+	return raised, pages, err
 }
 
 // record is a finished run or job.

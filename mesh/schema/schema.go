@@ -84,18 +84,6 @@ type Job struct {
 	Results map[string]task.Result `json:"results,omitzero"`
 }
 
-// Log is what one step printed on one node.
-type Log struct {
-	Step   string `json:"step"`
-	Node   string `json:"node"`
-	Output string `json:"output"`
-}
-
-// Comment goes with a decision.
-type Comment struct {
-	Comment string `json:"comment,omitempty"`
-}
-
 // JoinRequest asks for a node to be admitted.
 type JoinRequest struct {
 	Request []byte `json:"request" doc:"A DER signing request, with the name as CN and the role as OU."`

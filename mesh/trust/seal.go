@@ -7,8 +7,11 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
+
+	"opsmesh/fsm/secret"
 )
 
 const keyIDSize = 8
@@ -56,6 +59,25 @@ func (k RootKey) Open(purpose string, sealed []byte) ([]byte, error) {
 		return nil, fmt.Errorf("opening %s: %w", purpose, err)
 	}
 	return plain, nil
+}
+
+const valuePurpose = "a value"
+
+// SealValue gives the JSON string that stands for a JSON value which only tasks may see.
+func (k RootKey) SealValue(value json.RawMessage) json.RawMessage {
+	return secret.Wrap(k.Seal(valuePurpose, value))
+}
+
+// OpenValue gives the value behind a ciphertext, or nil if this key did not seal it.
+func (k RootKey) OpenValue(ciphertext []byte) json.RawMessage {
+	value, _ := k.Open(valuePurpose, ciphertext) // then it is only text that looks sealed
+	return value
+}
+
+// OpenText gives the text that SealValue sealed.
+func (k RootKey) OpenText(sealed json.RawMessage) (text string) {
+	_ = json.Unmarshal(secret.Rewrite(sealed, k.OpenValue), &text) // secrets are text
+	return text
 }
 
 // Token derives a token from a seed. The same seed gives the same token on every server.

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/workflow"
+)
+
+func (a *app) printRun(run workflow.Run) {
+	var fields table
+	fields.field("Run", run.ID)
+	fields.field(string(run.Kind), run.Workflow)
+	fields.field("State", string(run.State))
+	fields.field("Reason", run.Reason)
+	fields.field("Started by", run.StartedBy+", "+clock(run.Created))
+	fields.field("Took", took(run.Started, run.Finished))
+	fields.field("Step of", run.Parent)
+	fields.field("Resumes", run.ResumedFrom)
+	fields.field("Resumed as", run.ResumedAs)
+	fields.field("Inventory", run.Inventory)
+	for _, project := range slices.Sorted(maps.Keys(run.Revisions)) {
+		fields.field("Project "+project, run.Revisions[project])
+	}
+	if len(run.Vars) > 0 {
+		fields.field("Variables", string(core.JSON(run.Vars)))
+	}
+	if len(run.Artifacts) > 0 {
+		fields.field("Artifacts", string(core.JSON(run.Artifacts)))
+	}
+	a.printTable(fields)
+	a.printf("")
+	a.printTable(drawGraph(run))
+}
+
+type edge struct{ kind, to string }
+
+func edgesOf(step workflow.Step) (edges []edge) {
+	for i, children := range [][]string{step.OnSuccess, step.OnFailure, step.Always} {
+		for _, child := range children {
+			edges = append(edges, edge{[...]string{"success", "failure", "always"}[i], child})
+		}
+	}
+	return edges
+}
+
+// maxIndent keeps a deep graph from growing sideways without end.
+const maxIndent = 12
+
+// drawing draws a graph as a tree. A step stands under the last of its edges, so after all that it waits for, and
+// its other edges point down to it. A step's last branch stays in its own column, so that a chain does not drift.
+type drawing struct {
+	run     workflow.Run
+	undrawn map[string]int // edges into each step
+	rows    table
+}
+
+func drawGraph(run workflow.Run) table {
+	d := &drawing{run: run, undrawn: map[string]int{}, rows: table{{"STEP", "TYPE", "STATE", "TOOK", "DETAIL"}}}
+	for _, step := range run.Steps {
+		for _, child := range step.Children() {
+			d.undrawn[child]++
+		}
+	}
+	for _, root := range slices.DeleteFunc(slices.Clone(run.Order), func(name string) bool { return d.undrawn[name] > 0 }) {
+		d.chain(edge{to: root}, 0, "● ")
+	}
+	return d.rows
+}
+
+func (d *drawing) chain(next edge, depth int, branch string) {
+	indent := strings.Repeat("│  ", min(depth, maxIndent))
+	for lead := strings.TrimSuffix(indent, "│  ") + branch; ; lead = indent + "└─" {
+		if next.kind != "" {
+			lead += next.kind + "→ "
+		}
+		if d.undrawn[next.to]--; d.undrawn[next.to] > 0 {
+			d.rows.add(lead + next.to + " ↓")
+			return
+		}
+		step := d.run.Steps[next.to]
+		d.rows.add(lead+next.to, string(step.Type), string(step.State), took(step.Started, step.Finished), detail(step))
+		edges := edgesOf(step)
+		if len(edges) == 0 {
+			return
+		}
+		for _, side := range edges[:len(edges)-1] {
+			d.chain(side, depth+1, "├─")
+		}
+		next = edges[len(edges)-1]
+	}
+}
+
+func detail(step workflow.Step) string {
+	if step.Kept {
+		return "kept from the earlier run"
+	}
+	return cmp.Or(step.Reason, step.Gate, step.Child)
+}
+
+var (
+	mermaidArrows = map[string]string{"success": "-->", "failure": "-.->", "always": "==>"}
+	mermaidFills  = map[workflow.StepState]string{
+		workflow.StepRunning: "#cfe2ff", workflow.StepWaiting: "#fff3cd", workflow.StepSuccess: "#d1e7dd",
+		workflow.StepFailed: "#f8d7da", workflow.StepSkipped: "#e9ecef", workflow.StepCanceled: "#e2d9f3",
+	}
+)
+
+// mermaid needs no escaping: a step's name holds no quote, bracket or #.
+func mermaid(run workflow.Run) string {
+	var chart strings.Builder
+	chart.WriteString("flowchart TD\n")
+	number := map[string]int{}
+	for i, name := range run.Order {
+		number[name] = i
+		fmt.Fprintf(&chart, "  n%d[\"%s<br>%s\"]:::%[3]s\n", i, name, run.Steps[name].State)
+	}
+	for i, name := range run.Order {
+		for _, e := range edgesOf(run.Steps[name]) {
+			fmt.Fprintf(&chart, "  n%d %s|%s| n%d\n", i, mermaidArrows[e.kind], e.kind, number[e.to])
+		}
+	}
+	for _, state := range slices.Sorted(maps.Keys(mermaidFills)) {
+		fmt.Fprintf(&chart, "  classDef %s fill:%s,color:#000\n", state, mermaidFills[state])
+	}
+	return chart.String()
+}

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/client"
+	"opsmesh/tui/plain"
+)
+
+const waitUsage = "wait for the end: success 0, failed 1, error 3, canceled 4"
+
+func (a *app) startRunCommand() *cobra.Command {
+	var launch workflow.Launch
+	var extraVars []string
+	var wait, noInput bool
+	cmd := a.writes("start NAME", "Start a workflow or a rollout, and print the run's id", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) (err error) {
+		launch.Workflow = args[0]
+		if launch.Vars, err = parseVars(extraVars); err == nil && !noInput && term.IsTerminal(int(os.Stdin.Fd())) {
+			err = a.askSurvey(ctx, mesh, launch)
+		}
+		switch {
+		case err != nil:
+			return err
+		case wait:
+			return a.runEnded(mesh.RunToEnd(ctx, launch, a.noteStart, a.runProgress))
+		}
+		return a.runStarted(mesh.StartRun(ctx, launch))
+	})
+	cmd.Example = "  opsmesh run start patch -e release=stable --wait"
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&extraVars, "extra-vars", "e", nil, "a variable as `KEY=TEXT`, a JSON object of them, or @FILE with one; may be repeated")
+	flags.StringVar(&launch.Inventory, "inventory", "", "the inventory, if the workflow asks for one")
+	flags.BoolVar(&noInput, "no-input", false, "do not ask the survey's questions")
+	flags.BoolVar(&wait, "wait", false, waitUsage)
+	return cmd
+}
+
+func (a *app) resumeRunCommand() *cobra.Command {
+	var options workflow.ResumeOptions
+	var wait bool
+	cmd := a.writes("resume ID", "Start a run that repeats only what did not succeed, and print its id", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+		if wait {
+			return a.runEnded(mesh.ResumeToEnd(ctx, args[0], options, a.noteStart, a.runProgress))
+		}
+		return a.runStarted(mesh.ResumeRun(ctx, args[0], options))
+	})
+	flags := cmd.Flags()
+	flags.BoolVar(&options.Latest, "latest", false, "take up edited templates and newer revisions, and list what changed")
+	flags.StringArrayVar(&options.Skip, "skip", nil, "skip this `part` of a rollout; may be repeated")
+	flags.BoolVar(&wait, "wait", false, waitUsage)
+	return cmd
+}
+
+func (a *app) noteChanges(run workflow.Run) {
+	for _, change := range run.Changes {
+		a.notef("since %s: %s", run.ResumedFrom, change)
+	}
+}
+
+func (a *app) noteStart(run workflow.Run) {
+	a.noteChanges(run)
+	a.notef("run %s is %s", run.ID, run.State)
+}
+
+func (a *app) runStarted(run workflow.Run, err error) error {
+	return show(a, run, err, func() {
+		a.noteChanges(run)
+		a.printf("%s", run.ID)
+	})
+}
+
+func parseVars(args []string) (spec.Vars, error) {
+	vars := spec.Vars{}
+	for _, arg := range args {
+		file := spec.File{Name: "-e", Content: arg}
+		var err error
+		switch key, value, isPair := strings.Cut(arg, "="); {
+		case strings.HasPrefix(arg, "{"):
+		case strings.HasPrefix(arg, "@"):
+			file.Name = arg[1:]
+			if file.Content, err = client.ReadText(file.Name); err != nil {
+				return nil, err
+			}
+		case isPair:
+			vars[key] = core.JSON(value)
+			continue
+		default:
+			return nil, misuse{fmt.Errorf("write -e %s as KEY=TEXT, as a JSON object, or as @FILE", arg)}
+		}
+		more, err := spec.ParseVars(file)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(vars, more)
+	}
+	return vars, nil
+}
+
+// askSurvey adds to the launch's variables an answer to each question that has none.
+func (a *app) askSurvey(ctx context.Context, mesh *client.Client, launch workflow.Launch) error {
+	survey, err := mesh.Survey(ctx, launch.Workflow)
+	if err != nil {
+		return err
+	}
+	defer exitOnInterrupt(ctx)()
+	keyboard := bufio.NewReader(os.Stdin)
+	for _, q := range survey {
+		for launch.Vars[q.Variable] == nil {
+			text, err := ask(ctx, keyboard, q)
+			if err != nil {
+				return fmt.Errorf("reading the answer to %q: %w", q.Variable, err)
+			}
+			answer, err := q.Accept(core.JSON(text))
+			if text == "" && q.HasDefault() {
+				answer, err = q.Default, nil
+			} else if text == "" {
+				if !q.Required {
+					break
+				}
+				err = errors.New("an answer is required")
+			}
+			if err != nil {
+				a.notef("  %v", err)
+			} else {
+				launch.Vars[q.Variable] = answer
+			}
+		}
+	}
+	return nil
+}
+
+func ask(ctx context.Context, keyboard *bufio.Reader, q spec.Question) (string, error) {
+	prompt := cmp.Or(q.Name, q.Variable)
+	hints := slices.DeleteFunc([]string{q.Description, strings.Join(q.Options(), ", "), map[spec.QuestionType]string{
+		spec.MultiSelect: "separate several with commas", spec.Textarea: "end with an empty line",
+	}[q.Type]}, func(hint string) bool { return hint == "" })
+	if len(hints) > 0 {
+		prompt += " (" + strings.Join(hints, "; ") + ")"
+	}
+	if q.HasDefault() {
+		prompt += " [" + string(q.Default) + "]"
+	}
+	if prompt = plain.Line(prompt); q.Type == spec.Password {
+		return askSecret(ctx, prompt)
+	}
+	fmt.Fprint(os.Stderr, prompt+": ")
+	var lines []string
+	for {
+		line, err := keyboard.ReadString('\n')
+		if line = strings.TrimRight(line, "\r\n"); line != "" {
+			lines = append(lines, line)
+		}
+		if err != nil || line == "" || q.Type != spec.Textarea {
+			return strings.Join(lines, "\n"), err
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package project
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+const cachedTrees = 8
+
+// Cache keeps the trees that a node has used lately.
+type Cache struct {
+	Dir string
+	// Fetch gets a tree from the mesh.
+	Fetch func(ctx context.Context, digest string) ([]byte, error)
+
+	mu sync.Mutex // so that steps which start together fetch once
+}
+
+// Unpack writes a tree's files into dir, where a task may change them.
+func (c *Cache) Unpack(ctx context.Context, digest, dir string) error {
+	packed, err := c.load(ctx, filepath.Base(digest))
+	if err != nil {
+		return err
+	}
+	stream, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	return extract(dir, func(e *extractor) error { return e.fromTar(stream) })
+}
+
+func (c *Cache) load(ctx context.Context, digest string) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	path := filepath.Join(c.Dir, digest)
+	if packed, err := os.ReadFile(path); err == nil && Digest(packed) == digest {
+		return packed, os.Chtimes(path, time.Time{}, time.Now())
+	}
+	packed, err := c.Fetch(ctx, digest)
+	if err != nil {
+		return nil, err
+	}
+	if Digest(packed) != digest {
+		return nil, errors.New("the mesh's copy is damaged")
+	}
+	c.makeRoom()
+	return packed, errors.Join(os.MkdirAll(c.Dir, 0o700), os.WriteFile(path, packed, 0o600))
+}
+
+func (c *Cache) makeRoom() {
+	entries, _ := os.ReadDir(c.Dir) // there may be none yet
+	used := func(entry os.DirEntry) time.Time {
+		if info, err := entry.Info(); err == nil {
+			return info.ModTime()
+		}
+		return time.Time{}
+	}
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return used(b).Compare(used(a)) })
+	for _, old := range entries[min(len(entries), cachedTrees-1):] {
+		os.Remove(filepath.Join(c.Dir, old.Name()))
+	}
+}

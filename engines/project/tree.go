@@ -1,0 +1,160 @@
+// Package project fetches a project's files on the leader, packs them, and unpacks them on nodes.
+package project
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// Limits on a project.
+const (
+	MaxPacked = 64 << 20
+	maxBytes  = 1 << 30
+	maxFiles  = 200_000
+)
+
+var errTooLarge = fmt.Errorf("a project has at most %d files and %d MiB, or %d MiB compressed", maxFiles, maxBytes>>20, MaxPacked>>20)
+
+// Digest identifies packed files.
+func Digest(packed []byte) string {
+	sum := sha256.Sum256(packed)
+	return hex.EncodeToString(sum[:])
+}
+
+// pack leaves out times and owners, so that the same files give the same bytes.
+func pack(dir string) ([]byte, error) {
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	archive, files := tar.NewWriter(compressor), os.DirFS(dir)
+	var used quota
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.Name() == ".git":
+			return nil
+		case packed.Len() > MaxPacked:
+			return errTooLarge
+		}
+		return packEntry(archive, files, name, entry, &used)
+	})
+	if err = errors.Join(err, archive.Close(), compressor.Close()); err == nil && packed.Len() > MaxPacked {
+		err = errTooLarge
+	}
+	return packed.Bytes(), err
+}
+
+func packEntry(archive *tar.Writer, files fs.FS, name string, entry fs.DirEntry, used *quota) error {
+	info, err := entry.Info()
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: name, Mode: int64(permissions(info.Mode()))}
+	switch {
+	case entry.IsDir():
+		header.Typeflag = tar.TypeDir
+	case entry.Type() == fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		header.Linkname, err = fs.ReadLink(files, name)
+	default:
+		header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	}
+	if err = errors.Join(err, used.add(header.Size), archive.WriteHeader(header)); err != nil || header.Size == 0 {
+		return err
+	}
+	file, err := files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(archive, file)
+	return err
+}
+
+func permissions(mode fs.FileMode) fs.FileMode {
+	if mode.IsDir() || mode&0o100 != 0 {
+		return 0o755
+	}
+	return 0o644
+}
+
+type quota struct{ files, bytes int64 }
+
+func (q *quota) add(size int64) error {
+	if q.files, q.bytes = q.files+1, q.bytes+min(size, maxBytes+1); q.files > maxFiles || q.bytes > maxBytes || size < 0 {
+		return errTooLarge
+	}
+	return nil
+}
+
+// extractor writes entries through an os.Root, so that no name or link can lead a write outside its folder.
+type extractor struct {
+	root *os.Root
+	used quota
+}
+
+func extract(dir string, entries func(*extractor) error) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return entries(&extractor{root: root})
+}
+
+func (e *extractor) fromTar(stream io.Reader) error {
+	for archive := tar.NewReader(stream); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && header.Typeflag != tar.TypeXGlobalHeader {
+			err = e.write(header, archive)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (e *extractor) write(header *tar.Header, content io.Reader) error {
+	name := path.Clean(header.Name)
+	if !filepath.IsLocal(name) {
+		return fmt.Errorf("the archive's entry %q would be outside its folder", header.Name)
+	}
+	if err := errors.Join(e.used.add(header.Size), e.root.MkdirAll(path.Dir(name), 0o755)); err != nil {
+		return err
+	}
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return e.root.MkdirAll(name, 0o755)
+	case tar.TypeSymlink:
+		return e.root.Symlink(header.Linkname, name)
+	case tar.TypeLink:
+		return e.root.Link(header.Linkname, name)
+	case tar.TypeReg:
+		file, err := e.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions(fs.FileMode(header.Mode)&fs.ModePerm))
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		return errors.Join(err, file.Close())
+	}
+	return fmt.Errorf("the archive's entry %q is neither a file, a folder nor a link", header.Name)
+}

@@ -1,0 +1,200 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/engines/project"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+//go:embed artifacts_callback.py
+var artifactsCallback []byte
+
+// installThenPlay installs each requirements file that stands before "--", and then runs the rest.
+const installThenPlay = `while [ "$1" != -- ]; do ansible-galaxy install -r "$1" || exit; shift; done; shift; exec "$@"`
+
+var requirementsFiles = []string{
+	"requirements.yml", "roles/requirements.yml", "collections/requirements.yml",
+	"requirements.yaml", "roles/requirements.yaml", "collections/requirements.yaml",
+}
+
+// taskFiles writes private files into a task's folder, and remembers the first failure.
+type taskFiles struct {
+	dir string
+	err error
+}
+
+func (f *taskFiles) write(name string, content []byte) (path string) {
+	path = filepath.Join(f.dir, name)
+	f.err = cmp.Or(f.err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func needProgram(name string) error {
+	if _, err := exec.LookPath(name); err != nil {
+		return fmt.Errorf("%s is not installed on this node", name)
+	}
+	return nil
+}
+
+// ansibleEnv gives Ansible the UTF-8 locale that it insists on, which a service often lacks.
+func ansibleEnv() []string {
+	if strings.Contains(strings.ToUpper(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG"))), "UTF") {
+		return nil
+	}
+	return []string{"LC_ALL=C.UTF-8"}
+}
+
+func (r Runner) playbook(dir string, call task.Call) (launch, error) {
+	if err := needProgram("ansible-playbook"); err != nil {
+		return launch{}, err
+	}
+	options, files := cmp.Or(call.Playbook, &task.Playbook{}), &taskFiles{dir: dir}
+	path, inventory := call.Args[0], options.Inventory
+	if options.Text != "" {
+		path = files.write("inline/playbook.yml", []byte(options.Text))
+	}
+	if inventory == nil {
+		inventory = spec.Hosts{Listed: spec.HostVars{r.Node: {
+			"ansible_connection": core.JSON("local"), "ansible_python_interpreter": core.JSON("{{ ansible_playbook_python }}"),
+		}}}.ForAnsible()
+	}
+	vars, err := extraVars(call.Vars, options.Templated)
+	l := launch{argv: []string{"ansible-playbook", "--inventory=" + files.write("inventory.json", inventory), "--extra-vars=@" + files.write("extra-vars.yml", vars)}}
+	l.env = append(ansibleEnv(), "ANSIBLE_CALLBACK_PLUGINS="+filepath.Dir(files.write("callbacks/opsmesh_artifacts.py", artifactsCallback)))
+	l.addOptions(options)
+	l.addCredentials(options.Credentials, files)
+	l.argv = append(l.argv, "--", path)
+	if call.Tree != "" {
+		l.addRequirements(dir)
+	}
+	return l, errors.Join(err, files.err)
+}
+
+func (l *launch) addOptions(options *task.Playbook) {
+	flag := func(name, value string) {
+		if value != "" {
+			l.argv = append(l.argv, name+"="+value)
+		}
+	}
+	flag("--limit", options.Limit)
+	flag("--tags", strings.Join(options.Tags, ","))
+	flag("--skip-tags", strings.Join(options.SkipTags, ","))
+	flag("--user", options.RemoteUser)
+	if options.Forks > 0 {
+		flag("--forks", strconv.Itoa(options.Forks))
+	}
+	for name, on := range map[string]bool{"--check": options.Check, "--diff": options.Diff, "--become": options.Become} {
+		if on {
+			l.argv = append(l.argv, name)
+		}
+	}
+	l.argv = append(l.argv, slices.Repeat([]string{"--verbose"}, options.Verbosity)...)
+}
+
+var credentialFlags = map[string]string{
+	spec.UseSSHKey: "--private-key", spec.UsePassword: "--connection-password-file",
+	spec.UseBecomePassword: "--become-password-file", spec.UseVaultPassword: "--vault-password-file",
+}
+
+// addCredentials passes each in a file, never as an argument that other users could see.
+func (l *launch) addCredentials(credentials spec.Vars, files *taskFiles) {
+	paths := map[string]string{}
+	for _, use := range slices.Sorted(maps.Keys(credentials)) {
+		var text string
+		_ = json.Unmarshal(credentials[use], &text) // secrets are text
+		if paths[use] = files.write("credentials/"+use, []byte(text+"\n")); credentialFlags[use] != "" {
+			l.argv = append(l.argv, credentialFlags[use]+"="+paths[use])
+		}
+	}
+	if known := paths[spec.UseKnownHosts]; known != "" {
+		l.argv = append(l.argv, "--ssh-common-args=-o "+project.Quote(`UserKnownHostsFile="`+known+`"`))
+	}
+	l.env = append(l.env, project.SSHEnv(paths[spec.UseSSHKey], paths[spec.UseKnownHosts])...)
+}
+
+// addRequirements installs the project's roles and collections for this task alone.
+func (l *launch) addRequirements(dir string) {
+	var found []string
+	for _, name := range requirementsFiles {
+		if _, err := os.Stat(filepath.Join(dir, projectFolder, name)); err == nil {
+			found = append(found, name)
+		}
+	}
+	if len(found) == 0 {
+		return
+	}
+	l.argv = slices.Concat([]string{"/bin/sh", "-c", installThenPlay, "sh"}, found, []string{"--"}, l.argv)
+	for variable, kind := range map[string]string{"ANSIBLE_ROLES_PATH": "roles", "ANSIBLE_COLLECTIONS_PATH": "collections"} {
+		usual := cmp.Or(os.Getenv(variable), "~/.ansible/"+kind+":/usr/share/ansible/"+kind)
+		l.env = append(l.env, variable+"="+filepath.Join(dir, kind)+":"+filepath.Join(dir, projectFolder, kind)+":"+usual)
+	}
+}
+
+// extraVars marks every text as !unsafe, which Ansible never evaluates, except in the variables that an admin wrote.
+func extraVars(vars spec.Vars, templated []string) ([]byte, error) {
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(vars[name]))
+		decoder.UseNumber()
+		if err := decoder.Decode(&value); err != nil {
+			return nil, err
+		}
+		tag := "!unsafe"
+		if slices.Contains(templated, name) {
+			tag = "!!str"
+		}
+		root.Content = append(root.Content, yamlNode(name, "!!str"), yamlNode(value, tag))
+	}
+	return yaml.Marshal(root)
+}
+
+func yamlNode(value any, textTag string) *yaml.Node {
+	switch value := value.(type) {
+	case string:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: textTag, Style: yaml.DoubleQuotedStyle, Value: value}
+	case []any:
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, item := range value {
+			node.Content = append(node.Content, yamlNode(item, textTag))
+		}
+		return node
+	case map[string]any:
+		node := &yaml.Node{Kind: yaml.MappingNode}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			node.Content = append(node.Content, yamlNode(key, textTag), yamlNode(value[key], textTag))
+		}
+		return node
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(core.JSON(value))}
+}
+
+// inventoryReader has a script, or ansible-inventory for a project's file, print its list into the artifacts.
+func inventoryReader(dir string, call task.Call) (launch, error) {
+	argv, err := []string{"ansible-inventory", "--export", "--inventory=" + call.Args[1]}, needProgram("ansible-inventory")
+	if spec.SourceType(call.Args[0]) == spec.SourceScript {
+		argv, err = command(dir, call.Args[1:])
+	}
+	return launch{
+		argv: append([]string{"/bin/sh", "-c", `exec "$@" --list >"$OPSMESH_ARTIFACTS"`, "sh"}, argv...),
+		// By default a file that cannot be read is only a warning, and would empty the inventory.
+		env: append(ansibleEnv(), "ANSIBLE_INVENTORY_UNPARSED_FAILED=true", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true"),
+	}, err
+}

@@ -1,0 +1,47 @@
+package fsm
+
+import (
+	"opsmesh/fsm/cursor"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/project"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/subscription"
+	"opsmesh/fsm/task"
+	"opsmesh/fsm/workflow"
+)
+
+// Ops on runs and gates.
+var (
+	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.Start(l) })
+	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Run, error) { return s.Runs.Resume(r) })
+	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Cancel(p) })
+	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Stop(p.Run) })
+	SkipPart   = define("run.skip", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Skip(p) })
+	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
+	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) })
+)
+
+// Ops on secrets.
+var (
+	SetSecret    = define("secret.set", func(s *State, sealed secret.Secret) (secret.Secret, error) { return s.Secrets.Set(sealed), nil })
+	DeleteSecret = define("secret.delete", func(s *State, name string) (secret.Secret, error) { return s.Secrets.Delete(name) })
+)
+
+// Ops of the leader's chores.
+var (
+	ReportChore = define("chore.report", func(s *State, report task.Report) (None, error) {
+		s.Tasks.Take(task.Leader, report)
+		return None{}, nil
+	})
+	StoreTree = define("project.store", func(s *State, tree project.Tree) (None, error) {
+		s.Projects.Store(tree)
+		return None{}, nil
+	})
+	SweepTokens = define("token.sweep", func(s *State, logins bool) (int, error) { return s.Tokens.Sweep(logins), nil })
+)
+
+// Ops on subscriptions.
+var (
+	RecordDelivery = define("subscription.record", func(s *State, p subscription.Progress) (cursor.Cursor, error) { return s.Subscriptions.Record(p) })
+	Redeliver      = define("subscription.redeliver", func(s *State, name string) (subscription.Status, error) { return s.Subscriptions.Redeliver(name) })
+)

@@ -1,0 +1,128 @@
+// Package project holds what updates have brought in: the revisions of projects, and the hosts of inventories.
+package project
+
+import (
+	"slices"
+	"time"
+
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+)
+
+// Trees holds projects' packed files in pieces, under the tree's digest and the piece's number.
+const Trees core.History[[]byte] = "trees"
+
+const (
+	pieceSize = 256 << 10
+	// spareTrees is how many trees that nothing uses are kept, for runs that may be resumed.
+	spareTrees = 32
+)
+
+// Revision is one state of a project's files.
+type Revision struct {
+	Revision string `json:"revision"`
+	Tree     string `json:"tree"` // the digest of the packed files
+}
+
+// Tree is packed files.
+type Tree struct {
+	Digest string
+	Packed []byte
+}
+
+// Machine holds the latest update of each project and inventory.
+type Machine struct {
+	// Pinned lists the trees that live runs use.
+	Pinned func() map[string]bool
+
+	ledger    *core.Ledger
+	catalog   *catalog.Machine
+	revisions *core.Table[Revision]
+	trees     *core.Table[time.Time] // when each was last fetched
+	sourced   *core.Table[spec.Hosts]
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger, resources *catalog.Machine) *Machine {
+	m := &Machine{
+		ledger: ledger, catalog: resources,
+		revisions: core.NewTable[Revision](ledger, "revisions"),
+		trees:     core.NewTable[time.Time](ledger, "trees"),
+		sourced:   core.NewTable[spec.Hosts](ledger, "sourced-hosts"),
+	}
+	resources.Watch(catalog.Watcher{Changed: func(old, current spec.Resource) {
+		if old.Project != nil && !old.Project.SameSource(current.Project) {
+			m.revisions.Delete(old.Project.Name)
+		}
+		if old.Inventory != nil && !sameSources(old.Inventory, current.Inventory) {
+			m.sourced.Delete(old.Inventory.Name)
+		}
+	}})
+	return m
+}
+
+func sameSources(a, b *spec.Inventory) bool {
+	return b != nil && slices.Equal(core.Encode(a.Sources), core.Encode(b.Sources))
+}
+
+// HasTree reports whether a tree is stored.
+func (m *Machine) HasTree(digest string) bool { return m.trees.Get(digest) != nil }
+
+// Store keeps a tree, and drops the oldest that nothing uses.
+func (m *Machine) Store(tree Tree) {
+	if !m.HasTree(tree.Digest) {
+		for i, piece := range slices.Collect(slices.Chunk(tree.Packed, pieceSize)) {
+			Trees.Put(m.ledger, tree.Digest+core.NumberKey(uint64(i)), piece)
+		}
+	}
+	m.trees.Put(tree.Digest, new(m.ledger.Now()))
+	used := m.Pinned()
+	for _, revision := range m.revisions.Unordered() {
+		used[revision.Tree] = true
+	}
+	var spare []string
+	for digest := range m.trees.Sorted() {
+		if !used[digest] && digest != tree.Digest {
+			spare = append(spare, digest)
+		}
+	}
+	slices.SortStableFunc(spare, func(a, b string) int { return m.trees.Get(b).Compare(*m.trees.Get(a)) })
+	for _, digest := range spare[min(len(spare), spareTrees):] {
+		m.trees.Delete(digest)
+		Trees.DeletePrefix(m.ledger, digest)
+	}
+}
+
+// Revision returns a project's latest revision, if it has been updated.
+func (m *Machine) Revision(name string) (Revision, bool) {
+	if revision := m.revisions.Get(name); revision != nil {
+		return *revision, true
+	}
+	return Revision{}, false
+}
+
+// SetRevision records an update, unless the project has since been pointed elsewhere.
+func (m *Machine) SetRevision(updated *spec.Project, revision Revision) {
+	if current, _ := m.catalog.Get(spec.KindProject, updated.Name); updated.SameSource(current.Project) {
+		m.trees.Put(revision.Tree, new(m.ledger.Now()))
+		m.revisions.Put(updated.Name, &revision)
+		m.ledger.Emit("mesh/project/"+updated.Name+"/updated", core.JSON(map[string]string{"project": updated.Name, "revision": revision.Revision}))
+	}
+}
+
+// Hosts returns an inventory's hosts, and whether its sources have been read. What is written in it wins.
+func (m *Machine) Hosts(inventory *spec.Inventory) (hosts spec.Hosts, complete bool) {
+	if sourced := m.sourced.Get(inventory.Name); sourced != nil {
+		return sourced.With(inventory.Hosts), true
+	}
+	return inventory.Hosts, len(inventory.Sources) == 0
+}
+
+// SetSourced records what an inventory's sources gave, unless they have since been changed.
+func (m *Machine) SetSourced(updated *spec.Inventory, sourced spec.Hosts) {
+	if current, _ := m.catalog.Get(spec.KindInventory, updated.Name); sameSources(updated, current.Inventory) {
+		m.sourced.Put(updated.Name, &sourced)
+		m.ledger.Emit("mesh/inventory/"+updated.Name+"/updated", core.JSON(map[string]string{"inventory": updated.Name}))
+	}
+}

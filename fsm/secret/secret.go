@@ -1,0 +1,77 @@
+package secret
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"opsmesh/fsm/core"
+)
+
+// MaxSize bounds a secret's value.
+const MaxSize = 64 << 10
+
+// Secret is a named, sealed value.
+type Secret struct {
+	Name      string          `json:"name"`
+	UpdatedBy string          `json:"updated_by"`
+	Updated   time.Time       `json:"updated"`
+	Sealed    json.RawMessage `json:"-" cbor:"sealed"`
+}
+
+// Machine holds the secrets.
+type Machine struct {
+	ledger  *core.Ledger
+	secrets *core.Table[Secret]
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger) *Machine {
+	return &Machine{ledger: ledger, secrets: core.NewTable[Secret](ledger, "secrets")}
+}
+
+// Set stores a secret, and returns it without its value.
+func (m *Machine) Set(s Secret) Secret {
+	s.UpdatedBy, s.Updated = m.ledger.Origin.User, m.ledger.Now()
+	m.secrets.Put(s.Name, new(s))
+	m.ledger.Audit("secret/set", s.Name)
+	s.Sealed = nil
+	return s
+}
+
+func missing(name string) error {
+	return core.Refuse(core.NotFound, "no secret is named %q; set it with: opsmesh secret set %s", name, name)
+}
+
+// Delete removes a secret.
+func (m *Machine) Delete(name string) (Secret, error) {
+	if m.secrets.Get(name) == nil {
+		return Secret{}, core.Refuse(core.NotFound, "no secret is named %q", name)
+	}
+	m.secrets.Delete(name)
+	m.ledger.Audit("secret/deleted", name)
+	return Secret{Name: name}, nil
+}
+
+// Resolve replaces each secret's name by its sealed value. It leaves out the keys whose name is empty.
+func (m *Machine) Resolve(names map[string]string) (map[string]json.RawMessage, error) {
+	sealed := map[string]json.RawMessage{}
+	for _, key := range slices.Sorted(maps.Keys(names)) {
+		if s := m.secrets.Get(names[key]); s != nil {
+			sealed[key] = s.Sealed
+		} else if names[key] != "" {
+			return nil, missing(names[key])
+		}
+	}
+	return sealed, nil
+}
+
+// List returns the secrets by name.
+func (m *Machine) List() []Secret {
+	secrets := []Secret{}
+	for _, s := range m.secrets.Sorted() {
+		secrets = append(secrets, *s)
+	}
+	return secrets
+}

@@ -1,0 +1,214 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/match"
+)
+
+// Hosts is an inventory's content, in Ansible's terms. Once built it is never changed in place.
+type Hosts struct {
+	Vars   Vars                 `json:"vars,omitempty"`
+	Listed HostVars             `json:"hosts,omitempty"`
+	Groups map[string]HostGroup `json:"groups,omitempty"`
+}
+
+// HostGroup is one group of an inventory.
+type HostGroup struct {
+	Hosts    HostVars `json:"hosts,omitempty"`
+	Children []string `json:"children,omitempty"`
+	Vars     Vars     `json:"vars,omitempty"`
+}
+
+func (HostGroup) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("hosts", node) }
+
+// HostVars is hosts with their variables. It can also be written as a list of names.
+type HostVars map[string]Vars
+
+func (HostVars) reshape(node *yaml.Node) *yaml.Node {
+	if node.Kind != yaml.SequenceNode {
+		return node
+	}
+	hosts := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line}
+	for _, name := range node.Content {
+		hosts.Content = append(hosts.Content, name, &yaml.Node{Kind: yaml.MappingNode})
+	}
+	return hosts
+}
+
+func (h HostVars) with(later HostVars) HostVars {
+	merged := HostVars{}
+	maps.Copy(merged, h)
+	for name, vars := range later {
+		merged[name] = Merge(merged[name], vars)
+	}
+	return merged
+}
+
+// With returns both inventories as one, in which the later's variables win.
+func (h Hosts) With(later Hosts) Hosts {
+	merged := Hosts{Vars: Merge(h.Vars, later.Vars), Listed: h.Listed.with(later.Listed), Groups: map[string]HostGroup{}}
+	maps.Copy(merged.Groups, h.Groups)
+	for name, group := range later.Groups {
+		old := merged.Groups[name]
+		children := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Children, group.Children))))
+		merged.Groups[name] = HostGroup{Hosts: old.Hosts.with(group.Hosts), Children: children, Vars: Merge(old.Vars, group.Vars)}
+	}
+	return merged
+}
+
+// nesting treats groups as steps, and their children as edges.
+func (h Hosts) nesting() (parentsFirst, cycle []string) {
+	graph := Workflow{Steps: map[string]Step{}}
+	for name, group := range h.Groups {
+		graph.Steps[name] = Step{Edges: Edges{Always: group.Children}}
+	}
+	return graph.Order()
+}
+
+// Check refuses a child group that does not exist, and groups that contain each other.
+func (h Hosts) Check() error {
+	names := slices.Sorted(maps.Keys(h.Groups))
+	for _, name := range names {
+		for _, inner := range h.Groups[name].Children {
+			if _, exists := h.Groups[inner]; !exists {
+				return fmt.Errorf("group %q: %w", name, Unknown("group", inner, names))
+			}
+		}
+	}
+	if _, cycle := h.nesting(); cycle != nil {
+		return fmt.Errorf("groups form a cycle: %s", strings.Join(cycle, " -> "))
+	}
+	return nil
+}
+
+// members gives the hosts of each group, those of its children included, and the groups with parents first.
+func (h Hosts) members() (map[string]HostVars, []string) {
+	order, _ := h.nesting()
+	members := map[string]HostVars{}
+	all := h.Listed.with(nil)
+	for _, name := range slices.Backward(order) {
+		members[name] = h.Groups[name].Hosts.with(nil)
+		for _, inner := range h.Groups[name].Children {
+			maps.Copy(members[name], members[inner])
+		}
+		for host, vars := range h.Groups[name].Hosts {
+			all[host] = Merge(vars, all[host])
+		}
+	}
+	members["all"] = all
+	return members, order
+}
+
+// Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
+// with globs, ! and &.
+func (h Hosts) Select(limit string) (HostVars, error) {
+	members, order := h.members()
+	terms := strings.FieldsFunc(limit, func(r rune) bool { return r == ',' || r == ':' || r == ' ' })
+	selected, filters := map[string]bool{}, []func(host string) bool{}
+	if !slices.ContainsFunc(terms, func(term string) bool { return term[0] != '!' && term[0] != '&' }) {
+		terms = append(terms, "all")
+	}
+	for _, term := range terms {
+		named, err := hostsNamed(members, strings.TrimLeft(term, "!&"))
+		if err != nil {
+			return nil, err
+		}
+		if term[0] == '!' || term[0] == '&' {
+			filters = append(filters, func(host string) bool { return named[host] == (term[0] == '!') })
+		} else {
+			maps.Copy(selected, named)
+		}
+	}
+	for _, excludes := range filters {
+		maps.DeleteFunc(selected, func(host string, _ bool) bool { return excludes(host) })
+	}
+	hosts := HostVars{}
+	for host := range selected {
+		hosts[host] = Merge(h.Vars)
+	}
+	for _, name := range append(order, "all") {
+		for host, own := range members[name] {
+			if selected[host] && name == "all" {
+				maps.Copy(hosts[host], own)
+			} else if selected[host] {
+				maps.Copy(hosts[host], h.Groups[name].Vars)
+			}
+		}
+	}
+	return hosts, nil
+}
+
+func hostsNamed(members map[string]HostVars, pattern string) (map[string]bool, error) {
+	glob, err := match.ParseGlob(pattern)
+	named := map[string]bool{}
+	for group, hosts := range members {
+		for host := range hosts {
+			if glob.Match(group) || (group == "all" && glob.Match(host)) {
+				named[host] = true
+			}
+		}
+	}
+	return named, err
+}
+
+// ForAnsible gives the inventory as a file for Ansible's YAML plugin.
+func (h Hosts) ForAnsible() json.RawMessage {
+	type group struct {
+		Hosts    HostVars         `json:"hosts,omitempty"`
+		Vars     Vars             `json:"vars,omitempty"`
+		Children map[string]group `json:"children,omitempty"`
+	}
+	all := group{Hosts: h.Listed, Vars: h.Vars, Children: map[string]group{}}
+	for name, g := range h.Groups {
+		children := map[string]group{}
+		for _, inner := range g.Children {
+			children[inner] = group{}
+		}
+		all.Children[name] = group{Hosts: g.Hosts, Vars: g.Vars, Children: children}
+	}
+	return core.JSON(map[string]group{"all": all})
+}
+
+// ParseHostList reads what an inventory script, or ansible-inventory, prints for --list.
+func ParseHostList(list Vars) (Hosts, error) {
+	var meta struct{ HostVars HostVars }
+	if err := json.Unmarshal(json.RawMessage(cmp.Or(string(list["_meta"]), "{}")), &meta); err != nil {
+		return Hosts{}, fmt.Errorf("_meta: %w", err)
+	}
+	hosts := Hosts{Listed: HostVars{}, Groups: map[string]HostGroup{}}
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		var listed struct {
+			Hosts, Children []string
+			Vars            Vars
+		}
+		if name == "_meta" {
+			continue
+		} else if json.Unmarshal(list[name], &listed.Hosts) != nil && json.Unmarshal(list[name], &listed) != nil {
+			return Hosts{}, fmt.Errorf("group %q is neither a list of hosts nor an object with hosts, children and vars", name)
+		}
+		group := HostGroup{Hosts: HostVars{}, Vars: listed.Vars}
+		for _, host := range listed.Hosts {
+			group.Hosts[host], hosts.Listed[host] = nil, meta.HostVars[host]
+		}
+		for _, inner := range listed.Children {
+			if _, seen := hosts.Groups[inner]; !seen {
+				hosts.Groups[inner] = HostGroup{}
+			}
+		}
+		if group.Children = listed.Children; name == "all" {
+			hosts.Vars = listed.Vars
+		} else {
+			hosts.Groups[name] = group
+		}
+	}
+	return hosts, hosts.Check()
+}

@@ -1,0 +1,58 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"strings"
+)
+
+// SCMType is where a project's files come from.
+type SCMType string
+
+// The sources of a project.
+const (
+	Git        SCMType = "git"
+	Subversion SCMType = "svn"
+	Archive    SCMType = "archive"
+)
+
+// Project is a tree of files that steps run in. The fields are AWX's.
+type Project struct {
+	Header
+	SCMType SCMType `json:"scm_type"`
+	URL     string  `json:"scm_url"`
+	// Branch is a branch, tag or commit of Git, or a revision of Subversion.
+	Branch         string      `json:"scm_branch,omitempty"`
+	UpdateOnLaunch bool        `json:"scm_update_on_launch,omitempty"`
+	Username       string      `json:"username,omitempty"`
+	Credentials    Credentials `json:"credentials,omitzero"`
+}
+
+// SameSource reports whether both would fetch the same files.
+func (p *Project) SameSource(other *Project) bool {
+	return other != nil && p.SCMType == other.SCMType && p.URL == other.URL && p.Branch == other.Branch
+}
+
+func (p *Project) check(found *problems) {
+	found.add(OneOf("scm_type", cmp.Or(p.SCMType, "?"), Git, Subversion, Archive), "scm_type")
+	if p.URL == "" || strings.HasPrefix(p.URL, "-") || strings.HasPrefix(p.Branch, "-") {
+		found.add(errors.New("scm_url is required, and neither it nor scm_branch can start with -"), "scm_url")
+	}
+	found.add(checkNoPassword(p.URL), "scm_url")
+	if p.SCMType == Archive && p.Branch != "" {
+		found.add(errors.New("an archive has no branches"), "scm_branch")
+	}
+	if p.Credentials.BecomePassword != "" || p.Credentials.VaultPassword != "" {
+		found.add(errors.New("a project takes only ssh_key, known_hosts and password"), "credentials")
+	}
+}
+
+func checkNoPassword(address string) error {
+	if u, err := url.Parse(address); err == nil {
+		if _, has := u.User.Password(); has {
+			return errors.New("a password in a URL would be readable by all: keep it in a secret")
+		}
+	}
+	return nil
+}

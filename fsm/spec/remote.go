@@ -1,0 +1,176 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+
+	"opsmesh/fsm/match"
+)
+
+const maxRetries = 100
+
+// Remote is work for nodes.
+type Remote struct {
+	Run      string   `json:"run,omitempty"`
+	Playbook string   `json:"playbook,omitempty"`
+	Function string   `json:"function,omitempty"`
+	Args     []string `json:"args,omitempty"`
+
+	Target    string `json:"target,omitempty"`
+	Inventory string `json:"inventory,omitempty"`
+	Limit     string `json:"limit,omitempty"`
+	Project   string `json:"project,omitempty"`
+
+	Vars    Vars              `json:"vars,omitempty"`
+	Secrets map[string]string `json:"secrets,omitempty"` // variable to the name of a secret
+
+	Timeout     Duration `json:"timeout,omitempty"`
+	StartWithin Duration `json:"start_within,omitempty"`
+	Retries     int      `json:"retries,omitempty"`
+	RetryDelay  Duration `json:"retry_delay,omitempty"`
+
+	PlaybookOptions
+	Credentials Credentials `json:"credentials,omitzero"`
+}
+
+// PlaybookOptions become flags of ansible-playbook.
+type PlaybookOptions struct {
+	Tags       []string `json:"tags,omitempty"`
+	SkipTags   []string `json:"skip_tags,omitempty"`
+	Check      bool     `json:"check,omitempty"`
+	Diff       bool     `json:"diff,omitempty"`
+	Become     bool     `json:"become,omitempty"`
+	RemoteUser string   `json:"remote_user,omitempty"`
+	Forks      int      `json:"forks,omitempty"`
+	Verbosity  int      `json:"verbosity,omitempty"`
+}
+
+// Credentials name secrets.
+type Credentials struct {
+	SSHKey         string `json:"ssh_key,omitempty"`
+	KnownHosts     string `json:"known_hosts,omitempty"`
+	Password       string `json:"password,omitempty"`
+	BecomePassword string `json:"become_password,omitempty"`
+	VaultPassword  string `json:"vault_password,omitempty"`
+}
+
+// The uses of a credential.
+const (
+	UseSSHKey         = "ssh_key"
+	UseKnownHosts     = "known_hosts"
+	UsePassword       = "password"
+	UseBecomePassword = "become_password"
+	UseVaultPassword  = "vault_password"
+)
+
+// ByUse gives the secrets' names.
+func (c Credentials) ByUse() map[string]string {
+	return map[string]string{
+		UseSSHKey: c.SSHKey, UseKnownHosts: c.KnownHosts, UsePassword: c.Password,
+		UseBecomePassword: c.BecomePassword, UseVaultPassword: c.VaultPassword,
+	}
+}
+
+// Call gives the work as a function and its arguments.
+func (r Remote) Call() (function string, args []string) {
+	switch {
+	case r.Run != "":
+		return FunctionShell, []string{r.Run}
+	case r.Playbook != "":
+		return FunctionPlaybook, []string{r.Playbook}
+	}
+	return r.Function, r.Args
+}
+
+// actions counts how many of run, playbook and function are given.
+func (r Remote) actions() int {
+	return len(slices.DeleteFunc([]string{r.Run, r.Playbook, r.Function}, func(s string) bool { return s == "" }))
+}
+
+// under returns a template's work with whatever a step sets laid over it. Variables and secrets are merged.
+func (r Remote) under(step Remote) Remote {
+	vars, secrets := Merge(r.Vars, step.Vars), map[string]string{}
+	maps.Copy(secrets, r.Secrets)
+	maps.Copy(secrets, step.Secrets)
+	base, over := reflect.ValueOf(&r).Elem(), reflect.ValueOf(step)
+	for _, field := range remoteFields {
+		if value := over.FieldByIndex(field.Index); !field.Anonymous && !value.IsZero() {
+			base.FieldByIndex(field.Index).Set(value)
+		}
+	}
+	r.Vars, r.Secrets = vars, secrets
+	return r
+}
+
+var remoteFields = reflect.VisibleFields(reflect.TypeFor[Remote]())
+
+func isZero[T any](value T) bool { return reflect.ValueOf(value).IsZero() }
+
+func (r Remote) check(p *problems) {
+	p.add(checkTarget(r.Target), "target")
+	p.add(r.Vars.Check(), "vars")
+	for _, name := range slices.Sorted(maps.Keys(r.Secrets)) {
+		p.add(cmp.Or(Vars{name: nil}.Check(), CheckName("secret", r.Secrets[name])), "secrets", name)
+	}
+	if r.Function != "" {
+		p.add(CheckCall(r.Function, r.Args), "function")
+	} else if r.Args != nil {
+		p.add(errors.New("args belong to a function"), "args")
+	}
+	if r.Retries < 0 || r.Retries > maxRetries {
+		p.add(fmt.Errorf("retries must be 0 to %d", maxRetries), "retries")
+	}
+	if r.Forks < 0 || r.Verbosity < 0 || r.Verbosity > 5 {
+		p.add(errors.New("forks must be positive, and verbosity 0 to 5"), "verbosity")
+	}
+	if r.actions() > 0 {
+		p.add(r.coherent())
+	}
+}
+
+// coherent refuses settings that the work would ignore: a check mode that checks nothing would really run.
+func (r Remote) coherent() error {
+	switch {
+	case r.Playbook == "" && (!isZero(r.PlaybookOptions) || !isZero(r.Credentials)):
+		return errors.New("tags, skip_tags, check, diff, become, remote_user, forks, verbosity and credentials apply only to a playbook")
+	case r.Playbook == "" && r.Target != "" && r.Limit != "":
+		return errors.New("limit narrows an inventory, and does not apply beside target")
+	case r.Playbook != "" && r.Project == "" && !path.IsAbs(r.Playbook):
+		return fmt.Errorf("playbook %q needs a project, or else an absolute path on the node", r.Playbook)
+	}
+	return nil
+}
+
+func checkTarget(target string) error {
+	if target == "" {
+		return nil
+	}
+	_, err := match.ParseTarget(target)
+	return err
+}
+
+// JobTemplate is work that steps refer to by name.
+type JobTemplate struct {
+	Header
+	Remote
+	// AskInventory lets a step or a run replace the template's inventory.
+	AskInventory bool   `json:"ask_inventory_on_launch,omitempty"`
+	Survey       Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
+}
+
+func (t *JobTemplate) check(p *problems) {
+	if t.actions() != 1 {
+		p.add(errors.New("give exactly one of run, playbook and function"))
+	}
+	t.Remote.check(p)
+	t.Survey.check(p)
+}
+
+func (t *JobTemplate) checkReferences(find Finder) error {
+	return newPlan(find).include(t.Project, t.Inventory)
+}

@@ -1,0 +1,59 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Schedule starts a workflow or a rollout at set times.
+type Schedule struct {
+	Header
+	Workflow string `json:"workflow"`
+	Cron     string `json:"cron,omitempty"`
+	RRule    string `json:"rrule,omitempty"`
+	Timezone string `json:"timezone,omitempty"`
+	// Grace is how late an occurrence may still start.
+	Grace     Duration `json:"grace,omitempty"`
+	Enabled   *bool    `json:"enabled,omitempty"`
+	Vars      Vars     `json:"vars,omitempty"`
+	Inventory string   `json:"inventory,omitempty"`
+}
+
+// Lateness is the grace, or its default.
+func (s *Schedule) Lateness() time.Duration { return cmp.Or(time.Duration(s.Grace), 10*time.Minute) }
+
+// Active reports whether the schedule is enabled.
+func (s *Schedule) Active() bool { return s.Enabled == nil || *s.Enabled }
+
+func (s *Schedule) check(p *problems) {
+	p.add(s.Vars.Check(), "vars")
+	if (s.Cron == "") == (s.RRule == "") {
+		p.add(errors.New("give exactly one of cron and rrule"))
+		return
+	}
+	key := "cron"
+	if s.RRule != "" {
+		key = "rrule"
+	}
+	_, err := s.recurrence()
+	p.add(err, key)
+}
+
+func (s *Schedule) checkReferences(find Finder) error {
+	launching, err := FindLaunching(find, s.Workflow)
+	if err != nil {
+		return err
+	}
+	if _, err := launching.Take(s.Vars, false); err != nil {
+		return err
+	}
+	if s.Inventory == "" {
+		return nil
+	}
+	if resource, _ := find(KindWorkflow, s.Workflow); resource.Workflow == nil || !resource.Workflow.AskInventory {
+		return fmt.Errorf("%s does not set ask_inventory_on_launch", s.Workflow)
+	}
+	return newPlan(find).include("", s.Inventory)
+}

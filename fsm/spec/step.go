@@ -1,0 +1,245 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/condition"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+)
+
+// Step is one node of a workflow.
+type Step struct {
+	Remote
+	Job             string       `json:"job,omitempty"`
+	Workflow        string       `json:"workflow,omitempty"`
+	Approval        *Approval    `json:"approval,omitempty"`
+	Emit            *Emit        `json:"emit,omitempty"`
+	Wait            *Duration    `json:"wait,omitempty"`
+	ProjectUpdate   string       `json:"project_update,omitempty"`
+	InventoryUpdate string       `json:"inventory_update,omitempty"`
+	Management      *Management  `json:"management,omitempty"`
+	ValidateIPs     *ValidateIPs `json:"validate_ips,omitempty"`
+
+	When     string   `json:"when,omitempty"`
+	Converge Converge `json:"converge,omitempty"`
+	Edges
+
+	// Freezing and compiling fill in the rest.
+	OpenInventory bool   `json:"-" cbor:"open_inventory,omitempty"` // the run's inventory replaces the step's
+	Survey        Survey `json:"-" cbor:"survey,omitempty"`
+	Place         Place  `json:"-" cbor:"place,omitzero"`
+}
+
+var stepName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.: -]{0,127}$`)
+
+// Converge says how many of a step's incoming edges must fire.
+type Converge string
+
+// The convergence modes. The default is any.
+const (
+	ConvergeAny Converge = "any"
+	ConvergeAll Converge = "all"
+)
+
+// Edges name the steps that follow one.
+type Edges struct {
+	OnSuccess []string `json:"on_success,omitempty"`
+	OnFailure []string `json:"on_failure,omitempty"`
+	Always    []string `json:"always,omitempty"`
+}
+
+// Children lists every step that follows.
+func (e Edges) Children() []string { return slices.Concat(e.OnSuccess, e.OnFailure, e.Always) }
+
+// Approval describes a gate.
+type Approval struct {
+	Message      string    `json:"message,omitempty"`
+	Timeout      Duration  `json:"timeout,omitempty"`
+	OnTimeout    OnTimeout `json:"on_timeout,omitempty"`
+	Approvers    []string  `json:"approvers,omitempty"`
+	Quorum       int       `json:"quorum,omitempty"`
+	SelfApproval *bool     `json:"self_approval,omitempty"`
+}
+
+func (Approval) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("message", node) }
+
+// OnTimeout is how a gate that expires counts.
+type OnTimeout string
+
+// The outcomes of a timeout. The default is to reject.
+const (
+	TimeoutRejects  OnTimeout = "reject"
+	TimeoutApproves OnTimeout = "approve"
+)
+
+func (a *Approval) check(p *problems) {
+	p.add(OneOf("on_timeout", a.OnTimeout, TimeoutRejects, TimeoutApproves), "approval", "on_timeout")
+	people := len(slices.Compact(slices.Sorted(slices.Values(a.Approvers))))
+	if a.Quorum < 0 || (people > 0 && a.Quorum > people) {
+		p.add(fmt.Errorf("a quorum of %d cannot be met by %d approvers", a.Quorum, people), "approval", "quorum")
+	}
+	if len(a.Message) > 4096 {
+		p.add(errors.New("message is longer than 4096 bytes"), "approval", "message")
+	}
+}
+
+// Emit describes an event that a step publishes.
+type Emit struct {
+	Tag  string          `json:"tag"`
+	Data json.RawMessage `json:"data,omitempty"`
+}
+
+func (Emit) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("tag", node) }
+
+// Cleanup is a management job. The names are AWX's.
+type Cleanup string
+
+// The management jobs.
+const (
+	CleanupAudit  Cleanup = "cleanup_activitystream"
+	CleanupTokens Cleanup = "cleanup_tokens"
+	CleanupLogins Cleanup = "cleanup_sessions"
+	CleanupJobs   Cleanup = "cleanup_jobs"
+)
+
+// Management describes a management job.
+type Management struct {
+	Job  Cleanup `json:"job"`
+	Days *int    `json:"days,omitempty"`
+}
+
+func (Management) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("job", node) }
+
+// KeptDays is how much history the job leaves.
+func (m Management) KeptDays() int {
+	if m.Days == nil {
+		return 90
+	}
+	return *m.Days
+}
+
+// ValidateIPs describes addresses that a step has validated.
+type ValidateIPs struct {
+	Addresses []string `json:"addresses,omitempty"`
+	// AddressesFrom names a variable or artifact with more of them.
+	AddressesFrom string `json:"addresses_from,omitempty"`
+	Validation    string `json:"validation,omitempty"`
+}
+
+func (ValidateIPs) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("addresses", node) }
+
+// StepType is what a step does.
+type StepType string
+
+// The step types.
+const (
+	StepRun             StepType = "run"
+	StepPlaybook        StepType = "playbook"
+	StepFunction        StepType = "function"
+	StepJob             StepType = "job"
+	StepWorkflow        StepType = "workflow"
+	StepApproval        StepType = "approval"
+	StepEmit            StepType = "emit"
+	StepWait            StepType = "wait"
+	StepProjectUpdate   StepType = "project_update"
+	StepInventoryUpdate StepType = "inventory_update"
+	StepManagement      StepType = "management"
+	StepValidateIPs     StepType = "validate_ips"
+	// StepJoin marks the end of a rollout's stage or group.
+	StepJoin StepType = "join"
+)
+
+// Type tells what a checked step does.
+func (s Step) Type() StepType { return append(s.types(), StepJoin)[0] }
+
+// OnNodes reports whether a step of this type is Remote work.
+func (t StepType) OnNodes() bool {
+	return t == StepRun || t == StepPlaybook || t == StepFunction || t == StepJob
+}
+
+func (s Step) types() []StepType {
+	var types []StepType
+	note := func(kind StepType, present bool) {
+		if present {
+			types = append(types, kind)
+		}
+	}
+	note(StepJob, s.Job != "")
+	note(StepRun, s.Run != "")
+	note(StepPlaybook, s.Playbook != "")
+	note(StepFunction, s.Function != "")
+	note(StepWorkflow, s.Workflow != "")
+	note(StepApproval, s.Approval != nil)
+	note(StepEmit, s.Emit != nil)
+	note(StepWait, s.Wait != nil)
+	note(StepProjectUpdate, s.ProjectUpdate != "")
+	note(StepInventoryUpdate, s.InventoryUpdate != "")
+	note(StepManagement, s.Management != nil)
+	note(StepValidateIPs, s.ValidateIPs != nil)
+	return types
+}
+
+func (s Step) check(p *problems) {
+	p.add(OneOf("converge", s.Converge, ConvergeAny, ConvergeAll), "converge")
+	p.add(checkWhen(s.When), "when")
+	if types := s.types(); len(types) != 1 {
+		p.add(fmt.Errorf("give exactly one of run, playbook, function, job, workflow, approval, emit, wait, "+
+			"project_update, inventory_update, management and validate_ips; found %v", types))
+		return
+	}
+	s.Remote.check(p)
+	unused := s.Remote
+	switch s.Type() {
+	case StepRun, StepPlaybook, StepFunction, StepJob:
+		return
+	case StepWorkflow:
+		unused.Vars, unused.Inventory = nil, ""
+	case StepApproval:
+		s.Approval.check(p)
+	case StepEmit:
+		p.add(event.CheckTag(s.Emit.Tag), "emit", "tag")
+		if len(s.Emit.Data) > event.MaxData {
+			p.add(errors.New("data is larger than 1 MiB"), "emit", "data")
+		}
+	case StepManagement:
+		p.add(OneOf("the job", cmp.Or(s.Management.Job, "?"), CleanupAudit, CleanupTokens, CleanupLogins, CleanupJobs), "management")
+		if days := s.Management.KeptDays(); days < 0 || days > 36500 {
+			p.add(errors.New("days must be 0 to 36500"), "management", "days")
+		}
+	case StepValidateIPs:
+		_, err := ExpandAddresses(s.ValidateIPs.Addresses)
+		if len(s.ValidateIPs.Addresses) == 0 && s.ValidateIPs.AddressesFrom == "" {
+			err = errors.New("give addresses or addresses_from")
+		}
+		p.add(err, "validate_ips")
+	default:
+	}
+	if !isZero(unused) {
+		var given Vars
+		_ = json.Unmarshal(core.JSON(unused), &given) // an object
+		p.add(fmt.Errorf("%v cannot stand beside %s", slices.Sorted(maps.Keys(given)), s.Type()))
+	}
+}
+
+func checkWhen(text string) error {
+	if text == "" {
+		return nil
+	}
+	parsed, err := condition.Parse(text)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(parsed.Roots(), func(root string) bool { return root != "vars" }) {
+		return errors.New("a step's condition reads only vars, which include the artifacts that reach it")
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/secret"
+)
+
+// QuestionType is the kind of answer that a question takes.
+type QuestionType string
+
+// The question types.
+const (
+	Text           QuestionType = "text"
+	Textarea       QuestionType = "textarea"
+	Password       QuestionType = "password"
+	Integer        QuestionType = "integer"
+	Float          QuestionType = "float"
+	MultipleChoice QuestionType = "multiplechoice"
+	MultiSelect    QuestionType = "multiselect"
+)
+
+// Question asks for one variable. The fields are AWX's.
+type Question struct {
+	Variable    string          `json:"variable"`
+	Name        string          `json:"question_name,omitempty"`
+	Description string          `json:"question_description,omitempty"`
+	Type        QuestionType    `json:"type"`
+	Required    bool            `json:"required,omitempty"`
+	Default     json.RawMessage `json:"default,omitempty"`
+	// Min and Max bound a number, or the length of a text.
+	Min     *int     `json:"min,omitempty"`
+	Max     *int     `json:"max,omitempty"`
+	Choices []string `json:"choices,omitempty"`
+}
+
+// Survey is the questions asked at launch.
+type Survey []Question
+
+// reshape also takes a survey as AWX exports it, with the questions under spec.
+func (Survey) reshape(node *yaml.Node) *yaml.Node {
+	_, questions := child(node, "spec")
+	return cmp.Or(questions, node)
+}
+
+// Asks reports whether a question sets the variable.
+func (s Survey) Asks(variable string) bool {
+	return slices.ContainsFunc(s, func(q Question) bool { return q.Variable == variable })
+}
+
+func (s Survey) check(p *problems) {
+	if len(s) > 256 {
+		p.add(errors.New("a survey has at most 256 questions"), "survey")
+		return
+	}
+	for i, q := range s {
+		err := cmp.Or(Vars{q.Variable: nil}.Check(),
+			OneOf("type", cmp.Or(q.Type, "?"), Text, Textarea, Password, Integer, Float, MultipleChoice, MultiSelect))
+		switch {
+		case err != nil:
+		case s[:i].Asks(q.Variable):
+			err = errors.New("it is asked twice")
+		case (q.Type == MultipleChoice || q.Type == MultiSelect) != (len(q.Options()) > 0):
+			err = errors.New("multiplechoice and multiselect need choices, and no other type takes any")
+		case q.Min != nil && q.Max != nil && *q.Min > *q.Max:
+			err = errors.New("min is above max")
+		case q.HasDefault() && q.Type == Password:
+			err = errors.New("a password's default would be readable by all: give the step a secret instead")
+		case q.HasDefault():
+			if _, err = q.Accept(q.Default); err != nil {
+				err = fmt.Errorf("default: %w", err)
+			}
+		}
+		if err != nil {
+			p.add(fmt.Errorf("question %q: %w", q.Variable, err), "survey", strconv.Itoa(i))
+		}
+	}
+}
+
+// HasDefault reports whether there is a default. AWX writes an empty text for none.
+func (q Question) HasDefault() bool {
+	return !slices.Contains([]string{"", `""`, "null"}, string(q.Default))
+}
+
+// Options lists the choices, which may also be written as the lines of one text.
+func (q Question) Options() []string {
+	return slices.DeleteFunc(strings.Split(strings.Join(q.Choices, "\n"), "\n"), func(choice string) bool { return choice == "" })
+}
+
+// Accept checks an answer, and returns it as the question's type. Text is read as a person would type it.
+// An error never repeats the answer to a password.
+func (q Question) Accept(answer json.RawMessage) (json.RawMessage, error) {
+	if q.Type == Password && secret.Within(answer) {
+		return answer, nil // checked before it was sealed
+	}
+	text := answerText(answer)
+	switch q.Type {
+	case Integer, Float:
+		text = strings.TrimSpace(text)
+		var number float64
+		if _, notWhole := strconv.ParseInt(text, 10, 64); q.Type == Integer && (notWhole != nil || !json.Valid([]byte(text))) {
+			return nil, fmt.Errorf("%.80q is not a whole number", text)
+		} else if text == "null" || json.Unmarshal([]byte(text), &number) != nil {
+			return nil, fmt.Errorf("%.80q is not a number", text)
+		}
+		return json.RawMessage(text), q.bounded(number, "it")
+	case MultipleChoice:
+		return core.JSON(text), q.among(text)
+	case MultiSelect:
+		return q.acceptSeveral(text)
+	default:
+		if strings.IndexAny(string(answer), "[{") == 0 {
+			return nil, errors.New("it must be text")
+		}
+		return core.JSON(text), q.bounded(float64(utf8.RuneCountInString(text)), "its length")
+	}
+}
+
+func answerText(answer json.RawMessage) string {
+	text := string(answer)
+	_ = json.Unmarshal(answer, &text) // any other value is taken as it is written
+	return text
+}
+
+func (q Question) acceptSeveral(text string) (json.RawMessage, error) {
+	chosen := []string{}
+	var list []json.RawMessage
+	switch {
+	case json.Unmarshal([]byte(text), &list) == nil:
+		for _, item := range list {
+			chosen = append(chosen, answerText(item))
+		}
+	case q.among(text) == nil:
+		chosen = append(chosen, text)
+	default:
+		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+			chosen = append(chosen, strings.TrimSpace(item))
+		}
+	}
+	for _, item := range chosen {
+		if err := q.among(item); err != nil {
+			return nil, err
+		}
+	}
+	return core.JSON(chosen), nil
+}
+
+func (q Question) among(choice string) error {
+	if !slices.Contains(q.Options(), choice) {
+		return fmt.Errorf("%.80q is not one of %q", choice, q.Options())
+	}
+	return nil
+}
+
+func (q Question) bounded(value float64, what string) error {
+	switch {
+	case q.Min != nil && value < float64(*q.Min):
+		return fmt.Errorf("%s must be at least %d", what, *q.Min)
+	case q.Max != nil && value > float64(*q.Max):
+		return fmt.Errorf("%s must be at most %d", what, *q.Max)
+	}
+	return nil
+}
+
+// Defaults gives the default answers.
+func (s Survey) Defaults() Vars {
+	defaults := Vars{}
+	for _, q := range s {
+		if q.HasDefault() {
+			defaults[q.Variable], _ = q.Accept(q.Default) // checked when it was parsed
+		}
+	}
+	return defaults
+}
+
+// Answer checks the answers among the variables, and returns the variables with each answer as its type.
+func (s Survey) Answer(given Vars) (Vars, error) {
+	answered := Merge(given)
+	var failures []error
+	for _, q := range s {
+		var err error
+		if answer, present := given[q.Variable]; present {
+			answered[q.Variable], err = q.Accept(answer)
+		} else if q.Required {
+			err = fmt.Errorf("an answer is required: give -e %s=VALUE", q.Variable)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("survey question %q: %w", q.Variable, err))
+		}
+	}
+	return answered, errors.Join(failures...)
+}
+
+// Exposed lists the passwords among the variables that are not sealed.
+func (s Survey) Exposed(vars Vars) (names []string) {
+	for _, q := range s {
+		if answer, present := vars[q.Variable]; present && q.Type == Password && !secret.Within(answer) {
+			names = append(names, q.Variable)
+		}
+	}
+	return names
+}

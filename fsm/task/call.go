@@ -1,0 +1,69 @@
+package task
+
+import (
+	"encoding/json"
+
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec"
+)
+
+// FunctionInventory reads an inventory's source. Only an inventory update calls it.
+const FunctionInventory = "inventory.read"
+
+// Call is a function to run.
+type Call struct {
+	Function string
+	Args     []string
+	Vars     spec.Vars
+	Env      map[string]string
+	// Tree is the digest of the project's files, in which the call runs.
+	Tree     string    `cbor:",omitempty"`
+	Playbook *Playbook `cbor:",omitempty"`
+	// Masked lists the values that were opened for the node, which it must keep out of all that it reports.
+	Masked []json.RawMessage `cbor:",omitempty"`
+}
+
+// Playbook is how ansible-playbook is to be run.
+type Playbook struct {
+	spec.PlaybookOptions
+	// Text, if given, is the playbook itself, and the call's argument only its name.
+	Text string
+	// Inventory is a file for Ansible. Without one the playbook runs against the node itself.
+	Inventory json.RawMessage
+	Limit     string
+	// Templated names the variables that an admin wrote. Ansible evaluates no others.
+	Templated   []string
+	Credentials spec.Vars // by use
+}
+
+// Sealed reports whether the call would give its node a secret.
+func (c Call) Sealed() bool {
+	for _, value := range c.Vars {
+		if secret.Within(value) {
+			return true
+		}
+	}
+	return c.Playbook != nil && len(c.Playbook.Credentials) > 0
+}
+
+// Opened returns the call as its node gets it. open gives nil for what is not the mesh's own ciphertext.
+func (c Call) Opened(open func(ciphertext []byte) json.RawMessage) *Call {
+	unseal := func(vars spec.Vars) spec.Vars {
+		opened := spec.Vars{}
+		for name, value := range vars {
+			opened[name] = secret.Rewrite(value, func(ciphertext []byte) json.RawMessage {
+				plain := open(ciphertext)
+				if plain != nil {
+					c.Masked = append(c.Masked, plain)
+				}
+				return plain
+			})
+		}
+		return opened
+	}
+	if c.Vars = unseal(c.Vars); c.Playbook != nil {
+		c.Playbook = new(*c.Playbook)
+		c.Playbook.Credentials = unseal(c.Playbook.Credentials)
+	}
+	return &c
+}

@@ -1,0 +1,43 @@
+package task
+
+import (
+	"time"
+
+	"opsmesh/fsm/spec"
+)
+
+// Leader stands in the place of a node for a task that whichever server leads carries out. Such a task runs at
+// least once, so it must be harmless to repeat.
+const Leader = ""
+
+// Chore is exactly one kind of work for the leader: what needs the outside world, history, or a user's expression.
+type Chore struct {
+	Condition  *Condition  `cbor:",omitempty"`
+	Fetch      *Fetch      `cbor:",omitempty"`
+	Cleanup    *Cleanup    `cbor:",omitempty"`
+	Occurrence *Occurrence `cbor:",omitempty"`
+}
+
+// Condition returns whether a step's condition holds.
+type Condition struct {
+	Text string
+	Vars spec.Vars
+}
+
+// Fetch stores a project's files, and returns their revision.
+type Fetch struct {
+	Project     *spec.Project
+	Credentials spec.Vars // sealed, by use
+}
+
+// Cleanup deletes what a management job names, and returns how many.
+type Cleanup struct {
+	Job    spec.Cleanup
+	Before time.Time
+}
+
+// Occurrence returns a schedule's first time after the given one.
+type Occurrence struct {
+	Schedule *spec.Schedule
+	After    time.Time
+}

@@ -1,0 +1,189 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/project"
+	"opsmesh/fsm/spec"
+)
+
+// MaxQueued bounds the runs of one workflow that wait for their turn.
+const MaxQueued = 10_000
+
+// Launch asks for a run of a workflow or a rollout.
+type Launch struct {
+	Workflow  string    `json:"workflow"`
+	Vars      spec.Vars `json:"vars,omitempty"`
+	Inventory string    `json:"inventory,omitempty"`
+	// ByPerson makes the survey's required questions need an answer even where they have a default.
+	ByPerson bool `json:"-" cbor:"by_person,omitempty"`
+}
+
+// Start freezes a workflow into a new run, which begins at once or waits for its turn.
+func (m *Machine) Start(launch Launch) (Run, error) {
+	setup, pins, err := m.freeze(launch.Workflow, launch.Inventory)
+	if err != nil {
+		return Run{}, err
+	}
+	if setup.Given, err = setup.Plan.Root.Take(launch.Vars, launch.ByPerson); err != nil {
+		return Run{}, err
+	}
+	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User})
+	if err != nil {
+		return Run{}, err
+	}
+	return m.launch(r, pins, "run/started"), nil
+}
+
+// Passwords lists the password questions of all the surveys that a launch would reach. It changes nothing.
+func (m *Machine) Passwords(launch Launch) (spec.Survey, error) {
+	setup, _, err := m.freeze(launch.Workflow, launch.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	var questions spec.Survey
+	note := func(survey spec.Survey) {
+		for _, q := range survey {
+			if q.Type == spec.Password && !questions.Asks(q.Variable) {
+				questions = append(questions, q)
+			}
+		}
+	}
+	for _, w := range setup.Plan.Workflows() {
+		note(w.Survey)
+		for _, step := range w.Steps {
+			note(step.Survey)
+		}
+	}
+	return questions, nil
+}
+
+func (m *Machine) launch(r *run, pins Pins, audit string) Run {
+	m.pins.Put(r.Summary.ID, &pins)
+	m.ledger.Audit(audit, r.Summary.ID)
+	m.admit(r)
+	return m.archive(r).View()
+}
+
+func (m *Machine) definition(name string) (*spec.Workflow, error) {
+	if resource, err := m.peers.Catalog.Get(spec.KindRollout, name); err == nil {
+		return resource.Rollout.Compile(m.peers.Nodes.Resolve)
+	}
+	resource, err := m.peers.Catalog.Get(spec.KindWorkflow, name)
+	return resource.Workflow, err
+}
+
+func (m *Machine) freeze(name, inventory string) (setup *Setup, pins Pins, err error) {
+	root, err := m.definition(name)
+	if err != nil {
+		return nil, pins, err
+	}
+	if inventory != "" && inventory != root.Inventory && !root.AskInventory {
+		return nil, pins, fmt.Errorf("%s takes no inventory at launch: it does not set ask_inventory_on_launch", root.Ref())
+	}
+	setup = &Setup{Inventory: cmp.Or(inventory, root.Inventory)}
+	if setup.Plan, err = spec.Freeze(root, setup.Inventory, m.peers.Catalog.Get); err != nil && root.AskInventory && setup.Inventory == "" {
+		return nil, pins, fmt.Errorf("%s asks for an inventory: give --inventory", root.Ref())
+	} else if err != nil {
+		return nil, pins, err
+	}
+	return setup, m.pin(setup.Plan), nil
+}
+
+// pin notes the revisions and hosts of now. For those that are missing or must be fresh, and that the workflow does
+// not update itself, it puts update steps before all others.
+func (m *Machine) pin(plan *spec.Plan) Pins {
+	pins := Pins{Revisions: map[string]project.Revision{}, Hosts: map[string]spec.Hosts{}}
+	ownProjects, ownInventories := map[string]bool{}, map[string]bool{}
+	for _, w := range plan.Workflows() {
+		for _, step := range w.Steps {
+			ownProjects[step.ProjectUpdate], ownInventories[step.InventoryUpdate] = true, true
+		}
+	}
+	var updates []spec.Step
+	for _, name := range slices.Sorted(maps.Keys(plan.Projects)) {
+		revision, known := m.peers.Projects.Revision(name)
+		if known {
+			pins.Revisions[name] = revision
+		}
+		if !ownProjects[name] && (!known || plan.Projects[name].UpdateOnLaunch) {
+			updates = append(updates, spec.Step{ProjectUpdate: name})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(plan.Inventories)) {
+		hosts, known := m.peers.Projects.Hosts(plan.Inventories[name])
+		if known {
+			pins.Hosts[name] = hosts
+		}
+		if !ownInventories[name] && (!known || plan.Inventories[name].UpdateOnLaunch) {
+			updates = append(updates, spec.Step{InventoryUpdate: name})
+		}
+	}
+	prepend(plan.Root, updates)
+	return pins
+}
+
+func prepend(w *spec.Workflow, updates []spec.Step) {
+	if len(updates) == 0 {
+		return
+	}
+	roots := maps.Clone(w.Steps)
+	for _, step := range w.Steps {
+		for _, child := range step.Children() {
+			delete(roots, child)
+		}
+	}
+	next := slices.Sorted(maps.Keys(roots))
+	for _, update := range slices.Backward(updates) {
+		// No user's step can have parentheses in its name.
+		name := "(project " + update.ProjectUpdate + ")"
+		if update.InventoryUpdate != "" {
+			name = "(inventory " + update.InventoryUpdate + ")"
+		}
+		update.OnSuccess, next = next, []string{name}
+		w.Steps[name] = update
+	}
+}
+
+// create makes a run, unless the workflow's overlap forbids it. The caller must then admit it.
+func (m *Machine) create(setup *Setup, summary Summary) (*run, error) {
+	root := setup.Plan.Root
+	switch l := m.lane(root.Name); {
+	case l.active > 0 && root.Overlap == spec.OverlapSkip:
+		return nil, core.Refuse(core.Conflict, "skipped: a run of %s is active, and its overlap is skip", root.Name)
+	case len(l.queued) >= MaxQueued:
+		return nil, core.Refuse(core.Conflict, "%d runs of %s are already queued", MaxQueued, root.Name)
+	}
+	summary.ID, summary.Workflow, summary.Kind, summary.Created = m.ledger.NextID("r"), root.Name, root.Kind, m.ledger.Now()
+	setup.Top = cmp.Or(setup.Top, summary.ID)
+	r := &run{Summary: summary}
+	r.attach(setup)
+	m.setups.Put(summary.ID, setup)
+	return r, nil
+}
+
+func (m *Machine) admit(r *run) {
+	if l := m.lane(r.Summary.Workflow); l.active > 0 && r.setup.Plan.Root.Overlap != spec.OverlapAllow {
+		l.queued = append(l.queued, r)
+		m.enter(r, RunQueued)
+	} else {
+		m.begin(r)
+	}
+}
+
+// plan is the whole plan of the run's top run, which outlives every run within it.
+func (m *Machine) plan(r *run) *spec.Plan { return m.setups.Get(r.setup.Top).Plan }
+
+func (m *Machine) pinnedTrees() map[string]bool {
+	trees := map[string]bool{}
+	for _, pins := range m.pins.Unordered() {
+		for _, revision := range pins.Revisions {
+			trees[revision.Tree] = true
+		}
+	}
+	return trees
+}

@@ -1,0 +1,138 @@
+package api
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/schema"
+)
+
+type logQuery struct {
+	ID    string   `path:"id" maxLength:"64"`
+	Step  string   `query:"step" doc:"Default: all. Of a rollout, also a stage or a group."`
+	Nodes []string `query:"node" doc:"Default: all."`
+}
+
+type resumption struct {
+	ID   string `path:"id" maxLength:"64"`
+	Body *workflow.ResumeOptions
+}
+
+func (c *call) runLogs(q *logQuery) ([]schema.Log, error) {
+	run, err := c.findRun(q.ID)
+	if err = cmp.Or(err, c.replica.Flush()); err != nil {
+		return nil, err
+	}
+	if _, exists := run.Steps[q.Step]; !exists && q.Step != "" {
+		return nil, core.AsRefusal(spec.Unknown("step", q.Step, run.Order), core.NotFound)
+	}
+	logs := []schema.Log{}
+	for _, name := range run.Order {
+		step := run.Steps[name]
+		if step.JID == "" || !slices.Contains([]string{"", name, cmp.Or(step.Place.Stage, name), cmp.Or(step.Place.Path(), name)}, q.Step) {
+			continue
+		}
+		j, err := c.findJob(step.JID)
+		if core.Refused(err, core.NotFound) {
+			logs = append(logs, schema.Log{Step: name, Output: "[opsmesh: this output is no longer kept]\n"})
+		} else if err != nil {
+			return nil, err
+		}
+		for _, node := range j.Nodes {
+			if len(q.Nodes) > 0 && !slices.Contains(q.Nodes, node) {
+				continue
+			}
+			output, err := c.output(step.JID, node)
+			if err != nil {
+				return nil, err
+			}
+			logs = append(logs, schema.Log{Step: name, Node: node, Output: output})
+		}
+	}
+	return logs, nil
+}
+
+// family reads a run, and the finished runs within it that are still kept.
+func (c *call) family(id string) (top workflow.Archive, nested map[string]workflow.Archive, err error) {
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return top, nil, err
+	}
+	if top, err = c.findArchive(id); err != nil {
+		return top, nil, err
+	}
+	nested = map[string]workflow.Archive{}
+	for queue := []workflow.Archive{top}; len(queue) > 0; queue = queue[1:] {
+		for _, progress := range queue[0].Progress {
+			if progress.Child == "" || progress.Kept {
+				continue
+			}
+			child, found, err := replica.Stored(c.replica, workflow.Archives, core.IDKey(progress.Child))
+			if err != nil {
+				return top, nil, err
+			} else if found {
+				nested[progress.Child], queue = child, append(queue, child)
+			}
+		}
+	}
+	return top, nested, nil
+}
+
+func (c *call) resumeRun(in *resumption) (run workflow.Run, err error) {
+	from := workflow.Resumption{ResumeOptions: *cmp.Or(in.Body, &workflow.ResumeOptions{})}
+	if len(from.Skip) > 0 { // that would skip gates too
+		err = c.authorize(access.Administer, false)
+	}
+	if err == nil {
+		from.Run, from.Nested, err = c.family(in.ID)
+	}
+	if err != nil {
+		return run, err
+	}
+	return submit(c, fsm.ResumeRun, from)
+}
+
+func (c *call) deleteRun(in *byID) (workflow.Summary, error) {
+	top, nested, err := c.family(in.ID)
+	if core.Refused(err, core.NotFound) {
+		// This may be a retry, whose key still knows the answer.
+		return submit(c, fsm.DeleteRun, workflow.Remains{Summary: workflow.Summary{ID: in.ID}})
+	} else if err != nil {
+		return workflow.Summary{}, err
+	}
+	remains := workflow.Remains{Summary: top.Summary}
+	err = c.gather(&remains, top)
+	for _, id := range slices.Sorted(maps.Keys(nested)) {
+		remains.Nested, err = append(remains.Nested, nested[id].Summary), cmp.Or(err, c.gather(&remains, nested[id]))
+	}
+	if err != nil {
+		return workflow.Summary{}, err
+	}
+	return submit(c, fsm.DeleteRun, remains)
+}
+
+// gather adds a run's own jobs and gates, and not those that it kept from an earlier run.
+func (c *call) gather(remains *workflow.Remains, run workflow.Archive) error {
+	for _, name := range slices.Sorted(maps.Keys(run.Progress)) {
+		switch progress := run.Progress[name]; {
+		case progress.Kept:
+		case progress.JID != "":
+			remains.Jobs = append(remains.Jobs, progress.JID)
+		case progress.Gate != "":
+			g, found, err := replica.Stored(c.replica, gate.Closed, core.IDKey(progress.Gate))
+			if err != nil {
+				return err
+			} else if found {
+				remains.Gates = append(remains.Gates, g)
+			}
+		}
+	}
+	return nil
+}

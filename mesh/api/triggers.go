@@ -1,0 +1,52 @@
+package api
+
+import (
+	"cmp"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/schedule"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/subscription"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+)
+
+// triggerRoutes tell how the resources that work by themselves stand.
+func (s *server) triggerRoutes() {
+	handle(s, route{"inventoryHosts", "GET /api/v1/inventories/{name}", "Read an inventory's hosts, with those from its sources", access.Read}, (*call).inventoryHosts)
+	handle(s, route{"listSchedules", "GET /api/v1/schedules", "List the schedules' last and next times", access.Read},
+		func(c *call, _ *struct{}) ([]schedule.Status, error) {
+			return live(c, func(s *fsm.State) []schedule.Status { return s.Schedules.List() }), nil
+		})
+	handle(s, route{"listSubscriptions", "GET /api/v1/subscriptions", "List the subscriptions' lag and problems", access.Read},
+		func(c *call, _ *struct{}) ([]subscription.Status, error) {
+			return live(c, func(s *fsm.State) []subscription.Status { return s.Subscriptions.List() }), nil
+		})
+	handle(s, route{"listDeadLetters", "GET /api/v1/subscriptions/{name}/dead-letters", "List the events that a subscription gave up on", access.Read}, (*call).deadLetters)
+	handle(s, route{"redeliver", "POST /api/v1/subscriptions/{name}/redeliver", "Try each dead letter once more", access.Administer},
+		func(c *call, in *named) (subscription.Status, error) { return submit(c, fsm.Redeliver, in.Name) })
+}
+
+func (c *call) inventoryHosts(in *named) (spec.Hosts, error) {
+	return replica.Lookup(c.replica, func(s *fsm.State) (hosts spec.Hosts, err error) {
+		resource, err := s.Catalog.Get(spec.KindInventory, in.Name)
+		if err == nil {
+			hosts, _ = s.Projects.Hosts(resource.Inventory)
+		}
+		return hosts, err
+	})
+}
+
+func (c *call) deadLetters(in *named) ([]subscription.DeadLetter, error) {
+	_, err := c.getResource(&resourceRef{Kind: string(spec.KindSubscription), Name: in.Name})
+	if err = cmp.Or(err, c.replica.Flush()); err != nil {
+		return nil, err
+	}
+	letters := []subscription.DeadLetter{}
+	err = replica.Scan(c.replica, subscription.DeadLetters, store.Range{Prefix: subscription.Prefix(in.Name)}, func(_ string, letter subscription.DeadLetter) bool {
+		letters = append(letters, letter)
+		return true
+	})
+	return letters, err
+}

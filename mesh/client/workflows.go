@@ -1,0 +1,127 @@
+package client
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/schedule"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/subscription"
+	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/schema"
+)
+
+// StartRun starts a workflow.
+func (c *Client) StartRun(ctx context.Context, launch workflow.Launch) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, post(route("runs"), launch))
+}
+
+// RunFilter selects runs. An empty field selects all.
+type RunFilter struct{ Workflow, State string }
+
+// Runs lists runs, newest first.
+func (c *Client) Runs(ctx context.Context, filter RunFilter, page Page) ([]workflow.Run, error) {
+	return call[[]workflow.Run](ctx, c, get(route("runs"), page.query("workflow", filter.Workflow, "state", filter.State)))
+}
+
+// Run reads a run.
+func (c *Client) Run(ctx context.Context, id string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, get(route("runs", id), nil))
+}
+
+// Logs reads what one step of a run has printed, or all steps if step is empty. It can be narrowed to some nodes.
+func (c *Client) Logs(ctx context.Context, id, step string, nodes ...string) ([]schema.Log, error) {
+	return call[[]schema.Log](ctx, c, get(route("runs", id, "logs"), query("step", step, "node", strings.Join(nodes, ","))))
+}
+
+// Survey reads the questions of a workflow or rollout.
+func (c *Client) Survey(ctx context.Context, name string) (spec.Survey, error) {
+	return call[spec.Survey](ctx, c, get(route("surveys", name), nil))
+}
+
+// ResumeRun starts a run that repeats only what did not succeed in an earlier one.
+func (c *Client) ResumeRun(ctx context.Context, id string, options workflow.ResumeOptions) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, post(route("runs", id, "resume"), options))
+}
+
+// StopRun starts nothing more in a run, and lets its running work finish.
+func (c *Client) StopRun(ctx context.Context, id string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, action(route("runs", id, "stop"), nil))
+}
+
+// SkipPart lets a rollout go on past a stage, group, node or wait.
+func (c *Client) SkipPart(ctx context.Context, id, part string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, action(route("runs", id, "skip"), query("step", part)))
+}
+
+// CancelRun cancels one step of a run, or the whole run if step is empty.
+func (c *Client) CancelRun(ctx context.Context, id, step string) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, action(route("runs", id, "cancel"), query("step", step)))
+}
+
+// DeleteRun removes a finished run.
+func (c *Client) DeleteRun(ctx context.Context, id string) (workflow.Summary, error) {
+	return call[workflow.Summary](ctx, c, remove(route("runs", id)))
+}
+
+// Gates lists the pending gates, oldest first. With all it lists closed ones too, or the newest limit of them.
+func (c *Client) Gates(ctx context.Context, all bool, limit int) ([]gate.Gate, error) {
+	return call[[]gate.Gate](ctx, c, get(route("gates"), query("all", strconv.FormatBool(all), "limit", strconv.Itoa(limit))))
+}
+
+// Gate reads a gate.
+func (c *Client) Gate(ctx context.Context, id string) (gate.Gate, error) {
+	return call[gate.Gate](ctx, c, get(route("gates", id), nil))
+}
+
+// Decide approves or rejects a gate.
+func (c *Client) Decide(ctx context.Context, vote gate.Vote) (gate.Gate, error) {
+	verb := "reject"
+	if vote.Approved {
+		verb = "approve"
+	}
+	return call[gate.Gate](ctx, c, post(route("gates", vote.Gate, verb), schema.Comment{Comment: vote.Comment}))
+}
+
+// SetSecret stores a secret.
+func (c *Client) SetSecret(ctx context.Context, name, value string) (secret.Secret, error) {
+	return call[secret.Secret](ctx, c, post(route("secrets", name), schema.SecretValue{Value: value}))
+}
+
+// Secrets lists the secrets, without their values.
+func (c *Client) Secrets(ctx context.Context) ([]secret.Secret, error) {
+	return call[[]secret.Secret](ctx, c, get(route("secrets"), nil))
+}
+
+// DeleteSecret removes a secret.
+func (c *Client) DeleteSecret(ctx context.Context, name string) (secret.Secret, error) {
+	return call[secret.Secret](ctx, c, remove(route("secrets", name)))
+}
+
+// InventoryHosts reads an inventory's hosts, with those that its sources last gave.
+func (c *Client) InventoryHosts(ctx context.Context, name string) (spec.Hosts, error) {
+	return call[spec.Hosts](ctx, c, get(route("inventories", name), nil))
+}
+
+// Schedules lists the schedules with their last and next times.
+func (c *Client) Schedules(ctx context.Context) ([]schedule.Status, error) {
+	return call[[]schedule.Status](ctx, c, get(route("schedules"), nil))
+}
+
+// Subscriptions lists the subscriptions with their lag and problems.
+func (c *Client) Subscriptions(ctx context.Context) ([]subscription.Status, error) {
+	return call[[]subscription.Status](ctx, c, get(route("subscriptions"), nil))
+}
+
+// DeadLetters lists the events that a subscription gave up on, oldest first.
+func (c *Client) DeadLetters(ctx context.Context, name string) ([]subscription.DeadLetter, error) {
+	return call[[]subscription.DeadLetter](ctx, c, get(route("subscriptions", name, "dead-letters"), nil))
+}
+
+// Redeliver has each of a subscription's dead letters tried once more.
+func (c *Client) Redeliver(ctx context.Context, name string) (subscription.Status, error) {
+	return call[subscription.Status](ctx, c, action(route("subscriptions", name, "redeliver"), nil))
+}
