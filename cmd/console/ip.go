@@ -3,10 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -18,19 +14,29 @@ import (
 func (a *app) ipCommand() *cobra.Command {
 	return group("ip", "Validate addresses, and read the results",
 		a.addAddressesCommand(),
-		filtered(a.reads, "list", "List addresses", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
-			return a.printAddresses(mesh.ListAddresses(ctx, filter, client.Page{Brief: a.format == formatText}))
-		}),
+		a.listAddressesCommand(),
 		a.reads("show ADDRESS", "Show an address and each of its checks", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			address, err := mesh.Address(ctx, args[0])
 			return show(a, address, err, func() { a.printAddress(address) })
 		}),
+		a.reads("history ADDRESS", "List an address's attempts, newest first", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+			return a.printAttempts(mesh.AddressHistory(ctx, args[0]))
+		}),
+		a.reads("status", "Count the addresses, and show what the queues and validators are doing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+			status, err := mesh.ValidationStatus(ctx)
+			return show(a, status, err, func() { a.printValidationStatus(status) })
+		}),
+		filtered(a.writes, "recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
+			receipt, err := mesh.RecheckAddresses(ctx, filter)
+			return a.printReceipt(receipt, err)
+		}),
+		a.exportAddressesCommand(),
 		filtered(a.writes, "cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
 			receipt, err := mesh.CancelAddresses(ctx, filter)
 			return show(a, receipt, err, func() { a.printf("%d canceled", receipt.Changed) })
 		}),
 		a.pauseCommand("pause", "Stop claiming addresses", true),
-		a.pauseCommand("resume", "Claim addresses again, even with a site down", false),
+		a.pauseCommand("resume", "Overrule what holds the queue, and take back nodes that were set aside", false),
 	)
 }
 
@@ -48,108 +54,48 @@ func filtered(command func(string, string, cobra.PositionalArgs, handler) *cobra
 	return cmd
 }
 
-func (a *app) addAddressesCommand() *cobra.Command {
-	var addition ipqueue.Addition
-	var files []string
-	var wait bool
-	cmd := a.writes("add [ADDRESS|CIDR|RANGE ...]", "Queue addresses; a finished one is checked again", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) (err error) {
-		if addition.Addresses, err = gatherAddresses(args, files); err != nil {
-			return err
+func (a *app) listAddressesCommand() *cobra.Command {
+	var as string
+	cmd := filtered(a.reads, "list", "List addresses", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
+		if as != "" {
+			return a.exportAddresses(ctx, mesh, filter, as)
 		}
-		if wait {
-			return a.validate(ctx, mesh, addition)
-		}
-		receipt, err := mesh.AddAddresses(ctx, addition)
-		if receipt.Queue.Paused {
-			a.noteQueue(receipt.Queue)
-		}
-		return show(a, receipt, err, func() { a.printf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged) })
+		return a.printAddresses(mesh.ListAddresses(ctx, filter, client.Page{Brief: a.format == formatText}))
 	})
-	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n  opsmesh ip add -f addresses.csv"
-	flags := cmd.Flags()
-	flags.StringArrayVarP(&files, "file", "f", nil, "a text or CSV `file` of addresses, or - for standard input")
-	flags.StringVar(&addition.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
-	flags.BoolVar(&wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
+	cmd.Flags().StringVar(&as, "format", "", "csv or json, as export writes them")
 	return cmd
 }
 
-func gatherAddresses(items, files []string) ([]string, error) {
-	for _, name := range files {
-		content, err := client.ReadText(name)
-		if err != nil {
-			return nil, err
-		}
-		more, err := spec.ParseAddressList(spec.File{Name: name, Content: content})
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, more...)
-	}
-	if len(items) == 0 {
-		return nil, misuse{errors.New("give addresses, or a file of them with -f")}
-	}
-	return items, nil
+func (a *app) exportAddressesCommand() *cobra.Command {
+	var as string
+	cmd := filtered(a.reads, "export", "Write results as CSV or JSON", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
+		return a.exportAddresses(ctx, mesh, filter, cmp.Or(as, string(a.format)))
+	})
+	cmd.Flags().StringVar(&as, "format", "", "csv (the default), or json, which has every check")
+	cmd.Example = "  opsmesh ip export --result pass > good.csv\n  opsmesh ip export 127.0.10.0/24 --format json"
+	return cmd
 }
 
-func (a *app) validate(ctx context.Context, mesh *client.Client, addition ipqueue.Addition) error {
-	finished := 0
-	addresses, err := mesh.Validate(ctx, addition, client.Progress{Queue: a.noteQueue, Finished: func(address ipqueue.Summary, total int) {
-		if finished++; a.format == formatText {
-			a.notef("[%d/%d] %s: %s", finished, total, address.Address, cmp.Or(string(address.Result), string(address.State)))
-		}
-	}})
-	if err = a.printAddresses(addresses, err); err == nil && slices.ContainsFunc(addresses, func(a ipqueue.Address) bool { return a.Result != ipqueue.Pass }) {
-		return exitCode(exitFailed)
+func (a *app) exportAddresses(ctx context.Context, mesh *client.Client, filter ipqueue.Filter, as string) error {
+	if err := spec.OneOf("the format", client.ExportFormat(as), client.ExportCSV, client.ExportJSON); err != nil {
+		return misuse{err}
 	}
+	_, err := mesh.ExportAddresses(ctx, verbatimOutput{a}, filter, client.ExportFormat(as))
 	return err
 }
 
-func (a *app) noteQueue(queue ipqueue.QueueStatus) {
-	a.notef("validation %s: %s", queue.Validation, cmp.Or(queue.Reason, "going on"))
-}
+type verbatimOutput struct{ *app }
 
-func (a *app) printAddresses(addresses []ipqueue.Address, err error) error {
-	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON", func(a ipqueue.Address) []string {
-		return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished), a.Reason}
-	})
-}
-
-func (a *app) printAddress(address ipqueue.Address) {
-	var fields table
-	fields.field("Address", address.Address)
-	fields.field("State", string(address.State))
-	fields.field("Result", string(address.Result))
-	fields.field("Reason", address.Reason)
-	fields.field("Validation", address.Validation)
-	if address.Attempt > 0 {
-		fields.field("Attempt", fmt.Sprintf("%d, on %s", address.Attempt, address.Validator))
-	}
-	if address.SelfCheck != nil {
-		fields.field("Seen as", cmp.Or(address.SelfCheck.Detected, "no IP echo answered"))
-	}
-	fields.field("Finished", clock(address.Finished))
-	if a.printTable(fields); len(address.Checks) == 0 {
-		return
-	}
-	a.printf("")
-	checks := table{{"SOURCE", "CHECK", "TARGET", "RESULT", "LATENCY", "REASON"}}
-	for _, check := range address.Checks {
-		result := "FAILED"
-		if check.Success {
-			result = "ok"
-		}
-		checks.add(check.Source, string(check.Type), check.Target, result, fmt.Sprintf("%.1f ms", check.LatencyMS), check.Reason)
-	}
-	a.printTable(checks)
+func (v verbatimOutput) Write(text []byte) (int, error) {
+	v.printVerbatim(string(text))
+	return len(text), nil
 }
 
 func (a *app) pauseCommand(verb, summary string, paused bool) *cobra.Command {
 	var validation string
 	cmd := a.writes(verb, summary, cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 		queues, err := mesh.PauseQueue(ctx, validation, paused)
-		return list(a, queues, err, "VALIDATION,QUEUED,ACTIVE,STATE", func(q ipqueue.QueueStatus) []string {
-			return []string{q.Validation, strconv.Itoa(q.Queued), strconv.Itoa(q.Active), cmp.Or(q.Reason, "running")}
-		})
+		return show(a, queues, err, func() { a.printQueues(queues) })
 	})
 	cmd.Flags().StringVar(&validation, "validation", "", "only this Validation's queue")
 	return cmd

@@ -3,133 +3,71 @@ package probe
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"net/netip"
-	"strings"
-	"syscall"
-	"time"
 
 	"opsmesh/fsm/task"
 )
 
 // Hold has this node take an address: it listens for the sites, makes the self-check and then the egress checks,
-// and goes on listening until the task is canceled. Success then says that it listened all along.
+// and goes on listening until the task is canceled. Success then says that it listened all along. It returns by
+// itself only if it cannot take this address, or is broken.
 func Hold(ctx context.Context, hold task.Hold, report func(task.Report)) task.Result {
-	address, err := netip.ParseAddr(hold.Address)
-	if err != nil {
+	report(task.Report{Finding: &task.Finding{Received: true}})
+	address, badAddress := netip.ParseAddr(hold.Address)
+	local, badLocal := netip.ParseAddr(cmp.Or(hold.FixedIP, hold.Address))
+	if err := errors.Join(badAddress, badLocal); err != nil {
 		return task.Failure(task.Broken, err.Error())
 	}
-	o := origin{address}
-	listeners, err := o.listen(ctx, hold.Listen)
-	defer func() {
-		for _, listener := range listeners {
-			_ = listener.Close()
-		}
-	}()
-	if err == nil {
-		err = o.checkFromWithin(ctx, hold, report)
+	h := holder{origin: origin{address: local, resolver: resolverAt(hold.Egress.Nameserver)}, hold: hold, public: address, report: report}
+	switch owned, err := h.owned(ctx); {
+	case err != nil:
+		return task.Failure(task.Broken, err.Error())
+	case !owned && hold.FixedIP == "":
+		return task.Failure(task.Returned, fmt.Sprintf("mock mode needs an address that the validator owns, and %s is not one", address))
+	case !owned: // as in a container; the self-check shows whether its traffic takes the port all the same
+		h.address = netip.IPv4Unspecified()
 	}
-	if err != nil {
+	if err := h.run(ctx); err != nil {
 		return task.Failure(task.Broken, err.Error())
 	}
-	<-ctx.Done()
 	return task.Result{Success: true, Ending: task.Canceled}
 }
 
-func (o origin) checkFromWithin(ctx context.Context, hold task.Hold, report func(task.Report)) error {
-	result, err := o.selfCheck(ctx, hold.Echoes, hold.Egress.Timeout)
-	if err != nil || ctx.Err() != nil {
+type holder struct {
+	origin
+	hold   task.Hold
+	public netip.Addr
+	report func(task.Report)
+}
+
+func (h holder) run(ctx context.Context) error {
+	var ports reception
+	defer ports.close()
+	if err := ports.open(ctx, h.origin, h.hold.Listen); err != nil {
 		return err
 	}
-	if report(task.Report{Finding: &task.Finding{SelfCheck: &result}}); !result.Success {
+	if err := h.checkFromWithin(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	<-ctx.Done()
+	return ports.intact()
+}
+
+func (h holder) checkFromWithin(ctx context.Context) error {
+	result, err := h.selfCheck(ctx, h.hold, h.public)
+	switch {
+	case err != nil || ctx.Err() != nil:
+		return err
+	case result.Success:
+	case h.address.IsUnspecified():
+		return fmt.Errorf("the self-check failed, and this node does not have %s, the fixed IP of the port: is port_id its own? %s", h.hold.FixedIP, result.Reason)
+	case h.hold.FixedIP != "" && result.Detected == h.hold.FixedIP:
+		return fmt.Errorf("ip_echo must be outside the cloud's private network, but %s", result.Reason)
+	}
+	if h.report(task.Report{Finding: &task.Finding{SelfCheck: &result}}); !result.Success {
 		return nil
 	}
-	return o.checkAll(ctx, hold.Egress, report)
-}
-
-// listen first binds any port, so that nothing is sent for an address that is not this host's.
-func (o origin) listen(ctx context.Context, ports []int) (listeners []net.Listener, err error) {
-	for _, port := range append([]int{0}, ports...) {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", netip.AddrPortFrom(o.address, uint16(port)).String())
-		switch {
-		case errors.Is(err, syscall.EADDRNOTAVAIL):
-			return listeners, fmt.Errorf("mock mode needs an address that the validator owns, and %s is not one", o.address)
-		case errors.Is(err, syscall.EADDRINUSE): // another program answers there
-		case err != nil:
-			return listeners, fmt.Errorf("cannot listen for the sites: %w", err)
-		case port == 0:
-			_ = listener.Close()
-		default:
-			listeners = append(listeners, listener)
-			go answer(listener)
-		}
-	}
-	return listeners, nil
-}
-
-func answer(listener net.Listener) {
-	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-		_ = conn.Close()
-	}
-}
-
-// selfCheck asks all echoes at once. One that sees the address settles it, since echoes do fail and lie.
-func (o origin) selfCheck(ctx context.Context, echoes []string, timeout time.Duration) (task.SelfCheck, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	type sighting struct {
-		echo string
-		seen netip.Addr
-		err  error
-	}
-	sightings := make(chan sighting, len(echoes))
-	for _, echo := range echoes {
-		go func() {
-			seen, err := o.askEcho(ctx, echo)
-			sightings <- sighting{echo, seen, err}
-		}()
-	}
-	var result task.SelfCheck
-	var silent []string
-	for range echoes {
-		switch s := <-sightings; {
-		case s.seen == o.address:
-			return task.SelfCheck{Success: true, Detected: s.seen.String()}, nil
-		case ownTrouble(s.err) != nil:
-			return result, s.err
-		case s.err != nil:
-			silent = append(silent, s.echo+": "+plain(s.err, timeout))
-		default:
-			result = task.SelfCheck{Detected: s.seen.String(), Reason: fmt.Sprintf("%s saw the address %s, not %s", s.echo, s.seen, o.address)}
-		}
-	}
-	if result.Detected == "" {
-		result.Reason = strings.Join(silent, "; ")
-	}
-	return result, nil
-}
-
-// askEcho reads the answer strictly: an address somewhere in an error page is no sighting.
-func (o origin) askEcho(ctx context.Context, url string) (netip.Addr, error) {
-	status, body, err := o.get(ctx, url)
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	if status != http.StatusOK {
-		return netip.Addr{}, fault(fmt.Sprintf("HTTP %d", status))
-	}
-	var document struct{ IP, Origin string }
-	text := strings.TrimSpace(string(body))
-	if json.Unmarshal(body, &document) == nil {
-		text = cmp.Or(document.IP, document.Origin)
-	}
-	seen, err := netip.ParseAddr(text)
-	if err != nil {
-		return seen, fault(fmt.Sprintf("the answer is not an address: %.40q", body))
-	}
-	return seen.Unmap(), nil
+	return h.checkAll(ctx, h.hold.Egress, h.report)
 }

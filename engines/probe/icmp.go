@@ -1,7 +1,7 @@
 package probe
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	pings = 3
-	// pingWait is how long one echo is waited for before the next is sent.
+	// A burst of pings is sent together, and repeated while none at all has returned.
+	burst, maxBursts = 4, 3
+	// pingWait is how long a burst is waited for.
 	pingWait = time.Second
 )
 
@@ -24,11 +25,14 @@ type pinger struct {
 	conn           *icmp.PacketConn
 	to             net.Addr
 	request, reply icmp.Type
+	// pending is when each unanswered ping left. The payload is the key, since the kernel or a NAT may rewrite the id.
+	pending map[string]time.Time
+	trips   []time.Duration
 }
 
 // openPinger prefers the unprivileged kind of socket.
 func (o origin) openPinger(target netip.Addr) (*pinger, error) {
-	p := &pinger{request: ipv4.ICMPTypeEcho, reply: ipv4.ICMPTypeEchoReply, to: &net.UDPAddr{IP: target.AsSlice()}}
+	p := &pinger{pending: map[string]time.Time{}, request: ipv4.ICMPTypeEcho, reply: ipv4.ICMPTypeEchoReply, to: &net.UDPAddr{IP: target.AsSlice()}}
 	datagram, raw, from := "udp4", "ip4:icmp", "0.0.0.0"
 	if target.Is6() {
 		p.request, p.reply, datagram, raw, from = ipv6.ICMPTypeEchoRequest, ipv6.ICMPTypeEchoReply, "udp6", "ip6:ipv6-icmp", "::"
@@ -48,7 +52,7 @@ func (o origin) openPinger(target netip.Addr) (*pinger, error) {
 
 // ping passes if any echo returns. It gives their mean round trip, and notes any loss.
 func (o origin) ping(ctx context.Context, host string) (latency time.Duration, note string, err error) {
-	targets, err := net.DefaultResolver.LookupNetIP(ctx, o.family("ip"), host)
+	targets, err := o.resolver.LookupNetIP(ctx, o.family("ip"), host)
 	if err != nil {
 		return 0, "", err
 	}
@@ -58,49 +62,55 @@ func (o origin) ping(ctx context.Context, host string) (latency time.Duration, n
 	}
 	defer p.conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = p.conn.Close() })()
-	var total time.Duration
-	sent, answered := 0, 0
-	for ; sent < pings && ctx.Err() == nil; sent++ {
-		began := time.Now()
-		returned, err := p.echo(sent)
-		if err != nil && ctx.Err() == nil {
+	for i := 0; i < maxBursts && len(p.trips) == 0 && ctx.Err() == nil; i++ {
+		if err := p.sendBurst(); err != nil && ctx.Err() == nil {
 			return 0, "", err
 		}
-		if returned {
-			total, answered = total+time.Since(began), answered+1
-		}
+		p.collect()
 	}
-	if answered < sent {
-		note = fmt.Sprintf("%d of %d pings were lost", sent-answered, sent)
+	lost, answered := len(p.pending), len(p.trips)
+	if lost > 0 {
+		note = fmt.Sprintf("%d of %d pings were lost", lost, lost+answered)
 	}
 	if answered == 0 {
-		return 0, "", fault(note)
+		return 0, "", fault(cmp.Or(note, "there was no time to send a ping"))
 	}
-	return total / time.Duration(answered), note, nil
+	for _, trip := range p.trips {
+		latency += trip / time.Duration(answered)
+	}
+	return latency, note, nil
 }
 
-// echo knows its reply by the payload, since the kernel or a NAT may rewrite the id.
-func (p *pinger) echo(seq int) (returned bool, err error) {
-	payload := []byte(rand.Text())
-	packet, err := (&icmp.Message{Type: p.request, Body: &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: seq, Data: payload}}).Marshal(nil)
-	if err == nil {
-		_, err = p.conn.WriteTo(packet, p.to)
-	}
-	if err == nil {
-		err = p.conn.SetReadDeadline(time.Now().Add(pingWait))
-	}
-	if err != nil {
-		return false, err
-	}
-	for buffer := make([]byte, 1500); ; {
-		n, _, readErr := p.conn.ReadFrom(buffer)
-		if readErr != nil {
-			return false, nil //nolint:nilerr // no reply came in time
+func (p *pinger) sendBurst() error {
+	for range burst {
+		payload := rand.Text()
+		echo := &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: len(p.pending), Data: []byte(payload)}
+		packet, err := (&icmp.Message{Type: p.request, Body: echo}).Marshal(nil)
+		if err != nil {
+			return err
 		}
-		if message, err := icmp.ParseMessage(p.reply.Protocol(), buffer[:n]); err == nil && message.Type == p.reply {
-			if echo, ok := message.Body.(*icmp.Echo); ok && bytes.Equal(echo.Data, payload) {
-				return true, nil
-			}
+		p.pending[payload] = time.Now()
+		if _, err := p.conn.WriteTo(packet, p.to); err != nil {
+			return err
+		}
+	}
+	return p.conn.SetReadDeadline(time.Now().Add(pingWait))
+}
+
+// collect reads replies until all are in, or the time is up.
+func (p *pinger) collect() {
+	for buffer := make([]byte, 1500); len(p.pending) > 0; {
+		n, _, err := p.conn.ReadFrom(buffer)
+		if err != nil {
+			return
+		}
+		message, err := icmp.ParseMessage(p.reply.Protocol(), buffer[:n])
+		if err != nil || message.Type != p.reply {
+			continue
+		}
+		if echo, ok := message.Body.(*icmp.Echo); ok && !p.pending[string(echo.Data)].IsZero() {
+			p.trips = append(p.trips, time.Since(p.pending[string(echo.Data)]))
+			delete(p.pending, string(echo.Data))
 		}
 	}
 }

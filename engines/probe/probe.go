@@ -4,12 +4,12 @@ package probe
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
-	"net/url"
 	"os"
 	"sync"
 	"syscall"
@@ -25,20 +25,31 @@ const atOnce = 256
 // trouble is a fault of the node's own, which says nothing about the address.
 type trouble struct{ error }
 
-// Inbound checks an address from a site.
+// Inbound checks an address from a site. Given echoes instead, it reports what they see of this node.
 func Inbound(ctx context.Context, probes task.Probe, report func(task.Report)) task.Result {
-	err := origin{}.checkAll(ctx, probes, report)
+	o := origin{resolver: resolverAt(probes.Nameserver)}
+	var err error
+	if len(probes.Echoes) > 0 {
+		err = o.control(ctx, probes, report)
+	} else {
+		err = o.checkAll(ctx, probes, report)
+	}
 	switch {
-	case err != nil:
-		return task.Failure(task.Broken, err.Error())
 	case ctx.Err() != nil:
 		return task.Failure(task.Canceled, "canceled")
+	case err != nil:
+		return task.Failure(task.Broken, err.Error())
 	}
 	return task.Result{Success: true, Ending: task.Returned}
 }
 
-// origin is where checks are sent from: an address, or wherever the host's routes say if it is the zero address.
-type origin struct{ address netip.Addr }
+// origin is where checks are sent from.
+type origin struct {
+	// address is the zero address to leave the choice to the host's routes, or an unspecified one to fix the family.
+	address  netip.Addr
+	resolver *net.Resolver
+	roots    *x509.CertPool // nil for the system's
+}
 
 // checkAll reports each check as it ends, and returns the first trouble.
 func (o origin) checkAll(ctx context.Context, probes task.Probe, report func(task.Report)) error {
@@ -75,6 +86,10 @@ func (o origin) check(ctx context.Context, probe spec.Probe, timeout time.Durati
 		err = o.connect(ctx, probe.Dial, expectSSH)
 	case spec.CheckICMP:
 		latency, note, err = o.ping(ctx, probe.Dial)
+	case spec.CheckReverseDNS:
+		note, err = o.reverseDNS(ctx, probe.Dial)
+	case spec.CheckDNSBL:
+		err = o.blockList(ctx, probe.Dial, probe.Target)
 	default:
 		err = trouble{fmt.Errorf("this node's version has no %s check", probe.Type)}
 	}
@@ -100,25 +115,26 @@ func ownTrouble(err error) error {
 	return nil
 }
 
+func timedOut(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
 // plain says what went wrong without repeating the target.
 func plain(err error, timeout time.Duration) string {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return "cannot resolve " + dns.Name + ": " + dns.Err
-	}
 	if finding, ok := errors.AsType[fault](err); ok {
 		return string(finding)
 	}
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return "cannot resolve " + dns.Name + ": " + dns.Err
+	}
+	if timedOut(err) {
 		return fmt.Sprintf("no answer within %s", timeout)
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error()
 	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
-	}
-	if errors.Is(err, io.EOF) {
-		return "the connection was closed without an answer"
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "the other end closed the connection"
 	}
 	return err.Error()
 }

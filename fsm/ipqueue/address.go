@@ -80,6 +80,25 @@ type Address struct {
 	Summary
 	SelfCheck *task.SelfCheck `json:"self_check,omitempty"`
 	Checks    []task.Check    `json:"checks,omitzero"`
+	Sources   []Source        `json:"sources,omitempty"`
+	Trail     []Note          `json:"events,omitempty" doc:"What happened in this attempt, in order."`
+}
+
+// Source says how many of its checks the validator or a site has reported.
+type Source struct {
+	Name     string `json:"source"`
+	Node     string `json:"node"`
+	Reported int    `json:"reported"`
+	Expected int    `json:"expected"`
+	Complete bool   `json:"complete"`
+}
+
+// Note is one step of an attempt.
+type Note struct {
+	Time     time.Time `json:"time"`
+	Event    string    `json:"event" doc:"A state, config_received or self_check_result."`
+	Detail   string    `json:"detail,omitempty"`
+	Detected string    `json:"detected_egress_ip,omitempty"`
 }
 
 // Tag starts the tags of an address's events.

@@ -4,19 +4,26 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 )
 
-// MaxAttempts is how often an address is tried before the mesh's own trouble blocks it.
-const MaxAttempts = 3
+// maxReason bounds a text that a node or the cloud gives.
+const maxReason = 600
 
 // lease is one attempt's hold on a validator. It freezes what is expected, so an edit reaches only later attempts.
 type lease struct {
+	Hold    task.Hold
 	Sources []source // the validator first, then the sites
+	Binding *binding // nil in mock mode
+	Holding bool     // the validator's task has yet to end
 	Outcome outcome  // known once the address is releasing
+	// Control is the task that asks the IP echoes without the address, after they were silent with it.
+	Control     string
+	ControlDone bool
 }
 
 // source is a node that owes checks.
@@ -24,58 +31,99 @@ type source struct {
 	Name, Node, Task string
 	Probe            task.Probe
 	Reported         int
+	// Excused is a site that is down, and that the operator has said not to wait for.
+	Excused bool
 }
 
 func (s source) complete() bool { return s.Reported == len(s.Probe.Checks) }
 
-func (m *Machine) claim(e *entry, validator string, config *spec.Validation) {
-	a := &e.Address
-	a.Attempt++
-	a.Validator, a.Reason, a.SelfCheck, a.Checks = validator, "", nil, []task.Check{}
-	e.Tried, e.FirstClaim = append(e.Tried, validator), cmp.Or(e.FirstClaim, m.ledger.Now())
-	m.holding[validator] = e
-	m.queues.Get(a.Validation).active++
+func (s source) awaited() bool { return !s.complete() && !s.Excused }
 
-	egress, _ := config.EgressProbes() // checked when it was parsed
-	hold := &task.Hold{
-		Address: a.Address, Listen: config.ListenPorts(), Echoes: config.IPEcho,
-		Egress: task.Probe{Checks: egress, Timeout: config.CheckTimeout()},
+func (l *lease) describe() []Source {
+	sources := make([]Source, len(l.Sources))
+	for i, s := range l.Sources {
+		sources[i] = Source{Name: s.Name, Node: s.Node, Reported: s.Reported, Expected: len(s.Probe.Checks), Complete: s.complete()}
 	}
-	e.Lease = &lease{Sources: []source{{Name: egressSource, Node: validator, Probe: hold.Egress}}}
+	return sources
+}
+
+func (m *Machine) claim(e *entry, validator spec.Validator, config *spec.Validation) {
+	a, q := &e.Address, m.queues.Get(config.Name)
+	*a = Address{Summary: a.Summary, Checks: []task.Check{}}
+	a.Attempt++
+	a.Validator, a.Reason = validator.Node, ""
+	e.Tried, m.holding[validator.Node] = append(e.Tried, validator.Node), e
+	q.active++
+
+	targets, _ := config.EgressProbes() // checked when it was parsed
+	egress := task.Probe{Checks: append(targets, config.DNSProbes(a.Address)...), Timeout: config.CheckTimeout(), Nameserver: config.Nameserver()}
 	inbound := task.Probe{Checks: config.InboundProbes(a.Address), Timeout: config.CheckTimeout()}
-	for _, site := range config.Sites {
-		e.Lease.Sources = append(e.Lease.Sources, source{Name: siteSource(site.Name), Node: site.Node, Probe: inbound})
+	e.Lease = &lease{
+		Hold:    task.Hold{Address: a.Address, Settle: config.Settle(), Listen: config.ListenPorts(), Echoes: config.IPEcho, Egress: egress},
+		Sources: []source{{Name: egressSource, Node: validator.Node, Probe: egress}},
 	}
-	// In mock mode the validator already owns the address, so there is nothing to wait for.
-	m.enter(e, Associating)
-	m.assign(e, &e.Lease.Sources[0], task.Work{Hold: hold})
+	for _, site := range config.Sites {
+		e.Lease.Sources = append(e.Lease.Sources, source{
+			Name: siteSource(site.Name), Node: site.Node, Probe: inbound, Excused: slices.Contains(q.Excused, site.Name),
+		})
+	}
+	a.Sources = e.Lease.describe()
+	if config.Real() {
+		e.Lease.Binding = &binding{Lease: m.ledger.Next("lease", 0), Port: PortOf(validator, config)}
+		m.openWindow(e, Associating)
+	} else {
+		m.enter(e, Associating)
+		m.startHold(e)
+	}
+}
+
+func (m *Machine) startHold(e *entry) {
+	l := e.Lease
+	l.Holding, l.Sources[0].Task = true, m.assign(e, e.Address.Validator, task.Work{Hold: new(l.Hold)})
 	m.openWindow(e, SelfCheck)
 }
 
-func (m *Machine) assign(e *entry, s *source, work task.Work) {
-	s.Task = m.tasks.Create(task.Task{
-		Node: s.Node, Attempt: e.Address.Attempt, Owner: task.Owner{Kind: ownerKind, ID: e.Address.Address}, Work: work,
+func (m *Machine) assign(e *entry, node string, work task.Work) string {
+	return m.tasks.Create(task.Task{
+		Node: node, Attempt: e.Address.Attempt, Owner: task.Owner{Kind: ownerKind, ID: e.Address.Address}, Work: work,
 	}, m.config(e.Address.Validation).Window())
 }
 
+// openWindow enters a state that must be left in time.
 func (m *Machine) openWindow(e *entry, state State) {
-	m.window.Set(e.Address.Address, m.ledger.Now().Add(m.config(e.Address.Validation).Window()))
+	span := m.config(e.Address.Validation).Window()
+	if state == SelfCheck {
+		span += e.Lease.Hold.Settle
+	}
+	m.window.Set(e.Address.Address, m.ledger.Now().Add(span))
 	m.enter(e, state)
 }
 
-// sourceOf finds whose task this is, or nothing if it belongs to an earlier attempt.
-func (m *Machine) sourceOf(t *task.Task) (*entry, *source) {
-	if e := m.entries.Get(Key(t.Owner.ID)); e != nil && e.Lease != nil {
-		if i := slices.IndexFunc(e.Lease.Sources, func(s source) bool { return s.Task == t.ID }); i >= 0 {
-			return e, &e.Lease.Sources[i]
-		}
+// ownerOf finds the address whose current attempt the task belongs to, and the source unless it is the control.
+func (m *Machine) ownerOf(t *task.Task) (*entry, *source) {
+	e := m.entries.Get(Key(t.Owner.ID))
+	if e == nil || e.Lease == nil {
+		return nil, nil
+	}
+	if i := slices.IndexFunc(e.Lease.Sources, func(s source) bool { return s.Task == t.ID }); i >= 0 {
+		return e, &e.Lease.Sources[i]
+	} else if e.Lease.Control == t.ID {
+		return e, nil
 	}
 	return nil, nil
 }
 
 func (m *Machine) found(t *task.Task, finding task.Finding) {
-	switch e, s := m.sourceOf(t); {
+	switch e, s := m.ownerOf(t); {
 	case e == nil:
+	case s == nil:
+		if seen := finding.SelfCheck; seen != nil && seen.Detected != "" && seen.Detected != e.Address.Address {
+			m.standing(e.Address.Validation, t.Node).Heard = m.ledger.Now()
+		}
+	case finding.Received && e.Address.State == SelfCheck:
+		m.note(&e.Address, Note{Event: "config_received", Detail: "by " + t.Node})
+		m.save(e)
+		m.ledger.Emit(Tag(e.Address.Address)+"config_received", core.JSON(map[string]string{"address": e.Address.Address, "validator": t.Node}))
 	case finding.SelfCheck != nil && e.Address.State == SelfCheck:
 		m.selfChecked(e, *finding.SelfCheck)
 	case finding.Check != nil && e.Address.State == Checking:
@@ -83,114 +131,88 @@ func (m *Machine) found(t *task.Task, finding task.Finding) {
 	}
 }
 
+func clipped(text string) string {
+	if len(text) > maxReason {
+		text = text[:maxReason] + "..."
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
 func (m *Machine) selfChecked(e *entry, result task.SelfCheck) {
-	a, q := &e.Address, m.queues.Get(e.Address.Validation)
+	a := &e.Address
+	result = task.SelfCheck{Success: result.Detected == a.Address, Detected: clipped(result.Detected), Reason: clipped(result.Reason)}
 	a.SelfCheck = &result
+	m.note(a, Note{Event: "self_check_result", Detail: cmp.Or(result.Reason, "passed"), Detected: result.Detected})
 	m.ledger.Emit(Tag(a.Address)+"self_check_result", core.JSON(struct {
 		Address string `json:"address"`
 		task.SelfCheck
 	}{a.Address, result}))
-	if result.Detected != "" {
-		q.LastEcho = m.ledger.Now()
-		m.queues.Put(a.Validation, q)
+	validator := m.standing(a.Validation, a.Validator)
+	if result.Detected == "" {
+		m.release(e, outcome{State: Queued, Reason: "no IP echo answered: " + result.Reason, Unheard: m.ledger.Now()})
+		return
 	}
-	switch {
+	switch validator.Heard = m.ledger.Now(); {
 	case result.Success:
-		for i := range e.Lease.Sources[1:] {
-			site := &e.Lease.Sources[i+1]
-			m.assign(e, site, task.Work{Probe: &site.Probe})
-		}
-		m.openWindow(e, Checking)
-	case result.Detected != "":
-		m.release(e, verdict(Fail, "self-check: "+result.Reason))
-	case a.Attempt >= MaxAttempts && !q.LastEcho.Before(e.FirstClaim):
-		m.release(e, verdict(Fail, "self-check: the IP echo answers other addresses, but not this one: "+result.Reason))
+		validator.LastSeenAs = a.Address
+		m.startChecks(e)
+	case e.Lease.Binding != nil && result.Detected == validator.LastSeenAs:
+		m.release(e, blame(a.Validator, "the cloud still maps the validator to its previous address, "+result.Detected))
 	default:
-		m.release(e, retry("no IP echo answered: "+result.Reason))
+		m.release(e, verdict(Fail, "self-check: "+result.Reason))
 	}
+}
+
+func (m *Machine) startChecks(e *entry) {
+	for i := range e.Lease.Sources[1:] {
+		if site := &e.Lease.Sources[i+1]; !site.Excused {
+			site.Task = m.assign(e, site.Node, task.Work{Probe: new(site.Probe)})
+		}
+	}
+	m.openWindow(e, Checking)
+	m.judgeIfComplete(e)
 }
 
 func (m *Machine) checked(e *entry, s *source, check task.Check) {
 	a := &e.Address
-	check.Source = s.Name
+	check.Source, check.Reason = s.Name, clipped(check.Reason)
 	expected := slices.ContainsFunc(s.Probe.Checks, func(p spec.Probe) bool { return p.Type == check.Type && p.Target == check.Target })
 	place, repeated := slices.BinarySearchFunc(a.Checks, check, compareChecks)
 	if !expected || repeated || math.IsNaN(check.LatencyMS) || math.IsInf(check.LatencyMS, 0) {
 		return
 	}
-	a.Checks = slices.Insert(slices.Clip(a.Checks), place, check) // a copy, as readers may hold the old list
 	s.Reported++
+	// Both are copies, as readers may hold the old lists.
+	a.Checks, a.Sources = slices.Insert(slices.Clip(a.Checks), place, check), e.Lease.describe()
 	m.save(e)
 	m.ledger.Emit(Tag(a.Address)+"check", core.JSON(struct {
 		Address string `json:"address"`
 		task.Check
 	}{a.Address, check}))
-	if !slices.ContainsFunc(e.Lease.Sources, func(s source) bool { return !s.complete() }) {
-		m.release(e, judge(a.Checks, e.Lease.Sources))
-	}
+	m.judgeIfComplete(e)
 }
 
 func compareChecks(a, b task.Check) int {
 	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Type, b.Type))
 }
 
-func (m *Machine) windowEnded(address string) {
-	if e := m.entries.Get(Key(address)); e.Address.State == Checking {
+func (m *Machine) judgeIfComplete(e *entry) {
+	if !slices.ContainsFunc(e.Lease.Sources, source.awaited) {
 		m.release(e, judge(e.Address.Checks, e.Lease.Sources))
-	} else {
-		m.release(e, retry("validator "+e.Address.Validator+" did not report its self-check in time"))
 	}
 }
 
-// release has the validator let go of the address. The first outcome stands, unless the operator cancels.
-func (m *Machine) release(e *entry, result outcome) {
-	if e.Address.State != Releasing || result.State == Canceled {
-		e.Lease.Outcome = result
-		m.save(e)
-	}
-	if e.Address.State == Releasing {
-		return
-	}
-	m.window.Clear(e.Address.Address)
-	for _, s := range e.Lease.Sources {
-		m.tasks.Cancel(s.Task)
-	}
-	m.enter(e, Releasing)
-}
-
-func (m *Machine) taskEnded(t *task.Task, result task.Result) {
-	e, s := m.sourceOf(t)
-	if e == nil {
-		return
-	}
-	trouble := retry(t.Node + ": " + cmp.Or(result.Reason, string(result.Ending)))
-	if s.Name != egressSource {
-		if result.Ending == task.Broken {
-			m.release(e, trouble)
-		}
-		return
-	}
-	m.release(e, trouble)
-	// A validator that broke down was not listening for the sites, so only a pass can still be believed.
-	held := result.Ending == task.Canceled && result.Success
-	if found := e.Lease.Outcome; !held && found.State == Done && found.Verdict != Pass {
-		e.Lease.Outcome = trouble
-	}
-	m.conclude(e)
-}
-
-func (m *Machine) conclude(e *entry) {
-	a, result := &e.Address, e.Lease.Outcome
-	delete(m.holding, a.Validator)
-	m.queues.Get(a.Validation).active--
-	e.Lease, a.Result, a.Reason = nil, result.Verdict, result.Reason
-	if result.State == Queued && a.Attempt >= MaxAttempts {
-		result.State = Blocked
-	}
-	if m.archive(*a, result.State); result.State == Queued {
-		m.enqueue(e)
-	} else {
-		m.enter(e, result.State)
+func (m *Machine) windowEnded(address string) {
+	e := m.entries.Get(Key(address))
+	switch a := &e.Address; a.State {
+	case Associating:
+		validator := m.standing(a.Validation, a.Validator)
+		validator.Vetted = false // so that it takes no more addresses until the cloud answers
+		m.release(e, retry("the cloud did not attach the address in time: "+cmp.Or(validator.Trouble, "no answer")))
+	case SelfCheck:
+		m.release(e, blame(a.Validator, "no self-check was reported in time"))
+	default:
+		m.release(e, judge(a.Checks, e.Lease.Sources))
 	}
 	m.goOn()
 }

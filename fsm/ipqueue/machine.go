@@ -3,7 +3,6 @@ package ipqueue
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/google/btree"
 
@@ -16,12 +15,12 @@ import (
 
 // entry is an address that is queued or being validated.
 type entry struct {
-	Address    Address
-	Place      uint64 // in its queue
-	FirstClaim time.Time
-	Tried      []string `cbor:",omitempty"` // validators
-	Batches    []string `cbor:",omitempty"` // their owners
-	Lease      *lease   `cbor:",omitempty"`
+	Address  Address
+	Place    uint64    // in its queue
+	Tried    []string  `cbor:",omitempty"` // the validator of each attempt that counts
+	Silences []silence `cbor:",omitempty"`
+	Batches  []string  `cbor:",omitempty"` // their owners
+	Lease    *lease    `cbor:",omitempty"`
 }
 
 // Machine holds the addresses that have not finished.
@@ -37,7 +36,8 @@ type Machine struct {
 	entries *core.Table[entry]
 	queues  *core.Table[queue]
 	batches *core.Table[batch]
-	window  core.Alarm
+	window  core.Alarm // by address
+	absence core.Alarm // by validator
 
 	keys    *btree.BTreeG[string] // of the entries
 	holding map[string]*entry     // by validator
@@ -56,6 +56,7 @@ func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine,
 		batches: core.NewTable[batch](ledger, "address-batches"),
 	}
 	m.window = ledger.Deadlines.Alarm("checking-window", m.windowEnded)
+	m.absence = ledger.Deadlines.Alarm("validator-absence", m.validatorGone)
 	tasks.Handle(ownerKind, task.Handler{Finding: m.found, Ended: m.taskEnded})
 	nodes.Watch(m.nodeChanged)
 	resources.Watch(catalog.Watcher{MayDelete: m.mayDelete, Changed: m.configured})
@@ -90,18 +91,24 @@ func (m *Machine) mayDelete(resource spec.Resource) error {
 }
 
 func (m *Machine) configured(old, current spec.Resource) {
-	v := current.Validation
-	if v == nil {
-		if old.Validation != nil {
-			m.queues.Delete(old.Validation.Name)
+	for _, v := range []*spec.Validation{old.Validation, current.Validation} {
+		if v != nil {
+			m.ledger.Touch(TopicChores)
+			for _, validator := range v.Validators {
+				m.ledger.Touch(roster.Topic(validator.Node)) // Remaps may have changed
+			}
 		}
-		return
 	}
-	if old.Validation == nil {
-		m.queues.Put(v.Name, &queue{})
+	switch v := current.Validation; {
+	case v != nil:
+		q := cmp.Or(m.queues.Get(v.Name), &queue{Nodes: map[string]*standing{}})
+		q.startAfresh(v)
+		m.queues.Put(v.Name, q)
+		m.admit(newlyListed(old.Validation, v))
+		m.pump()
+	case old.Validation != nil:
+		m.queues.Delete(old.Validation.Name)
 	}
-	m.admit(newlyListed(old.Validation, v))
-	m.pump()
 }
 
 // goOn ends every change that may have finished an address or freed a validator.
@@ -118,6 +125,9 @@ func (m *Machine) enqueue(e *entry) {
 
 func (m *Machine) enter(e *entry, state State) {
 	a := &e.Address
+	if a.Attempt > 0 {
+		m.note(a, Note{Event: string(state)})
+	}
 	if a.State = state; state.Final() {
 		a.Finished = m.ledger.Now()
 		key := Key(a.Address)
@@ -131,13 +141,12 @@ func (m *Machine) enter(e *entry, state State) {
 	m.ledger.Emit(Tag(a.Address)+string(state), core.JSON(a.Summary))
 }
 
-func (m *Machine) save(e *entry) { m.entries.Put(Key(e.Address.Address), e) }
-
-// archive keeps an attempt that has just ended.
-func (m *Machine) archive(a Address, state State) {
-	a.State, a.Finished = state, m.ledger.Now()
-	Attempts.Put(m.ledger, Key(a.Address)+core.NumberKey(m.ledger.Next("address", 0)), a)
+func (m *Machine) note(a *Address, note Note) {
+	note.Time = m.ledger.Now()
+	a.Trail = append(a.Trail, note)
 }
+
+func (m *Machine) save(e *entry) { m.entries.Put(Key(e.Address.Address), e) }
 
 // Get returns an unfinished address.
 func (m *Machine) Get(address string) (Address, bool) {

@@ -1,9 +1,9 @@
 package ipqueue
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
@@ -16,9 +16,14 @@ const lookAhead = 64
 // queue is the addresses of one Validation.
 type queue struct {
 	PausedBy string
-	Excused  []string  // sites that an operator has said to go on without
-	LastEcho time.Time // when an IP echo last answered any address
-	Hold     string    // why nothing is claimed, as last announced
+	Excused  []string // sites that an operator has said to go on without
+	Nodes    map[string]*standing
+	Streaks  streaks
+	Tripped  []string // checks whose streaks have paused the queue
+	Waived   []string // checks that an operator has said to go on with, until the queue is empty
+
+	// As last announced: why nothing is claimed, and which validators are left out.
+	Hold, Notice string
 
 	waiting []*entry
 	active  int
@@ -31,22 +36,45 @@ type QueueStatus struct {
 	Active     int    `json:"active"`
 	Paused     bool   `json:"paused"`
 	Reason     string `json:"reason,omitempty"`
+	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, and why."`
 }
 
 // QueueTag starts the tags of a queue's events.
 func QueueTag(validation string) string { return "mesh/validation/" + validation + "/" }
 
-func (q *queue) status(name string) QueueStatus {
-	return QueueStatus{Validation: name, Queued: len(q.waiting), Active: q.active, Paused: q.Hold != "", Reason: q.Hold}
+func (m *Machine) status(name string) QueueStatus {
+	q := m.queues.Get(name)
+	return QueueStatus{Validation: name, Queued: len(q.waiting), Active: q.active, Paused: q.Hold != "", Reason: q.Hold, Notice: q.Notice}
 }
-
-func (m *Machine) status(name string) QueueStatus { return m.queues.Get(name).status(name) }
 
 // Queues describes every queue.
 func (m *Machine) Queues() []QueueStatus {
 	statuses := []QueueStatus{}
+	for name := range m.queues.Sorted() {
+		statuses = append(statuses, m.status(name))
+	}
+	return statuses
+}
+
+// ValidatorStatus says what one validator of a Validation is doing.
+type ValidatorStatus struct {
+	Validation string `json:"validation"`
+	Node       string `json:"node"`
+	Address    string `json:"address,omitempty" doc:"The address that it holds."`
+	Problem    string `json:"problem,omitempty" doc:"Why it gets no more work."`
+}
+
+// Validators describes the validators of every queue.
+func (m *Machine) Validators() []ValidatorStatus {
+	statuses := []ValidatorStatus{}
 	for name, q := range m.queues.Sorted() {
-		statuses = append(statuses, q.status(name))
+		for _, validator := range m.config(name).Validators {
+			status := ValidatorStatus{Validation: name, Node: validator.Node, Problem: m.unfit(q, validator.Node)}
+			if e := m.holding[validator.Node]; e != nil {
+				status.Address = e.Address.Address
+			}
+			statuses = append(statuses, status)
+		}
 	}
 	return statuses
 }
@@ -56,7 +84,7 @@ func (m *Machine) config(name string) *spec.Validation {
 	return resource.Validation
 }
 
-// SetPaused stops or restarts claiming in one queue, or in all. Resuming also excuses the sites that are down.
+// SetPaused stops or restarts claiming in one queue, or in all.
 func (m *Machine) SetPaused(validation string, paused bool) ([]QueueStatus, error) {
 	if _, err := m.catalog.Get(spec.KindValidation, validation); validation != "" && err != nil {
 		return nil, err
@@ -69,7 +97,7 @@ func (m *Machine) SetPaused(validation string, paused bool) ([]QueueStatus, erro
 			q.PausedBy = m.ledger.Origin.User
 			m.ledger.Audit("ip/paused", name)
 		} else {
-			q.PausedBy, q.Excused = "", m.sitesDown(m.config(name))
+			m.resume(q, m.config(name))
 			m.ledger.Audit("ip/resumed", name)
 		}
 		m.queues.Put(name, q)
@@ -78,8 +106,35 @@ func (m *Machine) SetPaused(validation string, paused bool) ([]QueueStatus, erro
 	return m.Queues(), nil
 }
 
-// unfit says why a node can take no task now, or nothing if it can.
-func (m *Machine) unfit(name string) string {
+// resume overrules only the reason that the operator was shown. It also takes back the nodes that were set aside.
+func (m *Machine) resume(q *queue, config *spec.Validation) {
+	ready, _ := m.muster(q, config)
+	switch {
+	case q.PausedBy != "":
+		q.PausedBy = ""
+	case len(q.Tripped) > 0:
+		q.Waived, q.Tripped, q.Streaks = append(q.Waived, q.Tripped...), nil, nil
+	case len(ready) > 0:
+		q.Excused = m.sitesDown(config)
+	}
+	for _, s := range q.Nodes {
+		s.pardon()
+	}
+}
+
+// startAfresh forgets what was learnt about a set-up that has just changed.
+func (q *queue) startAfresh(config *spec.Validation) {
+	q.Streaks, q.Tripped, q.Waived = nil, nil, nil
+	for _, s := range q.Nodes {
+		s.pardon()
+		if s.Vetted = false; !config.Real() {
+			s.Trouble = ""
+		}
+	}
+}
+
+// down says why a node can take no task now, or nothing if it can.
+func (m *Machine) down(name string) string {
 	switch node, member := m.nodes.Get(name); {
 	case !member:
 		return "node " + name + " has not joined"
@@ -91,27 +146,55 @@ func (m *Machine) unfit(name string) string {
 	return ""
 }
 
-func (m *Machine) sitesDown(config *spec.Validation) []string {
-	var down []string
+// unfit says why a node should get no work from this queue, or nothing if it should.
+func (m *Machine) unfit(q *queue, name string) string {
+	if s := q.standing(name); s.Aside != "" {
+		return name + " is set aside: " + s.Aside + ". Once that is mended, run: opsmesh ip resume"
+	} else if s.Trouble != "" {
+		return s.Trouble
+	}
+	return m.down(name)
+}
+
+func (m *Machine) sitesDown(config *spec.Validation) (down []string) {
 	for _, site := range config.Sites {
-		if m.unfit(site.Node) != "" {
+		if m.down(site.Node) != "" {
 			down = append(down, site.Name)
 		}
 	}
 	return down
 }
 
-// hold says why a queue may claim nothing. Going on would blame addresses for the mesh's own trouble.
-func (m *Machine) hold(q *queue, config *spec.Validation, validators []string) string {
-	if q.PausedBy != "" {
-		return "paused by " + q.PausedBy
+// muster lists the validators that can work, and says what keeps the others from it.
+func (m *Machine) muster(q *queue, config *spec.Validation) (ready []spec.Validator, problems []string) {
+	for _, validator := range config.Validators {
+		if why := m.unfit(q, validator.Node); why == "" {
+			ready = append(ready, validator)
+		} else {
+			problems = appendNew(problems, why)
+		}
 	}
-	if len(validators) == 0 {
-		return "no validator is ready: " + m.unfit(config.Validators[0].Node)
+	return ready, problems
+}
+
+// hold says why a queue may claim nothing. Going on would blame addresses for the mesh's own trouble.
+func (m *Machine) hold(q *queue, config *spec.Validation, noValidator string) string {
+	switch {
+	case q.PausedBy != "":
+		return "paused by " + q.PausedBy
+	case len(q.Tripped) > 0:
+		return fmt.Sprintf("failed for %d addresses running: %s. Look for a closed security group or a dead target, and recheck "+
+			"those addresses. To go on, run: opsmesh ip resume", StreakLimit, abridged(q.Tripped, "checks"))
+	case noValidator != "":
+		return "no validator is ready: " + noValidator
 	}
 	for _, site := range config.Sites {
-		if why := m.unfit(site.Node); why != "" && !slices.Contains(q.Excused, site.Name) {
+		switch why := m.down(site.Node); {
+		case slices.Contains(q.Excused, site.Name):
+		case why != "":
 			return fmt.Sprintf("site %s is down: %s. To go on without it, so that no address can pass, run: opsmesh ip resume", site.Name, why)
+		case q.standing(site.Node).Aside != "":
+			return fmt.Sprintf("site %s cannot check: %s", site.Name, m.unfit(q, site.Node))
 		}
 	}
 	return ""
@@ -121,20 +204,18 @@ func (m *Machine) hold(q *queue, config *spec.Validation, validators []string) s
 func (m *Machine) pump() {
 	for name, q := range m.queues.Sorted() {
 		config := m.config(name)
-		var ready []string
-		for _, validator := range config.Validators {
-			if m.unfit(validator.Node) == "" {
-				ready = append(ready, validator.Node)
-			}
+		if config.Real() {
+			m.ledger.Touch(TopicChores)
 		}
-		if len(q.Excused) > 0 {
-			down := m.sitesDown(config)
-			q.Excused = slices.DeleteFunc(q.Excused, func(site string) bool { return !slices.Contains(down, site) })
-			m.queues.Put(name, q)
+		m.lapse(q, config)
+		ready, problems := m.muster(q, config)
+		if notice := abridged(problems, "validators are not ready"); len(ready) == 0 {
+			m.announce(name, m.hold(q, config, notice), "")
+		} else {
+			m.announce(name, m.hold(q, config, ""), notice)
 		}
-		m.setHold(name, q, m.hold(q, config, ready))
 		for _, validator := range ready {
-			if q.Hold != "" || m.holding[validator] != nil {
+			if q.Hold != "" || m.holding[validator.Node] != nil || (config.Real() && !q.standing(validator.Node).Vetted) {
 				continue
 			}
 			if e := q.takeFor(validator, ready); e != nil {
@@ -144,23 +225,39 @@ func (m *Machine) pump() {
 	}
 }
 
-func (m *Machine) setHold(name string, q *queue, hold string) {
-	if q.Hold == hold {
+// lapse ends the operator's leave to go on: for a site when it is back, and for a check when the queue is empty.
+func (m *Machine) lapse(q *queue, config *spec.Validation) {
+	if len(q.Excused)+len(q.Waived) == 0 {
 		return
 	}
-	q.Hold = hold
-	m.queues.Put(name, q)
-	verb := "paused"
-	if hold == "" {
-		verb = "resumed"
+	down := m.sitesDown(config)
+	q.Excused = slices.DeleteFunc(q.Excused, func(site string) bool { return !slices.Contains(down, site) })
+	if len(q.waiting)+q.active == 0 {
+		q.Waived = nil
 	}
-	m.ledger.Emit(QueueTag(name)+verb, core.JSON(q.status(name)))
+	m.queues.Put(config.Name, q)
+}
+
+func (m *Machine) announce(name, hold, notice string) {
+	q := m.queues.Get(name)
+	var verb string
+	switch {
+	case q.Hold != hold && hold != "":
+		verb = "paused"
+	case q.Hold != hold:
+		verb = "resumed"
+	case q.Notice == notice:
+		return
+	}
+	q.Hold, q.Notice = hold, notice
+	m.queues.Put(name, q)
+	m.ledger.Emit(QueueTag(name)+cmp.Or(verb, "notice"), core.JSON(m.status(name)))
 }
 
 // takeFor leaves an address that this validator has tried to one that has not, while there is such a one.
-func (q *queue) takeFor(validator string, ready []string) *entry {
+func (q *queue) takeFor(validator spec.Validator, ready []spec.Validator) *entry {
 	for i, e := range q.waiting[:min(len(q.waiting), lookAhead)] {
-		untried := func(name string) bool { return !slices.Contains(e.Tried, name) }
+		untried := func(v spec.Validator) bool { return !slices.Contains(e.Tried, v.Node) }
 		if untried(validator) || !slices.ContainsFunc(ready, untried) {
 			copy(q.waiting[1:], q.waiting[:i])
 			q.waiting[0], q.waiting = nil, q.waiting[1:]
@@ -170,18 +267,14 @@ func (q *queue) takeFor(validator string, ready []string) *entry {
 	return nil
 }
 
-func (m *Machine) nodeChanged(name string) {
-	if e, why := m.holding[name], m.unfit(name); e != nil && why != "" {
-		m.release(e, retry("the validator went away: "+why))
-	}
-	m.pump()
+func isValidator(config *spec.Validation, node string) bool {
+	return slices.ContainsFunc(config.Validators, func(v spec.Validator) bool { return v.Node == node })
 }
 
 // Remaps reports whether a node's public address may change under it, so that its link must be watched closely.
 func (m *Machine) Remaps(node string) bool {
 	for name := range m.queues.Unordered() {
-		config := m.config(name)
-		if config.OpenStack.Mode != spec.ModeMock && slices.ContainsFunc(config.Validators, func(v spec.Validator) bool { return v.Node == node }) {
+		if config := m.config(name); config.Real() && isValidator(config, node) {
 			return true
 		}
 	}

@@ -3,19 +3,32 @@ package ipqueue
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"opsmesh/fsm/task"
 )
 
-// faultsNamed bounds the failed checks that a reason spells out.
-const faultsNamed = 3
+// named bounds the items that a reason spells out.
+const named = 3
 
-// outcome is where an attempt leaves its address: done, canceled, or queued for another attempt.
+// outcome is where an attempt leaves its address: done, blocked, canceled, or queued for another attempt.
 type outcome struct {
 	State   State
 	Verdict Verdict
 	Reason  string
+
+	Culprit   string    // the node whose own trouble ended the attempt
+	Unheard   time.Time // when the self-check ended without an answer
+	Stage     string    // the stage before the checks that failed, where the address may be the cause
+	Uncounted bool      // the address was never tried
 }
+
+// The stages before the checks. Like a check, each can fail for one address or for all.
+const (
+	stageAssociation = "the association"
+	stageLink        = "the validator's link"
+	stageSelfCheck   = "the self-check"
+)
 
 func verdict(v Verdict, reason string) outcome {
 	return outcome{State: Done, Verdict: v, Reason: reason}
@@ -24,31 +37,43 @@ func verdict(v Verdict, reason string) outcome {
 // retry is the outcome of the mesh's own trouble, which says nothing about the address.
 func retry(reason string) outcome { return outcome{State: Queued, Reason: reason} }
 
+func blame(node, reason string) outcome {
+	return outcome{State: Queued, Reason: node + ": " + reason, Culprit: node}
+}
+
+func abridged(items []string, rest string) string {
+	if len(items) > named {
+		return fmt.Sprintf("%s; %d more %s", strings.Join(items[:named], "; "), len(items)-named, rest)
+	}
+	return strings.Join(items, "; ")
+}
+
 func judge(checks []task.Check, sources []source) outcome {
-	var faults []string
-	failed := 0
+	if validator := sources[0]; !validator.complete() {
+		return blame(validator.Node, fmt.Sprintf("reported %d of %d checks in time", validator.Reported, len(validator.Probe.Checks)))
+	}
+	var failed, faults []string
 	for _, check := range checks {
-		if check.Success {
-			continue
-		}
-		if failed++; failed <= faultsNamed {
-			faults = append(faults, fmt.Sprintf("%s %s %s: %s", check.Source, check.Type, check.Target, check.Reason))
+		if !check.Success {
+			failed = append(failed, fmt.Sprintf("%s %s %s: %s", check.Source, check.Type, check.Target, check.Reason))
 		}
 	}
-	if failed > faultsNamed {
-		faults = append(faults, fmt.Sprintf("%d more checks failed", failed-faultsNamed))
+	if failed != nil {
+		faults = append(faults, abridged(failed, "failed"))
 	}
 	for _, s := range sources {
-		if !s.complete() {
+		if s.Excused {
+			faults = append(faults, fmt.Sprintf("%s was silent: node %s is down", s.Name, s.Node))
+		} else if !s.complete() {
 			faults = append(faults, fmt.Sprintf("%s was silent: node %s reported %d of %d checks in time", s.Name, s.Node, s.Reported, len(s.Probe.Checks)))
 		}
 	}
 	switch reason := strings.Join(faults, "; "); {
-	case len(faults) == 0:
+	case faults == nil:
 		return verdict(Pass, "")
 	case len(checks) == 0:
 		return retry(reason)
-	case failed == len(checks):
+	case len(failed) == len(checks):
 		return verdict(Fail, "no check passed: "+reason)
 	default:
 		return verdict(Partial, reason)

@@ -20,16 +20,19 @@ const (
 	CheckTCP   CheckType = "tcp"
 	CheckSSH   CheckType = "ssh"
 	CheckICMP  CheckType = "icmp"
+
+	CheckReverseDNS CheckType = "rdns"
+	CheckDNSBL      CheckType = "dnsbl"
 )
 
-// CheckTypes lists every check type.
+// CheckTypes lists the types of check that can be made on a target.
 var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICMP}
 
 // Probe is one check to make.
 type Probe struct {
 	Type   CheckType
 	Target string // as the user wrote it
-	Dial   string // a URL for HTTP, a host for ICMP, else host:port
+	Dial   string // a URL for HTTP, a host for ICMP, the address for the DNS checks, else host:port
 }
 
 // EgressProbes lists the checks that a validator makes from an address.
@@ -78,6 +81,18 @@ func dialString(kind CheckType, hostAndPath string) (string, error) {
 		return net.JoinHostPort(u.Hostname(), "22"), nil
 	}
 	return "", fmt.Errorf("a tcp check needs a port, as in tcp://%s:443", u.Host)
+}
+
+// DNSProbes lists what is looked up about an address.
+func (v *Validation) DNSProbes(address string) []Probe {
+	var probes []Probe
+	if v.ReverseDNS {
+		probes = append(probes, Probe{Type: CheckReverseDNS, Target: address, Dial: address})
+	}
+	for _, zone := range v.DNSBL {
+		probes = appendNew(probes, Probe{Type: CheckDNSBL, Target: zone, Dial: address})
+	}
+	return probes
 }
 
 // InboundProbes lists the checks that each site makes on an address.

@@ -4,16 +4,31 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
 )
 
-// ModeMock calls no cloud: the validator sends from, and listens on, the address itself.
-const ModeMock = "mock"
+const (
+	// ModeReal has Neutron attach each address to a validator's port.
+	ModeReal = "real"
+	// ModeMock calls no cloud: the validator sends from, and listens on, the address itself.
+	ModeMock = "mock"
+)
 
-const maxChecks = 1000
+const (
+	maxChecks  = 1000
+	maxEchoes  = 16
+	maxSeconds = 86400
+)
+
+var (
+	uuid    = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	dnsZone = regexp.MustCompile(`^[\w-]{1,63}(\.[\w-]{1,63})+\.?$`)
+)
 
 // Validation says how addresses are checked.
 type Validation struct {
@@ -26,6 +41,10 @@ type Validation struct {
 	CheckTypes            []CheckType `json:"check_types,omitzero"`
 	InboundCheckTypes     []CheckType `json:"inbound_check_types,omitzero"`
 	InboundPorts          []int       `json:"inbound_ports,omitzero"`
+	ReverseDNS            bool        `json:"reverse_dns,omitempty"`
+	DNSBL                 []string    `json:"dnsbl,omitempty"`
+	Resolver              string      `json:"resolver,omitempty"`
+	SelfCheckSeconds      int         `json:"self_check_seconds,omitempty"`
 	CheckingWindowSeconds int         `json:"checking_window_seconds,omitempty"`
 	CheckTimeoutSeconds   int         `json:"check_timeout_seconds,omitempty"`
 	IPAddresses           []string    `json:"ip_addresses,omitempty"`
@@ -34,18 +53,41 @@ type Validation struct {
 // OpenStack says how an address reaches a validator.
 type OpenStack struct {
 	Mode string `json:"mode"`
+	// Cloud names an entry of the servers' clouds.yaml. Without it their environment decides.
+	Cloud string `json:"cloud,omitempty"`
 }
 
 // Validator is a node that takes addresses, one at a time.
 type Validator struct {
 	Node   string `json:"node"`
 	PortID string `json:"port_id,omitempty"`
+	// FixedIP is needed only for a port that has several.
+	FixedIP string `json:"fixed_ip,omitempty"`
 }
 
 // Site is a node that checks addresses from outside.
 type Site struct {
 	Name string `json:"name"`
 	Node string `json:"node"`
+}
+
+// Real reports whether addresses are attached through a cloud.
+func (v *Validation) Real() bool { return v.OpenStack.Mode == ModeReal }
+
+// Settle is how long an association is given to take effect.
+func (v *Validation) Settle() time.Duration {
+	if !v.Real() {
+		return 0
+	}
+	return cmp.Or(time.Duration(v.SelfCheckSeconds)*time.Second, v.Window()/2)
+}
+
+// Nameserver is the resolver's address and port, or nothing for the validator's own.
+func (v *Validation) Nameserver() string {
+	if ip, err := netip.ParseAddr(v.Resolver); err == nil {
+		return netip.AddrPortFrom(ip, 53).String()
+	}
+	return v.Resolver
 }
 
 // Window is how long the checks of one address may take.
@@ -66,11 +108,7 @@ func orDefault[T any](given []T, fallback ...T) []T {
 }
 
 func (v *Validation) check(p *problems) {
-	switch v.OpenStack.Mode {
-	case ModeMock:
-	case "real":
-		p.add(errors.New("this version has no OpenStack client: only mode mock works"), "openstack", "mode")
-	default:
+	if v.OpenStack.Mode != ModeMock && !v.Real() {
 		p.add(errors.New("openstack.mode is required, and is real or mock"), "openstack", "mode")
 	}
 	v.checkNodes(p)
@@ -83,8 +121,12 @@ func (v *Validation) check(p *problems) {
 		}
 	}
 	v.checkProbes(p)
-	if v.CheckingWindowSeconds < 0 || v.CheckingWindowSeconds > 86400 {
-		p.add(errors.New("checking_window_seconds must be 1 to 86400"), "checking_window_seconds")
+	v.checkDNS(p)
+	if v.SelfCheckSeconds < 0 || v.SelfCheckSeconds > maxSeconds {
+		p.add(fmt.Errorf("self_check_seconds must be 1 to %d", maxSeconds), "self_check_seconds")
+	}
+	if v.CheckingWindowSeconds < 0 || v.CheckingWindowSeconds > maxSeconds {
+		p.add(fmt.Errorf("checking_window_seconds must be 1 to %d", maxSeconds), "checking_window_seconds")
 	} else if v.CheckTimeoutSeconds < 0 || v.CheckTimeoutSeconds >= int(v.Window().Seconds()) {
 		p.add(errors.New("check_timeout_seconds must be positive and less than the checking window"), "check_timeout_seconds")
 	}
@@ -106,9 +148,36 @@ func (v *Validation) checkNodes(p *problems) {
 	}
 	for i, validator := range v.Validators {
 		once("validators", i, validator.Node, CheckNodeName(validator.Node))
+		if v.Real() {
+			once("validators", i, "port "+validator.PortID, v.checkPort(validator))
+		}
 	}
 	for i, site := range v.Sites {
 		once("sites", i, site.Name, cmp.Or(CheckName("site name", site.Name), CheckNodeName(site.Node)))
+	}
+}
+
+func (v *Validation) checkPort(validator Validator) error {
+	if !uuid.MatchString(validator.PortID) {
+		return fmt.Errorf("validator %s needs a port_id, the UUID that this shows: openstack port list --server SERVER", validator.Node)
+	}
+	if ip, _ := netip.ParseAddr(validator.FixedIP); validator.FixedIP != "" && !ip.Is4() {
+		return fmt.Errorf("fixed_ip %q is not an IPv4 address", validator.FixedIP)
+	}
+	if slices.ContainsFunc(v.Sites, func(site Site) bool { return site.Node == validator.Node }) {
+		return fmt.Errorf("%s is both a validator and a site, but a site must look from outside the cloud", validator.Node)
+	}
+	return nil
+}
+
+func (v *Validation) checkDNS(p *problems) {
+	for _, zone := range v.DNSBL {
+		if !dnsZone.MatchString(zone) {
+			p.add(fmt.Errorf("dnsbl %q is not the name of a DNS zone", zone), "dnsbl")
+		}
+	}
+	if _, err := netip.ParseAddrPort(v.Nameserver()); v.Resolver != "" && err != nil {
+		p.add(fmt.Errorf("resolver %q is not an IP address, with or without a port", v.Resolver), "resolver")
 	}
 }
 
@@ -122,8 +191,8 @@ func (v *Validation) checkProbes(p *problems) {
 	if i := slices.IndexFunc(v.InboundPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
 		p.add(fmt.Errorf("%d is not a port", v.InboundPorts[i]), "inbound_ports")
 	}
-	if max(len(v.Targets), len(v.InboundPorts), len(v.IPEcho), len(v.CheckTypes)) > maxChecks {
-		p.add(fmt.Errorf("targets, inbound_ports and ip_echo each take at most %d entries", maxChecks))
+	if max(len(v.Targets), len(v.InboundPorts), len(v.DNSBL), len(v.CheckTypes)) > maxChecks || len(v.IPEcho) > maxEchoes {
+		p.add(fmt.Errorf("targets, inbound_ports and dnsbl each take at most %d entries, and ip_echo %d", maxChecks, maxEchoes))
 		return
 	}
 	egress, err := v.EgressProbes()

@@ -9,19 +9,29 @@ import (
 // Hold has a validator take an address, check it from within, and answer on it until the task is canceled.
 type Hold struct {
 	Address string
-	Listen  []int
-	Echoes  []string
-	Egress  Probe
+	// FixedIP is what the cloud maps the address to. It is empty in mock mode, where the validator owns the address.
+	FixedIP string
+	// Settle is how long the self-check is repeated before a failure counts.
+	Settle time.Duration
+	Listen []int
+	Echoes []string
+	Egress Probe
 }
 
 // Probe is a set of checks to make at once.
 type Probe struct {
 	Checks  []spec.Probe
 	Timeout time.Duration
+	// Nameserver is an address and port, or empty for the node's own.
+	Nameserver string `cbor:",omitempty"`
+	// Echoes are asked in place of any checks, to learn whether they answer the node while it holds no address.
+	Echoes []string `cbor:",omitempty"`
 }
 
 // Finding is one thing learnt about an address.
 type Finding struct {
+	// Received says that the validator has its instructions.
+	Received  bool       `cbor:",omitempty"`
 	SelfCheck *SelfCheck `cbor:",omitempty"`
 	Check     *Check     `cbor:",omitempty"`
 }

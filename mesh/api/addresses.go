@@ -1,16 +1,29 @@
 package api
 
 import (
+	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/store"
 )
+
+// Cloud is what the API needs of its host to look into a cloud.
+type Cloud interface {
+	// FreeAddresses lists the unattached floating IPs in the project of a port.
+	FreeAddresses(context.Context, ipqueue.Port) ([]string, error)
+}
+
+// cloudTimeout ends a look into a cloud before the client gives up on the server.
+const cloudTimeout = 25 * time.Second
 
 type addressQuery struct {
 	Page
@@ -22,7 +35,7 @@ type byAddress struct {
 }
 
 type ofValidation struct {
-	Validation string `query:"validation" doc:"Default: all."`
+	Validation string `query:"validation" doc:"Needed only to pick one of several."`
 }
 
 func (s *server) addressRoutes() {
@@ -31,6 +44,7 @@ func (s *server) addressRoutes() {
 	handle(s, route{"getAddress", "GET /api/v1/admin/ips/{ip}", "Read an address and its checks", access.Read}, (*call).getAddress)
 	handle(s, route{"listAttempts", "GET /api/v1/admin/ips/{ip}/history", "List an address's ended attempts, newest first", access.Read}, (*call).listAttempts)
 	handle(s, route{"recheckAddresses", "POST /api/v1/admin/recheck", "Queue finished addresses again, each in its last validation", access.Operate}, (*call).recheck)
+	handle(s, route{"listFreeAddresses", "GET /api/v1/admin/free-ips", "List the cloud project's floating IPs that are attached to nothing", access.Operate}, (*call).freeAddresses)
 	handle(s, route{"addAddresses", "POST /api/v1/admin/ips", "Queue addresses", access.Operate},
 		func(c *call, in *withBody[ipqueue.Addition]) (ipqueue.Receipt, error) {
 			return submit(c, fsm.AddAddresses, in.Body)
@@ -45,7 +59,7 @@ func (s *server) addressRoutes() {
 		}
 	}
 	handle(s, route{"pauseQueue", "POST /api/v1/admin/pause", "Stop claiming addresses", access.Operate}, pause(true))
-	handle(s, route{"resumeQueue", "POST /api/v1/admin/resume", "Claim addresses again, even with a site down", access.Operate}, pause(false))
+	handle(s, route{"resumeQueue", "POST /api/v1/admin/resume", "Overrule what holds the queue, and take back nodes that were set aside", access.Operate}, pause(false))
 }
 
 // eachAddress visits the addresses after a key in order, until visit returns false. It reads the live ones a few
@@ -72,7 +86,8 @@ func (c *call) eachAddress(after string, visit func(ipqueue.Address) bool) error
 func (c *call) validationStatus(*struct{}) (schema.ValidationStatus, error) {
 	status := schema.ValidationStatus{
 		States: map[ipqueue.State]int{}, Results: map[ipqueue.Verdict]int{},
-		Queues: live(c, func(s *fsm.State) []ipqueue.QueueStatus { return s.Addresses.Queues() }),
+		Queues:     live(c, func(s *fsm.State) []ipqueue.QueueStatus { return s.Addresses.Queues() }),
+		Validators: live(c, func(s *fsm.State) []ipqueue.ValidatorStatus { return s.Addresses.Validators() }),
 	}
 	err := c.eachAddress("", func(a ipqueue.Address) bool {
 		status.Total++
@@ -82,6 +97,18 @@ func (c *call) validationStatus(*struct{}) (schema.ValidationStatus, error) {
 		return true
 	})
 	return status, err
+}
+
+func (c *call) freeAddresses(in *ofValidation) ([]string, error) {
+	config, err := replica.Lookup(c.replica, func(s *fsm.State) (*spec.Validation, error) { return s.Addresses.Choose(in.Validation) })
+	if err != nil {
+		return nil, err
+	} else if !config.Real() {
+		return nil, core.Refuse(core.Invalid, "%s is in mock mode, so it has no cloud project", config.Ref())
+	}
+	ctx, cancel := context.WithTimeout(c.ctx(), cloudTimeout)
+	defer cancel()
+	return c.host.(Cloud).FreeAddresses(ctx, ipqueue.PortOf(config.Validators[0], config))
 }
 
 func addressKey(text string) (string, error) {

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/spec"
+	"opsmesh/mesh/client"
+)
+
+func (a *app) addAddressesCommand() *cobra.Command {
+	var addition ipqueue.Addition
+	var files []string
+	var free, wait bool
+	cmd := a.writes("add [ADDRESS|CIDR|RANGE ...]", "Queue addresses; a finished one is checked again", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
+		if len(args)+len(files) == 0 && !free {
+			return misuse{errors.New("give addresses, a file of them with -f, or --free")}
+		}
+		listed, err := readAddressFiles(files)
+		var unattached []string
+		if err == nil && free {
+			unattached, err = mesh.FreeAddresses(ctx, addition.Validation)
+		}
+		switch addition.Addresses = slices.Concat(args, listed, unattached); {
+		case err != nil:
+			return err
+		case len(addition.Addresses) == 0:
+			return errors.New("the cloud project has no free floating IP")
+		case wait:
+			return a.validate(ctx, mesh, addition)
+		}
+		return a.printReceipt(mesh.AddAddresses(ctx, addition))
+	})
+	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n  opsmesh ip add -f addresses.csv\n  opsmesh ip add --free"
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&files, "file", "f", nil, "a text or CSV `file` of addresses, or - for standard input")
+	flags.BoolVar(&free, "free", false, "every floating IP of the cloud project that is attached to nothing")
+	flags.StringVar(&addition.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
+	flags.BoolVar(&wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
+	return cmd
+}
+
+func readAddressFiles(files []string) (items []string, err error) {
+	for _, name := range files {
+		content, err := client.ReadText(name)
+		if err != nil {
+			return nil, err
+		}
+		more, err := spec.ParseAddressList(spec.File{Name: name, Content: content})
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, more...)
+	}
+	return items, nil
+}
+
+func (a *app) validate(ctx context.Context, mesh *client.Client, addition ipqueue.Addition) error {
+	pace, finished := forecast{since: time.Now()}, 0
+	addresses, err := mesh.Validate(ctx, addition, client.Progress{
+		Queue: func(queue ipqueue.QueueStatus) {
+			pace = forecast{since: time.Now()} // a pause, or fewer validators, makes the pace so far meaningless
+			a.noteQueue(queue)
+		},
+		Finished: func(address ipqueue.Summary, total int) {
+			if finished++; a.format == formatText {
+				a.notef("[%d/%d] %s: %s%s", finished, total, address.Address, address.Outcome(), pace.next(time.Now(), total-finished))
+			}
+		},
+	})
+	if err = a.printAddresses(addresses, err); err == nil && slices.ContainsFunc(addresses, func(a ipqueue.Address) bool { return a.Result != ipqueue.Pass }) {
+		return exitCode(exitFailed)
+	}
+	return err
+}
+
+// forecast estimates the time left from the pace so far.
+type forecast struct {
+	since    time.Time
+	finished int
+}
+
+func (f *forecast) next(now time.Time, left int) string {
+	if f.finished++; left == 0 {
+		return ""
+	}
+	each := now.Sub(f.since) / time.Duration(f.finished)
+	return ", about " + max(time.Second, (each*time.Duration(left)).Round(time.Second)).String() + " left"
+}

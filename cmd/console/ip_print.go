@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/mesh/schema"
+)
+
+func (a *app) printAddresses(addresses []ipqueue.Address, err error) error {
+	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON", func(a ipqueue.Address) []string {
+		return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished), a.Reason}
+	})
+}
+
+func (a *app) printAddress(address ipqueue.Address) {
+	var fields table
+	fields.field("Address", address.Address)
+	fields.field("State", string(address.State))
+	fields.field("Result", string(address.Result))
+	fields.field("Reason", address.Reason)
+	fields.field("Validation", address.Validation)
+	if address.Attempt > 0 {
+		fields.field("Attempt", fmt.Sprintf("%d, on %s", address.Attempt, address.Validator))
+	}
+	if address.SelfCheck != nil {
+		fields.field("Egress IP", cmp.Or(address.SelfCheck.Detected, "no IP echo answered"))
+	}
+	fields.field("Finished", clock(address.Finished))
+	a.printTable(fields)
+	checks := table{{"SOURCE", "CHECK", "TARGET", "RESULT", "LATENCY", "REASON"}}
+	for _, check := range address.Checks {
+		result := "FAILED"
+		if check.Success {
+			result = "ok"
+		}
+		checks.add(check.Source, string(check.Type), check.Target, result, fmt.Sprintf("%.1f ms", check.LatencyMS), check.Reason)
+	}
+	sources := table{{"SOURCE", "NODE", "REPORTED", "COMPLETE"}}
+	for _, source := range address.Sources {
+		sources.add(source.Name, source.Node, fmt.Sprintf("%d of %d", source.Reported, source.Expected), strconv.FormatBool(source.Complete))
+	}
+	trail := table{{"TIME", "EVENT", "DETAIL"}}
+	for _, note := range address.Trail {
+		trail.add(clock(note.Time), note.Event, note.Detail)
+	}
+	a.printBelow(checks, sources, trail)
+}
+
+// printBelow prints the tables that have more than a header, each after an empty line.
+func (a *app) printBelow(tables ...table) {
+	for _, rows := range tables {
+		if len(rows) > 1 {
+			a.printf("")
+			a.printTable(rows)
+		}
+	}
+}
+
+func (a *app) printAttempts(attempts []ipqueue.Address, err error) error {
+	return list(a, attempts, err, "FINISHED,ATTEMPT,VALIDATOR,OUTCOME,REASON", func(attempt ipqueue.Address) []string {
+		outcome := attempt.Outcome()
+		if attempt.State == ipqueue.Queued {
+			outcome = "retried"
+		}
+		return []string{clock(attempt.Finished), strconv.Itoa(attempt.Attempt), attempt.Validator, outcome, attempt.Reason}
+	})
+}
+
+func (a *app) printQueues(queues []ipqueue.QueueStatus) {
+	rows := table{{"VALIDATION", "QUEUED", "ACTIVE", "STATE"}}
+	for _, q := range queues {
+		rows.add(q.Validation, strconv.Itoa(q.Queued), strconv.Itoa(q.Active), cmp.Or(q.Reason, "running"))
+	}
+	a.printTable(rows)
+}
+
+func (a *app) printValidationStatus(status schema.ValidationStatus) {
+	a.printQueues(status.Queues)
+	validators := table{{"VALIDATION", "VALIDATOR", "ADDRESS", "STATE"}}
+	for _, v := range status.Validators {
+		validators.add(v.Validation, v.Node, v.Address, cmp.Or(v.Problem, "ready"))
+	}
+	counts := table{{"ADDRESSES", strconv.Itoa(status.Total)}}
+	for _, state := range ipqueue.States {
+		if state == ipqueue.Done {
+			for _, result := range ipqueue.Verdicts {
+				counts.add(string(result), strconv.Itoa(status.Results[result]))
+			}
+		} else if count := status.States[state]; count > 0 {
+			counts.add(string(state), strconv.Itoa(count))
+		}
+	}
+	a.printBelow(validators, counts)
+}
+
+func (a *app) printReceipt(receipt ipqueue.Receipt, err error) error {
+	if receipt.Queue.Paused || receipt.Queue.Notice != "" {
+		a.noteQueue(receipt.Queue)
+	}
+	return show(a, receipt, err, func() { a.printf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged) })
+}
+
+func (a *app) noteQueue(queue ipqueue.QueueStatus) {
+	a.notef("validation %s: %s", queue.Validation, cmp.Or(queue.Reason, queue.Notice, "going on"))
+}

@@ -1,0 +1,112 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+
+	"opsmesh/fsm/ipqueue"
+)
+
+// errand is one chore being carried out. Each try reads the cloud and decides afresh, so a lost reply, a stale
+// revision and a change of leader all need nothing more than another try.
+type errand struct {
+	ipqueue.Chore
+	intent ipqueue.Intent
+	mesh   Mesh
+}
+
+func (e *errand) tell(ctx context.Context, news ipqueue.News) error {
+	news.Chore = e.Chore
+	return e.mesh.Tell(ctx, news)
+}
+
+func (e *errand) try(ctx context.Context, neutron *gophercloud.ServiceClient) (ipqueue.News, error) {
+	switch e.Action {
+	case ipqueue.Attach:
+		return e.attach(ctx, neutron)
+	case ipqueue.Detach:
+		return ipqueue.News{Ending: ipqueue.Succeeded}, e.detach(ctx, neutron)
+	}
+	port, err := inspect(ctx, neutron, e.Port)
+	if port.unfit != "" {
+		return ended(ipqueue.Unfit, port.unfit)
+	}
+	return ipqueue.News{Ending: ipqueue.Succeeded}, err
+}
+
+func ended(ending ipqueue.Ending, reason string) (ipqueue.News, error) {
+	return ipqueue.News{Ending: ending, Reason: reason}, nil
+}
+
+func (e *errand) attach(ctx context.Context, neutron *gophercloud.ServiceClient) (ipqueue.News, error) {
+	inspected := meanwhile(func() (validatorPort, error) { return inspect(ctx, neutron, e.Port) })
+	found, err := list(ctx, neutron, floatingips.ListOpts{FloatingIP: e.Address})
+	port, portErr := inspected()
+	if err = cmp.Or(err, portErr); err != nil {
+		return ipqueue.News{}, err
+	}
+	// Only an intent makes an address on the port ours. Without one it is the validator's own.
+	if i := slices.IndexFunc(found, func(f floatingIP) bool { return f.ID == e.intent.ID && f.Port == e.Port.ID }); i >= 0 {
+		return ipqueue.News{Ending: ipqueue.Succeeded, FixedIP: found[i].FixedIP}, nil
+	}
+	if port.unfit != "" {
+		return ended(ipqueue.Unfit, port.unfit)
+	}
+	found = slices.DeleteFunc(found, func(f floatingIP) bool { return f.Project != port.project })
+	switch {
+	case len(found) == 0:
+		return ended(ipqueue.Unavailable, "the cloud project has no such floating IP")
+	case len(found) > 1:
+		return ended(ipqueue.Unavailable, "the cloud project has this address on several external networks")
+	case found[0].Port != "":
+		return ended(ipqueue.Unavailable, fmt.Sprintf("in use on port %s (%s), and left as it is", found[0].Port, found[0].FixedIP))
+	case !found[0].free():
+		return ended(ipqueue.Unavailable, "in use for port forwardings, and left as it is")
+	}
+	err = explain("Neutron", e.move(ctx, neutron, found[0], port.Port))
+	switch answer := asAPIError(err); {
+	case answer.kind == "FipInUseByPortForwarding" || answer.kind == "FloatingIPNotFound":
+		return ended(ipqueue.Unavailable, err.Error())
+	case answer.kind == "FloatingIPPortAlreadyAssociated" || answer.kind == "PortNotFound":
+		return ended(ipqueue.Unfit, err.Error())
+	case answer.kind != "" && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}, answer.status):
+		return ended(ipqueue.Rejected, err.Error())
+	}
+	return ipqueue.News{Ending: ipqueue.Succeeded, FixedIP: port.FixedIP}, err
+}
+
+// detach takes the address off the port. One that is still at the revision of the last intent is written all the
+// same, which raises the revision, so that a write which is on its way can no longer land.
+func (e *errand) detach(ctx context.Context, neutron *gophercloud.ServiceClient) error {
+	var f floatingIP
+	err := explain("Neutron", floatingips.Get(ctx, neutron, e.intent.ID).ExtractInto(&f))
+	switch {
+	case asAPIError(err).kind == "FloatingIPNotFound":
+		return nil
+	case err != nil:
+		return err
+	case f.Port == e.Port.ID || (f.free() && (f.Revision == nil || *f.Revision == e.intent.Revision)):
+		return e.move(ctx, neutron, f, ipqueue.Port{})
+	}
+	return nil
+}
+
+// move makes the only kind of write there is, once the mesh has committed to it.
+func (e *errand) move(ctx context.Context, neutron *gophercloud.ServiceClient, f floatingIP, to ipqueue.Port) error {
+	if f.Revision == nil {
+		return errors.New("this cloud gives no revision_number for floating IPs, without which none can be moved safely")
+	}
+	intent := ipqueue.Intent{ID: f.ID, Revision: *f.Revision, Held: f.Port == e.Port.ID}
+	if err := e.tell(ctx, ipqueue.News{Intent: &intent}); err != nil {
+		return err
+	}
+	e.intent = intent
+	return put(ctx, neutron, f, to)
+}

@@ -1,0 +1,87 @@
+// Package openstack attaches floating IPs to validators' ports and detaches them, on the leader.
+package openstack
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"opsmesh/fsm/ipqueue"
+)
+
+// quietFailures is how often a chore fails before the operator is told.
+const quietFailures = 2
+
+// Mesh is what the engine needs of its server.
+type Mesh interface {
+	// Chores returns what is to be done now.
+	Chores() map[ipqueue.Chore]ipqueue.Intent
+	// Tell commits news. It fails if the chore is no longer wanted, or if this server no longer leads.
+	Tell(context.Context, ipqueue.News) error
+}
+
+// Run carries out the mesh's chores until the term ends. It looks for new ones whenever changed is signalled.
+func Run(term context.Context, mesh Mesh, changed <-chan struct{}) {
+	var clouds Clouds
+	var errands sync.WaitGroup
+	defer errands.Wait()
+	running, finished := map[ipqueue.Chore]context.CancelFunc{}, make(chan ipqueue.Chore)
+	for {
+		wanted := mesh.Chores()
+		for chore, stop := range running {
+			if _, still := wanted[chore]; !still {
+				stop()
+			}
+		}
+		for chore, intent := range wanted {
+			if running[chore] != nil {
+				continue
+			}
+			ctx, stop := context.WithCancel(term)
+			running[chore] = stop
+			errands.Go(func() {
+				defer stop()
+				clouds.carryOut(ctx, &errand{Chore: chore, intent: intent, mesh: mesh})
+				select {
+				case finished <- chore:
+				case <-term.Done():
+				}
+			})
+		}
+		select {
+		case <-changed:
+		case chore := <-finished:
+			delete(running, chore)
+		case <-term.Done():
+			return
+		}
+	}
+}
+
+// carryOut never gives up by itself: an address that may be attached has to be released, however long that takes.
+func (c *Clouds) carryOut(ctx context.Context, e *errand) {
+	var told string
+	for failures := 1; ; failures++ {
+		var news ipqueue.News
+		err := c.call(ctx, e.Port.Cloud, func(neutron *gophercloud.ServiceClient) (err error) {
+			news, err = e.try(ctx, neutron)
+			return err
+		})
+		if err == nil {
+			err = e.tell(ctx, news)
+		}
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if failures > quietFailures && err.Error() != told && e.tell(ctx, ipqueue.News{Reason: err.Error()}) == nil {
+			told = err.Error()
+		}
+		select {
+		case <-time.After(backoff(failures, err)):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package ipqueue
+
+import (
+	"slices"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+)
+
+// TopicChores is touched when the chores may have changed.
+const TopicChores core.Topic = "cloud-chores"
+
+// Port is a validator's port in a cloud.
+type Port struct{ Cloud, ID, FixedIP string }
+
+// PortOf gives a validator's port.
+func PortOf(validator spec.Validator, config *spec.Validation) Port {
+	return Port{Cloud: config.OpenStack.Cloud, ID: validator.PortID, FixedIP: validator.FixedIP}
+}
+
+// Action is what a chore does.
+type Action string
+
+// The actions.
+const (
+	Vet    Action = "vet" // see that the port can take addresses
+	Attach Action = "attach"
+	Detach Action = "detach"
+)
+
+// Chore is work in a cloud that the leader repeats until it has a result.
+type Chore struct {
+	Action                Action
+	Validation, Validator string
+	Port                  Port
+	Address               string
+	Lease                 uint64
+}
+
+// Intent announces a write to a floating IP. No write is made before its intent is committed, and each is
+// conditional on the revision. So a deposed leader starts no write, and its successor knows the one revision at
+// which a late write could still land.
+type Intent struct {
+	ID       string // of the floating IP
+	Revision int
+	Held     bool // it was on the validator's port at that revision
+}
+
+// Ending is how a chore ended.
+type Ending string
+
+// The endings.
+const (
+	Succeeded   Ending = "succeeded"
+	Unavailable Ending = "unavailable" // the address is not ours to take
+	Unfit       Ending = "unfit"       // the port can take no address
+	Rejected    Ending = "rejected"    // the cloud will not join this address to this port
+)
+
+// News is the leader's word on a chore: an intent, an ending, or else the reason why it is being tried again.
+type News struct {
+	Chore   Chore
+	Intent  *Intent
+	Ending  Ending
+	Reason  string
+	FixedIP string // that an attached address is mapped to
+}
+
+// binding is a lease's part in the cloud.
+type binding struct {
+	Lease              uint64
+	Port               Port
+	Intent             Intent // the latest
+	Attached, Detached bool
+}
+
+// inDoubt reports whether the address is, or could yet become, attached to the port.
+func (b *binding) inDoubt() bool { return b != nil && b.Intent.ID != "" && !b.Detached }
+
+func (e *entry) chore() (Chore, bool) {
+	a, b := &e.Address, e.Lease.Binding
+	if b == nil {
+		return Chore{}, false
+	}
+	chore := Chore{Action: Attach, Validation: a.Validation, Validator: a.Validator, Port: b.Port, Address: a.Address, Lease: b.Lease}
+	if a.State == Releasing {
+		chore.Action = Detach
+		return chore, !e.Lease.Holding && b.inDoubt()
+	}
+	return chore, a.State == Associating
+}
+
+func (m *Machine) vettings(validation string) (chores []Chore) {
+	q := m.queues.Get(validation)
+	if q == nil || !m.config(validation).Real() {
+		return nil
+	}
+	config := m.config(validation)
+	for _, validator := range config.Validators {
+		if s := q.standing(validator.Node); !s.Vetted && s.Aside == "" && m.holding[validator.Node] == nil {
+			chores = append(chores, Chore{Action: Vet, Validation: validation, Validator: validator.Node, Port: PortOf(validator, config)})
+		}
+	}
+	return chores
+}
+
+// Chores returns what is to be done in the clouds, each with its address's latest intent, if there is one.
+func (m *Machine) Chores() map[Chore]Intent {
+	chores := map[Chore]Intent{}
+	for _, e := range m.holding {
+		if chore, due := e.chore(); due {
+			chores[chore] = e.Lease.Binding.Intent
+		}
+	}
+	for name := range m.queues.Unordered() {
+		for _, chore := range m.vettings(name) {
+			chores[chore] = Intent{}
+		}
+	}
+	return chores
+}
+
+func (m *Machine) wanted(chore Chore) bool {
+	if e := m.holding[chore.Validator]; e != nil {
+		current, due := e.chore()
+		return due && current == chore
+	}
+	return slices.Contains(m.vettings(chore.Validation), chore)
+}
+
+// Hear takes news of a chore. It refuses if the chore is no longer wanted, and then nothing may be written for it.
+func (m *Machine) Hear(news News) error {
+	chore := news.Chore
+	if !m.wanted(chore) {
+		return core.Refuse(core.Conflict, "the chore is no longer wanted")
+	}
+	e, reason := m.holding[chore.Validator], clipped(news.Reason)
+	if news.Intent != nil {
+		if e != nil {
+			e.Lease.Binding.Intent = *news.Intent
+			m.save(e)
+		}
+		return nil
+	}
+	validator := m.standing(chore.Validation, chore.Validator)
+	if validator.Trouble = ""; news.Ending == "" {
+		validator.Trouble, validator.Vetted = reason, false // a vetting outlasts this chore, and sees the trouble end
+	}
+	if e != nil {
+		e.Address.Reason = validator.Trouble
+		m.save(e)
+	}
+	if news.Ending == Unfit {
+		m.setAside(chore.Validation, chore.Validator, reason)
+	}
+	switch {
+	case news.Ending == "":
+	case chore.Action == Vet:
+		validator.Vetted = news.Ending == Succeeded
+	case chore.Action == Attach:
+		m.attachEnded(e, news.Ending, reason, news.FixedIP)
+	default:
+		m.detached(e)
+	}
+	m.goOn()
+	return nil
+}
+
+func (m *Machine) attachEnded(e *entry, ending Ending, reason, fixedIP string) {
+	switch ending {
+	case Succeeded:
+		e.Lease.Binding.Attached, e.Lease.Hold.FixedIP = true, fixedIP
+		m.startHold(e)
+	case Unavailable:
+		m.release(e, outcome{State: Blocked, Reason: reason})
+	case Unfit:
+		m.release(e, outcome{State: Queued, Reason: e.Address.Validator + ": " + reason, Uncounted: true})
+	default:
+		m.release(e, outcome{State: Queued, Reason: e.Address.Validator + ": " + reason, Stage: stageAssociation})
+	}
+}
+
+func (m *Machine) detached(e *entry) {
+	l := e.Lease
+	// The checks may then have reached another machine, or none.
+	if l.Binding.Attached && !l.Binding.Intent.Held && l.Outcome.State != Canceled {
+		l.Outcome = retry("the address was taken off the validator's port during the checks")
+	}
+	l.Binding.Detached = true
+	m.windDown(e)
+}

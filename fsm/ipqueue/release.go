@@ -1,0 +1,155 @@
+package ipqueue
+
+import (
+	"cmp"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/task"
+)
+
+const (
+	// MaxAttempts is how often an address is tried before the mesh's own trouble blocks it.
+	MaxAttempts = 3
+
+	// remapGrace is how long a validator may be away in real mode, where each association breaks its link.
+	remapGrace = 15 * time.Second
+	// silencesToFail is how many attempts must have heard no IP echo, on validators that the echoes do answer.
+	silencesToFail = 2
+)
+
+// silence is an attempt that no IP echo answered.
+type silence struct {
+	Validator string
+	At        time.Time
+}
+
+// release begins to end an attempt. The first outcome stands, unless the operator cancels.
+func (m *Machine) release(e *entry, result outcome) {
+	l := e.Lease
+	if e.Address.State == Releasing {
+		if result.State == Canceled {
+			l.Outcome = result
+			m.save(e)
+		}
+		return
+	}
+	l.Outcome = result
+	m.window.Clear(e.Address.Address)
+	for _, s := range l.Sources {
+		m.tasks.Cancel(s.Task)
+	}
+	m.enter(e, Releasing)
+	m.windDown(e)
+}
+
+// windDown takes the next step of a release. The validator stops first, since detaching breaks its link.
+func (m *Machine) windDown(e *entry) {
+	l, validator := e.Lease, e.Address.Validator
+	switch m.save(e); {
+	case l.Holding:
+	case l.Binding.inDoubt():
+		m.ledger.Touch(TopicChores)
+	case l.Outcome.Unheard.IsZero() || l.ControlDone || (l.Control == "" && m.down(validator) != ""):
+		m.conclude(e)
+	case l.Control == "":
+		control := task.Probe{Echoes: l.Hold.Echoes, Timeout: l.Hold.Egress.Timeout, Nameserver: l.Hold.Egress.Nameserver}
+		l.Control = m.assign(e, validator, task.Work{Probe: &control})
+	}
+}
+
+func (m *Machine) taskEnded(t *task.Task, result task.Result) {
+	e, s := m.ownerOf(t)
+	why := clipped(cmp.Or(result.Reason, string(result.Ending)))
+	switch {
+	case e == nil:
+		return
+	case s == nil:
+		e.Lease.ControlDone = true
+		m.windDown(e)
+	case s.Name == egressSource && result.Ending == task.Returned: // it is sound, but cannot take this address
+		m.holdEnded(e, false, retry(t.Node+": "+why))
+	case s.Name == egressSource:
+		m.holdEnded(e, result.Ending == task.Canceled && result.Success, blame(t.Node, why))
+	case result.Ending == task.Broken:
+		m.release(e, blame(t.Node, why))
+	default:
+		return
+	}
+	m.goOn()
+}
+
+func (m *Machine) holdEnded(e *entry, heldThroughout bool, trouble outcome) {
+	m.release(e, trouble)
+	// A validator that broke down was not listening for the sites, so only a pass can still be believed.
+	if found := e.Lease.Outcome; !heldThroughout && found.State == Done && found.Verdict != Pass {
+		e.Lease.Outcome = trouble
+	}
+	e.Lease.Holding = false
+	m.windDown(e)
+}
+
+func (m *Machine) nodeChanged(name string) {
+	m.pardonRestarted(name)
+	switch e := m.holding[name]; {
+	case e == nil || m.down(name) == "":
+		m.absence.Clear(name)
+	case e.Lease.Binding != nil:
+		m.absence.Set(name, m.ledger.Now().Add(remapGrace))
+	default:
+		m.validatorGone(name)
+	}
+	m.goOn()
+}
+
+func (m *Machine) validatorGone(name string) {
+	e := m.holding[name]
+	m.tasks.Cancel(e.Lease.Control)
+	result := retry("the validator went away: " + m.down(name))
+	if b := e.Lease.Binding; b != nil && b.Attached {
+		result.Stage = stageLink
+		result.Reason += ". If this recurs with the address, the servers cannot be reached from it"
+	}
+	m.release(e, result)
+	m.goOn()
+}
+
+// conclude frees the validator, and finishes the address or queues it again.
+func (m *Machine) conclude(e *entry) {
+	a, result := &e.Address, e.Lease.Outcome
+	delete(m.holding, a.Validator)
+	m.absence.Clear(a.Validator)
+	m.queues.Get(a.Validation).active--
+	m.learn(e)
+	if !result.Unheard.IsZero() {
+		if e.Silences = append(e.Silences, silence{a.Validator, result.Unheard}); m.onlyThisUnheard(e) {
+			result = verdict(Fail, "self-check: the IP echo answers other addresses, but not this one: "+a.SelfCheck.Reason)
+		}
+	}
+	if result.Uncounted {
+		e.Tried = e.Tried[:len(e.Tried)-1]
+	}
+	if result.State == Queued && len(e.Tried) >= MaxAttempts {
+		result.State = Blocked
+	}
+	e.Lease, a.Result, a.Reason = nil, result.Verdict, result.Reason
+	if result.State == Queued {
+		m.enqueue(e)
+	} else {
+		m.enter(e, result.State)
+	}
+	attempt := *a
+	attempt.Finished = m.ledger.Now()
+	Attempts.Put(m.ledger, Key(a.Address)+core.NumberKey(m.ledger.Next("address", 0)), attempt)
+}
+
+// onlyThisUnheard counts a silence once its validator has since heard an echo through another address.
+func (m *Machine) onlyThisUnheard(e *entry) bool {
+	proven := 0
+	for _, s := range e.Silences {
+		if m.standing(e.Address.Validation, s.Validator).Heard.After(s.At) {
+			proven++
+		}
+	}
+	return proven >= silencesToFail
+}

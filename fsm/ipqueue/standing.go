@@ -1,0 +1,159 @@
+package ipqueue
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+const (
+	// StreakLimit is for how many addresses running one check may fail before the set-up is suspected instead.
+	StreakLimit = 10
+	// StrikeLimit is on how many addresses running a node may break down before it is set aside.
+	StrikeLimit = 3
+)
+
+// standing is what one queue knows of a validator or a site.
+type standing struct {
+	Aside     string // why it gets no work
+	AsideBoot string // the start of the node that was set aside
+	Strikes   []string
+	Streaks   streaks
+
+	Vetted  bool   // the cloud has confirmed that its port can take addresses
+	Trouble string // why its calls to the cloud are failing
+
+	Heard      time.Time // when an IP echo last answered it
+	LastSeenAs string    // the last address that passed its self-check there
+}
+
+// streaks holds, for each check that is failing, the addresses for which it has failed running.
+type streaks map[string][]string
+
+// note records a check's result, and reports whether the streak has reached its limit.
+func (s *streaks) note(check, address string, passed bool) bool {
+	if passed {
+		delete(*s, check)
+		return false
+	}
+	if *s == nil {
+		*s = streaks{}
+	}
+	if failed := (*s)[check]; len(failed) < StreakLimit {
+		(*s)[check] = appendNew(failed, address)
+	}
+	return len((*s)[check]) == StreakLimit
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// standing returns a node's record, for the caller to change.
+func (m *Machine) standing(validation, node string) *standing {
+	q := m.queues.Get(validation)
+	if m.queues.Put(validation, q); q.Nodes[node] == nil {
+		q.Nodes[node] = &standing{}
+	}
+	return q.Nodes[node]
+}
+
+// standing returns a copy of a node's record.
+func (q *queue) standing(node string) standing {
+	if s := q.Nodes[node]; s != nil {
+		return *s
+	}
+	return standing{}
+}
+
+func (s *standing) pardon() {
+	if s.Aside != "" {
+		s.Vetted = false
+	}
+	s.Aside, s.Strikes, s.Streaks = "", nil, nil
+}
+
+func (m *Machine) setAside(validation, name, reason string) {
+	node, _ := m.nodes.Get(name)
+	s := m.standing(validation, name)
+	s.Aside, s.AsideBoot = reason, node.Boot
+}
+
+// pardonRestarted gives a node another chance after a restart, which most repairs end with.
+func (m *Machine) pardonRestarted(name string) {
+	node, _ := m.nodes.Get(name)
+	for validation, q := range m.queues.Unordered() {
+		if s := q.standing(name); s.Aside != "" && s.AsideBoot != node.Boot {
+			m.standing(validation, name).pardon()
+		}
+	}
+}
+
+// learn draws from an ended attempt what it says about the set-up, rather than about the address.
+func (m *Machine) learn(e *entry) {
+	a, result := &e.Address, e.Lease.Outcome
+	if result.Culprit != "" {
+		s := m.standing(a.Validation, result.Culprit)
+		if s.Strikes = appendNew(s.Strikes, a.Address); len(s.Strikes) >= StrikeLimit {
+			why := strings.TrimPrefix(result.Reason, result.Culprit+": ")
+			m.setAside(a.Validation, result.Culprit, fmt.Sprintf("it broke down on %d addresses running: %s", StrikeLimit, why))
+		}
+	}
+	if result.Stage != "" {
+		m.noteCheck(a, result.Stage, false)
+	} else if a.SelfCheck != nil {
+		m.noteCheck(a, stageAssociation, true)
+		m.noteCheck(a, stageLink, true)
+	}
+	if result.State != Done && result.Unheard.IsZero() {
+		return
+	}
+	m.standing(a.Validation, a.Validator).Strikes = nil
+	if m.noteCheck(a, stageSelfCheck, a.SelfCheck.Success); !a.SelfCheck.Success {
+		return
+	}
+	for _, s := range e.Lease.Sources {
+		if s.Excused {
+			continue
+		}
+		m.standing(a.Validation, s.Node).Strikes = nil
+		for _, probe := range s.Probe.Checks {
+			i, reported := slices.BinarySearchFunc(a.Checks, task.Check{Source: s.Name, Type: probe.Type, Target: probe.Target}, compareChecks)
+			m.noteCheck(a, checkName(s.Name, probe), reported && a.Checks[i].Success)
+		}
+	}
+}
+
+// checkName is the same for every address.
+func checkName(source string, probe spec.Probe) string {
+	name := source + " " + string(probe.Type)
+	switch {
+	case source == egressSource && probe.Type != spec.CheckReverseDNS:
+		return name + " " + probe.Target
+	case probe.Type == spec.CheckTCP:
+		return name + " port " + probe.Target[strings.LastIndex(probe.Target, ":")+1:]
+	}
+	return name
+}
+
+// noteCheck pauses the queue for a check that fails everywhere, and sets aside a validator on which alone it does.
+func (m *Machine) noteCheck(a *Address, check string, passed bool) {
+	q, validator := m.queues.Get(a.Validation), m.standing(a.Validation, a.Validator)
+	if slices.Contains(q.Waived, check) {
+		return
+	}
+	switch everywhere, here := q.Streaks.note(check, a.Address, passed), validator.Streaks.note(check, a.Address, passed); {
+	case everywhere:
+		q.Tripped = appendNew(q.Tripped, check)
+	case here:
+		m.setAside(a.Validation, a.Validator, fmt.Sprintf("%s failed there for %d addresses running, and passes elsewhere; recheck %s",
+			check, StreakLimit, strings.Join(validator.Streaks[check], " ")))
+	}
+}
