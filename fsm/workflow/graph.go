@@ -61,7 +61,7 @@ func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
 		p.count(v.progress.State, -1)
 		p.count(progress.State, +1)
 	}
-	v.progress = progress
+	v.progress, v.queued = progress, v.queued && progress.State == StepPending
 	if !progress.State.Settled() {
 		return nil
 	}

@@ -42,7 +42,7 @@ func (m *Machine) fillPools(r *run, stage string) {
 	for _, group := range r.graph.pools[stage] {
 		for ; len(group.queue) > 0 && r.Halt.State == ""; group.queue = group.queue[1:] {
 			v := group.queue[0]
-			if v.progress.State != StepPending {
+			if !v.queued {
 				continue
 			}
 			if group.running >= group.Concurrency || v.pools[1].running >= v.pools[1].Concurrency {

@@ -1,0 +1,84 @@
+package match
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+)
+
+func TestGlob(t *testing.T) {
+	for _, c := range []struct {
+		pattern, text string
+		want          bool
+	}{
+		{"a/*", "a/b/c", true}, {"a/*/d", "a/b/c/d", true}, {"a?c", "a/c", true}, {"a?c", "aéc", true}, {"a", "ab", false},
+		{"*b", "abc", false}, {"[a-c]x", "bx", true}, {"[!a]x", "ax", false}, {"[^a]", "^", true}, {"[]]", "]", true},
+		{"a[", "a[", true}, {"*.+", "a.+", true}, {"*.", "ab", false}, {`*\d`, `x\d`, true}, {"A*", "ab", false},
+	} {
+		glob, err := ParseGlob(c.pattern)
+		if err != nil || glob.Match(c.text) != c.want {
+			t.Errorf("%q on %q: want %v (error %v)", c.pattern, c.text, c.want, err)
+		}
+	}
+}
+
+var fleet = []Subject{
+	{Name: "web-1", Labels: map[string]string{"role": "Web", "zone": "eu"}, IP: netip.MustParseAddr("10.0.0.1")},
+	{Name: "web-2", Labels: map[string]string{"role": "web", "zone": "us"}, IP: netip.MustParseAddr("10.0.1.1")},
+	{Name: "db-1"},
+}
+
+func TestTarget(t *testing.T) {
+	for text, want := range map[string]string{
+		"*":                                "web-1 web-2 db-1",
+		"L@db-1,web-2":                     "web-2 db-1",
+		"E@(web|db)-1":                     "web-1 db-1",
+		"E@eb":                             "",
+		"G@role:w*":                        "web-1 web-2",
+		"G@role:*":                         "web-1 web-2",
+		"S@10.0.0.0/24 or S@10.0.1.1":      "web-1 web-2",
+		"web-* not G@zone:eu":              "web-2",
+		"db-1 or web-* and G@zone:us":      "web-2 db-1",
+		"(db-1 or web-*) and G@zone:us":    "web-2",
+		"not ( web-1 or E@(db) )":          "web-2",
+		"not (web-1 or E@(db)) and not db": "web-2",
+	} {
+		target, err := ParseTarget(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, node := range fleet {
+			if target(node) {
+				got = append(got, node.Name)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q selects %v, want %q", text, got, want)
+		}
+	}
+}
+
+func TestBadTarget(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "missing at the end", "a b": `before "b"`, "a and": "missing", "(a": `")" is missing`, "a)": `before ")"`, "X@a": "unknown matcher",
+		"G@role": "G@label:value", "S@ten": "not an address", "E@[": "missing closing", strings.Repeat("(", 40) + "a": "nested deeper",
+	} {
+		if _, err := ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+	}
+}
+
+func FuzzTarget(f *testing.F) {
+	f.Add("not (web-[!1] or E@(db)) and G@zone:e? not S@10.0.0.0/8")
+	f.Fuzz(func(t *testing.T, text string) {
+		target, err := ParseTarget(text)
+		if err != nil {
+			return
+		}
+		if opposite, err := ParseTarget("not ( " + text + " )"); err == nil && opposite(fleet[0]) == target(fleet[0]) {
+			t.Fatalf("%q and its opposite agree", text)
+		}
+	})
+}
