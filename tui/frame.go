@@ -137,11 +137,13 @@ func (s *session) hints(width int) text.Line {
 	if width < 100 {
 		always = hint("?", "help ")
 	}
-	if _, screens := s.path(); len(screens) > 1 {
+	bindings := usable(s.Screen().Bindings())
+	escTaken := slices.ContainsFunc(bindings, func(b ui.Binding) bool { return b.Help().Key == "esc" })
+	if _, screens := s.path(); len(screens) > 1 && !escTaken {
 		always = text.Join("  ", hint("esc", "back"), always)
 	}
 	var line text.Line
-	for _, b := range usable(s.Screen().Bindings()) {
+	for _, b := range bindings {
 		longer := text.Join("  ", line, hint(b.Help().Key, b.Help().Desc))
 		if !b.Quiet && s.Forbidden(b) == "" && longer.Width()+always.Width()+3 <= width {
 			line = longer

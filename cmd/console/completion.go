@@ -15,6 +15,7 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
@@ -101,7 +102,11 @@ func (a *app) sources() map[string]source {
 	nodes := fromMesh(a, whole((*client.Client).Nodes), func(n roster.Node) candidate {
 		return candidate{n.Name, string(n.Role) + ", " + string(n.State)}
 	})
-	launchable := a.resourceNames(spec.KindWorkflow)
+	steps := fromMesh(a, func(ctx context.Context, mesh *client.Client, args []string) ([]string, error) {
+		run, err := mesh.Run(ctx, args[0])
+		return run.Order, err
+	}, func(step string) candidate { return candidate{word: step} })
+	launchable := a.resourceNames(spec.KindWorkflow, spec.KindRollout)
 	return map[string]source{
 		"KIND": fixed(spec.Kinds...), "get NAME": a.resourceNames(), "delete NAME": a.resourceNames(),
 		"node NAME": nodes, "TARGET": nodes, "FUNCTION": fixed(spec.Functions...),
@@ -117,10 +122,10 @@ func (a *app) sources() map[string]source {
 		"run ID": fromMesh(a, func(ctx context.Context, mesh *client.Client, _ []string) ([]workflow.Run, error) {
 			return mesh.Runs(ctx, client.RunFilter{}, page)
 		}, func(r workflow.Run) candidate { return candidate{r.ID, r.Workflow + ", " + string(r.State)} }),
-		"run STEP": fromMesh(a, func(ctx context.Context, mesh *client.Client, args []string) ([]string, error) {
-			run, err := mesh.Run(ctx, args[0])
-			return run.Order, err
-		}, func(step string) candidate { return candidate{word: step} }),
+		"run STEP": steps, "run PART": steps,
+		"--inventory": a.resourceNames(spec.KindInventory), "inventory NAME": a.resourceNames(spec.KindInventory),
+		"subscription NAME": a.resourceNames(spec.KindSubscription),
+		"secret NAME":       fromMesh(a, whole((*client.Client).Secrets), func(s secret.Secret) candidate { return candidate{word: s.Name} }),
 		"gate ID": fromMesh(a, func(ctx context.Context, mesh *client.Client, _ []string) ([]gate.Gate, error) {
 			return mesh.Gates(ctx, false, 0)
 		}, func(g gate.Gate) candidate { return candidate{g.ID, g.Workflow + ": " + g.Message} }),

@@ -72,6 +72,10 @@ func (s *State) putGate(g gate.Gate) {
 func (s *State) putRun(r workflow.Summary) {
 	if r.ID != "" && r.State != "" {
 		s.Runs.Put(r)
+		if earlier, known := s.Runs.Get(core.IDKey(r.ResumedFrom)); known && earlier.ResumedAs == "" {
+			earlier.ResumedAs = r.ID
+			s.Runs.Put(earlier)
+		}
 		s.Runs.Trim(KeptRuns+s.Runs.Count(unfinishedRuns...), func(r workflow.Summary) bool { return r.State.Final() })
 	}
 }

@@ -154,13 +154,9 @@ func namesOf(addresses []address) []string {
 
 // confirmOn names the one address, or counts them and lists the first.
 func confirmOn(env *ui.Env, verb, explanation string, addresses []address, action ui.Action) {
-	const listed = 12
 	subject := addresses[0].Address
 	if len(addresses) > 1 {
-		subject = number(len(addresses)) + " addresses"
-		if explanation += "\n\n" + strings.Join(namesOf(addresses[:min(listed, len(addresses))]), ", "); len(addresses) > listed {
-			explanation += " and " + number(len(addresses)-listed) + " more"
-		}
+		subject, explanation = number(len(addresses))+" addresses", explanation+"\n\n"+someOf(namesOf(addresses))
 	}
 	env.Confirm(verb+" "+subject+"?", verb, explanation, action)
 }

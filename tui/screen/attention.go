@@ -39,14 +39,15 @@ const (
 // attention finds the concerns among the mesh's records.
 type attention struct {
 	env       *ui.Env
+	triggers  *triggers
 	gates     rows.View[gate.Gate]
 	runs      rows.View[workflow.Summary]
 	nodes     rows.View[roster.Node]
 	addresses rows.View[address]
 }
 
-func newAttention(env *ui.Env) *attention {
-	a := &attention{env: env}
+func newAttention(env *ui.Env, triggers *triggers) *attention {
+	a := &attention{env: env, triggers: triggers}
 	a.gates.SetFilter("pending")
 	a.gates.SetOrder(rows.Order[gate.Gate]{Rank: gateUrgency})
 	a.runs.SetFilter("!running !waiting !queued !success !canceled")
@@ -78,6 +79,13 @@ func (a *attention) table() *rows.Table[concern] {
 		all = append(all, concern{noun: "node", id: n.Name, state: string(n.State), about: strings.Join(live.Labels(n), " "), detail: detail, since: n.Since, open: openNode})
 	}
 	all = append(all, a.failedRuns()...)
+	a.triggers.Sync()
+	for t := range a.triggers.Value.All() {
+		if t.state == "failing" {
+			open := func(*ui.Env, string) ui.Screen { return a.triggers.open(t.key()) }
+			all = append(all, concern{noun: t.kind, id: t.name, state: t.state, detail: t.problem, since: t.last, open: open})
+		}
+	}
 	for _, ip := range first(&a.addresses, a.env.Addresses, mostOfAKind) {
 		all = append(all, concern{noun: "address", id: ip.Address, state: string(ip.State), about: ip.Validation, detail: ip.Reason, since: ip.Finished, open: openAddress})
 	}
@@ -94,6 +102,9 @@ func (a *attention) failedRuns() (failures []concern) {
 		if a.env.Clock.Now.Sub(r.Finished) > failuresMatter {
 			break
 		}
+		if r.Parent != "" || r.ResumedAs != "" { // its parent, or its successor, tells what came of it
+			continue
+		}
 		if counts[r.Workflow]++; counts[r.Workflow] == 1 && len(failures) < mostOfAKind {
 			failures = append(failures, concern{noun: "run", id: r.ID, state: string(r.State), about: r.Workflow, detail: r.Reason, since: r.Finished, open: openRun})
 		}
@@ -106,7 +117,7 @@ func (a *attention) failedRuns() (failures []concern) {
 	return failures
 }
 
-func newConcerns(env *ui.Env) *browser[concern] {
+func newConcerns(env *ui.Env, triggers *triggers) *browser[concern] {
 	list := ui.NewList(env, []ui.Column[concern]{
 		{Title: "NEEDS YOU", Max: 28, Cell: func(c concern) text.Line { return text.Strong.Of(c.noun + " " + c.id) }},
 		{Title: "STATE", Cell: func(c concern) text.Line { return text.State(c.state) }},
@@ -116,7 +127,7 @@ func newConcerns(env *ui.Env) *browser[concern] {
 	}, rows.Order[concern]{Rank: func(c *concern) int64 { return int64(c.place) }})
 	list.Urgent = func(c concern) bool { return c.noun == "gate" }
 	return &browser[concern]{
-		env: env, title: "Overview", list: list, table: newAttention(env).table,
+		env: env, title: "Overview", list: list, table: newAttention(env, triggers).table,
 		empty:  loaded(env, "✓ Nothing needs you.\nPending gates, lost nodes, failed runs and blocked addresses appear here."),
 		name:   func(c concern) string { return c.id },
 		detail: func(c concern) ui.Screen { return c.open(env, c.id) },

@@ -62,6 +62,7 @@ func writeRequest(env *ui.Env, sheet *text.Sheet, g gate.Gate) {
 	}
 	sheet.Field("Run", text.Plain.Sprintf("%s of %s, step %s", g.Run, g.Workflow, g.Step))
 	sheet.Field("Asked by", text.Plain.Of(g.RequestedBy+", "+env.Clock.Stamp(g.Created)))
+	sheet.Field("Affects", text.Plain.Of(someOf(g.Nodes)))
 	rules := text.Plain.Sprintf("%d of %d", g.Approvals(), g.Quorum)
 	if len(g.Approvers) > 0 {
 		rules = text.Join(", ", rules, text.Plain.Of("from "+strings.Join(g.Approvers, ", ")))
@@ -97,6 +98,10 @@ func (s gateStory) write(env *ui.Env, sheet *text.Sheet) {
 	}
 	sheet.Field("Artifacts", varLines(spec.Merge(artifacts...))...)
 	sheet.Field("Variables", varLines(s.run.Vars)...)
+	sheet.Field("Changed", text.Plain.Lines(strings.Join(s.run.Changes, "\n"))...)
+	if len(s.gate.Nodes) > listed {
+		sheet.Field("All nodes", text.Plain.Lines(strings.Join(s.gate.Nodes, ", "))...)
+	}
 }
 
 // steps lists the last of some steps, a line for each.

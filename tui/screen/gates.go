@@ -103,7 +103,7 @@ func askVote(env *ui.Env, g gate.Gate, approved bool, decided func()) {
 			sheet := text.Sheet{Width: width}
 			writeRequest(env, &sheet, latest(env, g))
 			if approved {
-				sheet.Field("Then starts", text.Plain.Of(strings.Join(g.Next, ", ")))
+				sheet.Field("Then starts", text.Plain.Of(someOf(g.Next)))
 			} else {
 				sheet.Field("Then", text.Plain.Of("step "+g.Step+" fails, and its failure edges are taken"))
 			}

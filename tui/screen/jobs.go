@@ -2,15 +2,12 @@ package screen
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/task"
 	"opsmesh/mesh/schema"
 	"opsmesh/tui/live"
 	"opsmesh/tui/rows"
@@ -92,51 +89,10 @@ type jobReport struct {
 	returns  []text.Line
 }
 
-// returnBudget bounds the text of all a job's returns, in bytes.
-const returnBudget = 4 << 20
-
-func reportOf(j schema.Job) jobReport {
-	var failed, others []text.Line
-	for _, node := range j.Nodes {
-		switch result, returned := j.Results[node]; {
-		case !returned:
-			others = append(others, text.Cat(text.Marked("running", node), text.Muted.Of("  no return yet")))
-		case result.Success:
-			others = append(others, returnLines(node, result, returnBudget/len(j.Nodes))...)
-		default:
-			failed = append(failed, returnLines(node, result, returnBudget/len(j.Nodes))...)
-		}
-	}
-	return jobReport{Job: j.Job, returned: len(j.Results), returns: append(failed, others...)}
-}
-
-func returnLines(node string, result task.Result, budget int) []text.Line {
-	ending := fmt.Sprintf("exit code %d", result.Retcode)
-	if result.Ending != task.Returned {
-		ending = string(result.Ending)
-	}
-	var output string
-	var body []text.Line
-	switch {
-	case json.Unmarshal(result.Return, &output) != nil && len(result.Return) <= budget:
-		body = text.JSON(result.Return)
-	case len(result.Return) > budget:
-		if output == "" {
-			output = string(result.Return)
-		}
-		body = text.Plain.Lines(output[max(0, len(output)-budget):])
-		body = append([]text.Line{text.Warn.Of("This is the end of it. For all of it, run: opsmesh job show")}, body...)
-	default:
-		body = text.Plain.Lines(output)
-	}
-	heading := text.Join("  ", marked(result.Success, node), text.Muted.Of(ending), text.Plain.Of(result.Reason))
-	return append([]text.Line{heading}, text.Indent(body, 2)...)
-}
-
 func openJob(env *ui.Env, jid string) ui.Screen {
 	query := ui.NewQuery(env, func(ctx context.Context) (jobReport, error) {
-		j, err := env.Mesh.Job(ctx, jid)
-		return reportOf(j), err
+		j, returns, err := readReturns(ctx, env.Mesh, jid)
+		return jobReport{j.Job, len(j.Results), returns}, err
 	}, job.Tag(jid))
 	return queryPage(env, "job "+jid, query, func(sheet *text.Sheet, j jobReport) {
 		sheet.Field("State", text.Join(" · ", text.State(j.State), text.Muted.Of(env.Clock.Took(j.Created, j.Finished)),

@@ -16,7 +16,9 @@ type overview struct {
 	eventLayout ui.Layout
 }
 
-func newOverview(env *ui.Env) ui.Screen { return &overview{browser: newConcerns(env)} }
+func newOverview(env *ui.Env, triggers *triggers) ui.Screen {
+	return &overview{browser: newConcerns(env, triggers)}
+}
 
 func (o *overview) View(width, height int) []text.Line {
 	panels := o.panels(width)

@@ -74,6 +74,17 @@ func (p *page) Bindings() []ui.Binding {
 
 func number(n int) string { return humanize.Comma(int64(n)) }
 
+// listed is how many names a dialog gives.
+const listed = 16
+
+// someOf lists the first names, and counts the rest.
+func someOf(names []string) string {
+	if len(names) <= listed {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:listed], ", ") + " and " + number(len(names)-listed) + " more"
+}
+
 // longestValue is how much of one value a summary shows.
 const longestValue = 600
 

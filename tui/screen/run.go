@@ -3,7 +3,9 @@ package screen
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
@@ -34,8 +36,10 @@ var stepKind = rows.Kind[stepRow]{
 // runPicture is a run, made ready for drawing.
 type runPicture struct {
 	workflow.Run
-	steps          *rows.Table[stepRow]
+	steps *rows.Table[stepRow]
+	// A workflow has drawings, and a rollout has parts.
 	compact, boxed *graph.Drawing
+	parts          []*part
 }
 
 func stepRows(run workflow.Run) *rows.Table[stepRow] {
@@ -56,6 +60,9 @@ func stepRows(run workflow.Run) *rows.Table[stepRow] {
 		if len(edges) > mostParents {
 			edges = append(edges[:1:1], text.Muted.Of(text.Count(len(edges)-1, "other")))
 		}
+		if run.Kind == spec.KindRollout { // whose stages and groups say it better
+			edges = nil
+		}
 		steps[i] = stepRow{Step: step, name: name, place: i, after: text.Join(conjunction, edges...)}
 	}
 	return rows.New(stepKind, steps)
@@ -67,7 +74,6 @@ type runScreen struct {
 	query     *ui.Query[runPicture]
 	camera    graph.Camera
 	hideGraph bool
-	begun     bool
 }
 
 func openRun(env *ui.Env, id string) ui.Screen {
@@ -77,7 +83,10 @@ func openRun(env *ui.Env, id string) ui.Screen {
 		if err != nil {
 			return runPicture{}, err
 		}
-		if !slices.Equal(run.Order, picture.Order) {
+		if run.Kind == spec.KindRollout {
+			run.Order = rolloutOrder(run)
+			picture.parts = partsOf(run)
+		} else if !slices.Equal(run.Order, picture.Order) {
 			picture.compact, picture.boxed = graph.Draw(run)
 		}
 		picture.Run, picture.steps = run, stepRows(run)
@@ -87,9 +96,9 @@ func openRun(env *ui.Env, id string) ui.Screen {
 	s.browser = browser[stepRow]{
 		env: env, title: "run " + id, summary: s.summary, actions: s.actions, detail: s.openStep, empty: s.query.Excuse,
 		name:    func(step stepRow) string { return step.name },
-		variant: func(step stepRow) string { return step.Gate + step.JID },
+		variant: func(step stepRow) string { return step.Gate + step.Child + step.JID },
 		table: func() *rows.Table[stepRow] {
-			if !s.query.Loaded {
+			if s.query.Sync(); !s.query.Loaded {
 				return none
 			}
 			return s.query.Value.steps
@@ -106,6 +115,9 @@ func openRun(env *ui.Env, id string) ui.Screen {
 				return stepWork(s.Step)
 			}},
 		}, rows.Order[stepRow]{Rank: func(s *stepRow) int64 { return int64(s.place) }}),
+	}
+	s.list.Urgent = func(s stepRow) bool {
+		return s.State == workflow.StepFailed || s.State == workflow.StepRunning || s.State == workflow.StepWaiting
 	}
 	return s
 }
@@ -126,6 +138,12 @@ func stepWork(step workflow.Step) text.Line {
 	switch {
 	case step.Gate != "":
 		return text.Muted.Of("gate " + step.Gate)
+	case step.Child != "":
+		return text.Muted.Of("run " + step.Child)
+	case step.Kept:
+		return text.Muted.Of("kept from the run before")
+	case step.Type == spec.StepJoin:
+		return text.Muted.Of("end of " + step.Place.Path())
 	case step.Target != "":
 		return text.Muted.Sprintf("%s on %s", step.Type, step.Target)
 	}
@@ -139,31 +157,12 @@ func stepTook(env *ui.Env, step workflow.Step) text.Line {
 	return text.Muted.Of(env.Clock.Took(step.Started, step.Finished))
 }
 
-func (s *runScreen) Sync() {
-	if s.query.Sync(); s.query.Loaded && !s.begun {
-		s.begun = true
-		s.selectNotable(0)
-	}
-	s.browser.Sync()
-}
-
-// selectNotable puts the cursor on the first step from a place onwards that has failed or is under way.
-func (s *runScreen) selectNotable(from int) {
-	run := s.query.Value
-	for _, name := range slices.Concat(run.Order[min(from, len(run.Order)):], run.Order) {
-		if state := run.Steps[name].State; state == workflow.StepFailed || state == workflow.StepRunning || state == workflow.StepWaiting {
-			s.list.Select(name)
-			return
-		}
-	}
-}
-
 func (s *runScreen) summary(width, height int) []text.Line {
 	if !s.query.Loaded {
 		return nil
 	}
 	run := s.query.Value
-	about := text.Join(" · ", text.Strong.Of(run.Workflow), text.State(run.State),
+	about := text.Join(" · ", text.Strong.Of(run.Workflow), lineage(run.Summary), text.State(run.State),
 		text.Muted.Of("by "+run.StartedBy+", "+s.env.Clock.Ago(run.Created)), runTook(s.env, run.Summary))
 	lines := []text.Line{about, stepTally(run.steps)}
 	if about.Width()+lines[1].Width()+5 <= width {
@@ -172,7 +171,11 @@ func (s *runScreen) summary(width, height int) []text.Line {
 	if run.Reason != "" {
 		lines = append(lines, text.ToneOf(run.State).Of(run.Reason).Clip(width-2))
 	}
-	if drawing, room := run.compact, (height-len(lines))/2-2; drawing != nil && !s.hideGraph && room > 0 {
+	switch drawing, room := run.compact, (height-len(lines))/2-2; {
+	case s.hideGraph || room <= 0:
+	case run.parts != nil:
+		lines = slices.Concat(lines, []text.Line{nil}, board(run, run.Steps[s.list.Key()].Place, width-2, room))
+	case drawing != nil:
 		if run.boxed.Width <= width-2 && run.boxed.Height <= room {
 			drawing = run.boxed
 		}
@@ -185,13 +188,20 @@ func (s *runScreen) openStep(step stepRow) ui.Screen {
 	if step.Gate != "" {
 		return openGate(s.env, step.Gate)
 	}
+	if step.Child != "" {
+		return openRun(s.env, step.Child)
+	}
 	return newStepScreen(s.env, s.id, step.name, s.query)
 }
 
 func (s *runScreen) actions(step stepRow) []ui.Binding {
 	env, run := s.env, s.query.Value
-	return slices.Concat(stepActions(env, s.id, step.name, step.Step), runActions(env, run.Summary), []ui.Binding{
-		ui.Bind("next failed or active step", func() { s.selectNotable(step.place + 1) }, "n").Quietly(),
+	own := stepActions(env, s.id, step.name, step.Step)
+	if run.Kind == spec.KindRollout {
+		own = append(own, skipBinding(env, run.Summary, step))
+	}
+	return slices.Concat(own, runActions(env, run.Summary), []ui.Binding{
+		ui.Bind("next failed or active step", s.list.SeekUrgent, "n").Quietly(),
 		ui.Bind("variables and artifacts", func() { env.Open(s.values()) }, "v").Quietly(),
 		ui.Bind("hide or show the graph", func() { s.hideGraph = !s.hideGraph }, "z").Quietly(),
 	})
@@ -199,7 +209,12 @@ func (s *runScreen) actions(step stepRow) []ui.Binding {
 
 func (s *runScreen) values() ui.Screen {
 	return queryPage(s.env, "values of "+s.id, s.query, func(sheet *text.Sheet, run runPicture) {
-		sheet.Add(text.Accent.Of("Variables"))
+		sheet.Field("Inventory", text.Plain.Of(run.Inventory))
+		for _, project := range slices.Sorted(maps.Keys(run.Revisions)) {
+			sheet.Field("Project", text.Plain.Of(project+" at "+run.Revisions[project]))
+		}
+		sheet.Field("Changed", text.Plain.Lines(strings.Join(run.Changes, "\n"))...)
+		sheet.Heading("Variables")
 		sheet.Add(text.JSON(core.JSON(run.Vars))...)
 		sheet.Heading("Artifacts")
 		sheet.Add(text.JSON(core.JSON(run.Artifacts))...)

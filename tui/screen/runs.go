@@ -19,7 +19,7 @@ func newRuns(env *ui.Env, workflows ui.Screen) ui.Screen {
 		env: env, title: "Runs", table: table,
 		list: ui.NewList(env, []ui.Column[run]{
 			{Title: "RUN", Cell: func(r run) text.Line { return text.Strong.Of(r.ID) }},
-			{Title: "WORKFLOW", Max: 24, Cell: func(r run) text.Line { return text.Plain.Of(r.Workflow) }},
+			{Title: "WORKFLOW", Max: 24, Cell: func(r run) text.Line { return text.Join(" ", text.Plain.Of(r.Workflow), lineage(r)) }},
 			{Title: "STATE", Cell: func(r run) text.Line { return text.State(r.State) }},
 			{Title: "BY", Max: 16, Spare: 2, Cell: func(r run) text.Line { return text.Plain.Of(r.StartedBy) }},
 			{Title: "CREATED", Cell: func(r run) text.Line { return text.Muted.Of(env.Clock.Ago(r.Created)) }},
@@ -49,6 +49,16 @@ func newRuns(env *ui.Env, workflows ui.Screen) ui.Screen {
 	}
 }
 
+// lineage names the runs that one belongs with.
+func lineage(r workflow.Summary) (line text.Line) {
+	for i, id := range []string{r.Parent, r.ResumedFrom, r.ResumedAs} {
+		if id != "" {
+			line = text.Join(", ", line, text.Muted.Of([]string{"in ", "resumes ", "resumed as "}[i]+id))
+		}
+	}
+	return line
+}
+
 func runTook(env *ui.Env, r workflow.Summary) text.Line {
 	if r.State == workflow.RunWaiting {
 		return text.Muted.Of(env.Clock.Waited(r.Started))
@@ -65,6 +75,16 @@ func runActions(env *ui.Env, r workflow.Summary) []ui.Binding {
 				return "Canceling " + name, err
 			})
 		}, "c").Needing(access.Operate).Unless(r.ID == "", nothingSelected).Unless(r.State.Final(), "run "+r.ID+" has ended"),
+		ui.Bind("resume", func() { askResume(env, r.ID, name) }, "R").Needing(access.Operate).Unless(r.ID == "", nothingSelected).
+			Unless(!r.State.Final() || r.State == workflow.RunSuccess, standing).
+			Unless(r.ResumedAs != "", "it was resumed as "+r.ResumedAs).Unless(r.Parent != "", "it is a step of run "+r.Parent),
+		ui.Bind("stop", func() {
+			env.Confirm("Stop "+name+"?", "Stop", "Its running steps finish, and no further step starts.", func(ctx context.Context) (string, error) {
+				_, err := env.Mesh.StopRun(ctx, r.ID)
+				return "Stopping " + name, err
+			})
+		}, "S").Needing(access.Operate).Unless(r.ID == "", nothingSelected).Unless(r.State.Final(), "run "+r.ID+" has ended").Quietly(),
+		link(env, "P", "parent run", r.Parent, openRun),
 		ui.Bind("delete", func() {
 			env.Confirm("Delete "+name+"?", "Delete", "Its output, jobs and gates are removed for good. The audit trail stays.", func(ctx context.Context) (string, error) {
 				_, err := env.Mesh.DeleteRun(ctx, r.ID)
@@ -72,4 +92,22 @@ func runActions(env *ui.Env, r workflow.Summary) []ui.Binding {
 			})
 		}, "D").Needing(access.Administer).Unless(r.ID == "", nothingSelected).Unless(!r.State.Final(), standing).Quietly(),
 	}
+}
+
+func askResume(env *ui.Env, id, name string) {
+	const latest = "the latest; gates ask again"
+	templates := ui.ChoiceField("Templates", []string{"the run's own", latest}, "")
+	var resumed workflow.Run
+	env.Ask(&ui.Dialog{
+		Title: "Resume " + name + "?", Verb: "Resume", Fields: []*ui.Field{templates},
+		Body:  ui.Prose("A new run repeats only what did not succeed."),
+		After: func() { env.Open(openRun(env, resumed.ID)) },
+		Submit: func() (ui.Action, error) {
+			options := workflow.ResumeOptions{Latest: templates.Value() == latest}
+			return func(ctx context.Context) (_ string, err error) {
+				resumed, err = env.Mesh.ResumeRun(ctx, id, options)
+				return "Resumed as run " + resumed.ID, err
+			}, nil
+		},
+	})
 }

@@ -21,9 +21,10 @@ type Set struct {
 
 // NewSet reads nothing until Sync.
 func NewSet(env *ui.Env) *Set {
-	launchables := queryLaunchables(env)
+	launchables, triggers := queryLaunchables(env), newTriggers(env)
 	return &Set{env: env, launchables: launchables, Tabs: []ui.Screen{
-		newOverview(env), newEvents(env), newGates(env), newRuns(env, newWorkflows(env, launchables)), newAddresses(env), newNodes(env), newJobs(env),
+		newOverview(env, triggers), newEvents(env), newGates(env), newRuns(env, newWorkflows(env, launchables)),
+		newAddresses(env), newNodes(env), newJobs(env), newAutomation(env, triggers),
 	}}
 }
 

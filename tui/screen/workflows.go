@@ -1,17 +1,11 @@
 package screen
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
-	"opsmesh/fsm/access"
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/workflow"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
@@ -23,7 +17,8 @@ const resourceChanges = "mesh/audit/resource/"
 // launchable is what a run can be started from.
 type launchable struct {
 	spec.Header
-	Vars spec.Vars `json:"vars"`
+	spec.Launching
+	AskInventory bool `json:"ask_inventory_on_launch"`
 
 	source json.RawMessage
 }
@@ -35,10 +30,14 @@ var launchableKind = rows.Kind[launchable]{
 
 func queryLaunchables(env *ui.Env) *ui.Query[*rows.Table[launchable]] {
 	query := ui.NewQuery(env, func(ctx context.Context) (*rows.Table[launchable], error) {
-		sources, err := env.Mesh.Resources(ctx, string(spec.KindWorkflow))
-		all := make([]launchable, len(sources))
-		for i, source := range sources {
-			all[i].source, err = source, errors.Join(err, json.Unmarshal(source, &all[i]))
+		workflows, err := env.Mesh.Resources(ctx, string(spec.KindWorkflow))
+		if err != nil {
+			return nil, err
+		}
+		rollouts, err := env.Mesh.Resources(ctx, string(spec.KindRollout))
+		all := make([]launchable, len(workflows)+len(rollouts))
+		for i, source := range append(workflows, rollouts...) {
+			all[i].source, err = source, cmp.Or(err, json.Unmarshal(source, &all[i]))
 		}
 		return rows.New(launchableKind, all), err
 	}, resourceChanges)
@@ -84,69 +83,4 @@ func newWorkflows(env *ui.Env, query *ui.Query[*rows.Table[launchable]]) ui.Scre
 func sourcePage(env *ui.Env, title string, source json.RawMessage) *page {
 	lines := text.JSON(source)
 	return newPage(env, title, func(sheet *text.Sheet) { sheet.Lines = lines })
-}
-
-func startBinding(env *ui.Env, l launchable, does string, keys ...string) ui.Binding {
-	return ui.Bind(does, func() { askLaunch(env, l) }, keys...).Needing(access.Operate)
-}
-
-// question is a field of the launch form, and the way to read its answer. No answer leaves the default.
-type question struct {
-	variable string
-	field    *ui.Field
-	answer   func() (json.RawMessage, error)
-}
-
-// variableQuestion keeps a variable's type: text stays text, and anything else is read as JSON.
-func variableQuestion(name string, value json.RawMessage) question {
-	var shown string
-	isText := json.Unmarshal(value, &shown) == nil && string(value) != "null"
-	if !isText {
-		shown = string(value)
-	}
-	field := ui.TextField(name, shown, "")
-	untouched := field.Value()
-	return question{name, field, func() (json.RawMessage, error) {
-		switch typed := field.Value(); {
-		case typed == untouched:
-			return nil, nil
-		case isText:
-			return core.JSON(typed), nil
-		case json.Valid([]byte(typed)):
-			return json.RawMessage(typed), nil
-		}
-		return nil, fmt.Errorf("%s must be JSON, as its default %.40s is", name, value)
-	}}
-}
-
-func askLaunch(env *ui.Env, l launchable) {
-	var questions []question
-	for _, name := range slices.Sorted(maps.Keys(l.Vars)) {
-		questions = append(questions, variableQuestion(name, l.Vars[name]))
-	}
-	var started workflow.Run
-	dialog := &ui.Dialog{Title: "Start " + l.Name + "?", Verb: "Start", Form: true, After: func() { env.Open(openRun(env, started.ID)) }}
-	if l.Description != "" {
-		dialog.Body = ui.Prose(l.Description)
-	}
-	for _, q := range questions {
-		dialog.Fields = append(dialog.Fields, q.field)
-	}
-	dialog.Submit = func() (ui.Action, error) {
-		launch := workflow.Launch{Workflow: l.Name, Vars: spec.Vars{}}
-		for _, q := range questions {
-			answer, err := q.answer()
-			if err != nil {
-				return nil, err
-			}
-			if answer != nil {
-				launch.Vars[q.variable] = answer
-			}
-		}
-		return func(ctx context.Context) (_ string, err error) {
-			started, err = env.Mesh.StartRun(ctx, launch)
-			return "Started run " + started.ID, err
-		}, nil
-	}
-	env.Ask(dialog)
 }

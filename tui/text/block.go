@@ -83,7 +83,12 @@ const labelWidth = 13
 func (s *Sheet) Add(lines ...Line) { s.Lines = append(s.Lines, lines...) }
 
 // Heading starts a section.
-func (s *Sheet) Heading(title string) { s.Add(nil, Accent.Of(title)) }
+func (s *Sheet) Heading(title string) {
+	if len(s.Lines) > 0 {
+		s.Add(nil)
+	}
+	s.Add(Accent.Of(title))
+}
 
 // Field adds a label and its value, unless that is empty.
 func (s *Sheet) Field(label string, value ...Line) {

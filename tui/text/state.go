@@ -40,5 +40,11 @@ func Marked[S ~string](state S, words string) Line {
 	return l.tone.Of(l.glyph + " " + words)
 }
 
+// Sign is a state's glyph alone.
+func Sign[S ~string](state S) Line {
+	l := lookOf(string(state))
+	return l.tone.Of(l.glyph)
+}
+
 // ToneOf gives a state's tone.
 func ToneOf[S ~string](state S) Tone { return lookOf(string(state)).tone }

@@ -72,6 +72,8 @@ func (c *Clock) Took(start, end time.Time) string {
 	switch took := end.Sub(start); {
 	case start.IsZero():
 		return ""
+	case end.IsZero() && c.Now.Sub(start) > time.Hour:
+		return c.Waited(start)
 	case end.IsZero():
 		c.Every(time.Second)
 		return span(max(0, c.Now.Sub(start)))

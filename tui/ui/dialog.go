@@ -2,6 +2,8 @@ package ui
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -142,7 +144,10 @@ func (d *Dialog) confirm() {
 	})
 }
 
-func (d *Dialog) fail(err error) { d.problem, d.focus, d.onYes = err.Error(), 0, false }
+func (d *Dialog) fail(err error) {
+	refused, _ := errors.AsType[fieldError](err)
+	d.problem, d.focus, d.onYes = err.Error(), max(0, slices.Index(d.Fields, refused.field)), false
+}
 
 // BoxWidth is the width inside an overlay's box, on a screen of the given width.
 func BoxWidth(width int) int { return max(10, min(width-8, 88)) }

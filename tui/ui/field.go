@@ -1,7 +1,9 @@
 package ui
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
@@ -65,6 +67,17 @@ func (f *Field) Values() []string {
 		}
 	}
 	return values
+}
+
+// fieldError is a refusal of one field's answer.
+type fieldError struct {
+	error
+	field *Field
+}
+
+// Refuse makes an error that names the field, and gives it the focus.
+func (f *Field) Refuse(err error) error {
+	return fieldError{fmt.Errorf("%s: %w", strings.TrimSuffix(f.Label, " *"), err), f}
 }
 
 func (f *Field) update(msg tea.Msg) {

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,7 +14,7 @@ import (
 type List[T any] struct {
 	Columns []Column[T]
 	Orders  []rows.Order[T]
-	// Urgent, if set, marks rows that draw a cursor which the user has not placed, when they come to the top.
+	// Urgent, if set, marks the rows that draw a cursor which the user has not placed.
 	Urgent func(T) bool
 	Rows   rows.View[T]
 
@@ -47,13 +46,32 @@ func (l *List[T]) Sync(table *rows.Table[T]) {
 	if !found {
 		position = min(l.cursor, l.Rows.Len()-1)
 	}
-	if l.Urgent != nil && !l.placed && l.Urgent(l.Rows.At(0).Value) && !l.Urgent(l.Rows.At(position).Value) {
-		position = 0
+	if l.Urgent != nil && !l.placed && !l.Urgent(l.Rows.At(position).Value) {
+		if urgent, found := l.nextUrgent(0); found {
+			position = urgent
+		}
 	}
 	if l.top > 0 {
 		l.top += position - l.cursor
 	}
 	l.cursor, l.key = position, l.Rows.At(position).Key
+}
+
+// nextUrgent finds the first urgent row from a position onwards, going round.
+func (l *List[T]) nextUrgent(from int) (int, bool) {
+	for i := range l.Rows.Len() {
+		if at := (from + i) % l.Rows.Len(); l.Urgent(l.Rows.At(at).Value) {
+			return at, true
+		}
+	}
+	return 0, false
+}
+
+// SeekUrgent moves the cursor to the next urgent row.
+func (l *List[T]) SeekUrgent() {
+	if at, found := l.nextUrgent(l.cursor + 1); found {
+		l.move(at - l.cursor)
+	}
 }
 
 // Selected gives the record under the cursor.
@@ -72,9 +90,6 @@ func (l *List[T]) Key() string {
 	return l.key
 }
 
-// Select moves the cursor to a record at the next Sync.
-func (l *List[T]) Select(key string) { l.key, l.placed = key, true }
-
 // Release lets urgent rows draw the cursor again.
 func (l *List[T]) Release() { l.placed = false }
 
@@ -90,7 +105,7 @@ func (l *List[T]) Shown() []T {
 func (l *List[T]) move(by int) {
 	if l.Rows.Len() > 0 {
 		l.cursor = max(0, min(l.cursor+by, l.Rows.Len()-1))
-		l.Select(l.Rows.At(l.cursor).Key)
+		l.key, l.placed = l.Rows.At(l.cursor).Key, true
 	}
 }
 
@@ -152,85 +167,4 @@ func (l *List[T]) View(width, height int, empty string) []text.Line {
 // Scroll moves the top row no further than it must for the cursor to show and the page to be full.
 func Scroll(top, cursor, page, total int) int {
 	return max(0, min(max(top, cursor-page+1), cursor, total-page))
-}
-
-// Column is one column of a table. The last one takes the width that is left.
-type Column[T any] struct {
-	Title string
-	Cell  func(T) text.Line
-	// Max caps the width in a narrow terminal, and for the last column is the least that it is given.
-	Max int
-	// Spare columns are left out when there is no room, the highest number first.
-	Spare int
-}
-
-// Layout remembers how wide columns have been, so that they do not jump about while rows scroll by.
-type Layout struct{ widest []int }
-
-const gap = 2
-
-// Draw gives the heading and a line for each record.
-func Draw[T any](layout *Layout, columns []Column[T], records []T, selected, width int) []text.Line {
-	if len(layout.widest) != len(columns) {
-		layout.widest = make([]int, len(columns))
-	}
-	cells := make([][]text.Line, len(records)+1)
-	for _, column := range columns {
-		cells[0] = append(cells[0], text.Muted.Of(column.Title))
-	}
-	for i, record := range records {
-		for c, column := range columns {
-			cell := column.Cell(record)
-			if cells[i+1] = append(cells[i+1], cell); len(cell) > 0 {
-				layout.widest[c] = max(layout.widest[c], cell.Width(), len(column.Title))
-			}
-		}
-	}
-	widths := fit(columns, layout.widest, width-1)
-	lines := make([]text.Line, len(cells))
-	for i, row := range cells {
-		line := text.Space(1)
-		if i-1 == selected && i > 0 {
-			line = text.Accent.Of("▌")
-		}
-		for c, cell := range row {
-			if widths[c] > 0 {
-				line = append(append(line, cell.Fit(widths[c])...), text.Space(gap)...)
-			}
-		}
-		if lines[i] = line[:max(1, len(line)-1)].Fit(width); i-1 == selected && i > 0 {
-			lines[i] = lines[i].Selected(true)
-		}
-	}
-	return lines
-}
-
-// fit gives each column its width, which is zero for one that is empty or left out.
-func fit[T any](columns []Column[T], widest []int, room int) []int {
-	widths, last := slices.Clone(widest), len(columns)-1
-	free := room + gap
-	for c, column := range columns {
-		if column.Max > 0 {
-			widths[c] = min(widths[c], column.Max)
-		}
-		if widths[c] > 0 {
-			free -= widths[c] + gap
-		}
-	}
-	for spare := len(columns); free < 0 && spare > 0; spare-- {
-		for c, column := range columns {
-			if column.Spare == spare && widths[c] > 0 {
-				free, widths[c] = free+widths[c]+gap, 0
-			}
-		}
-	}
-	for c := range last {
-		if more := max(0, min(widest[c]-widths[c], free/2)); widths[c] > 0 {
-			widths[c], free = widths[c]+more, free-more
-		}
-	}
-	if widths[last] > 0 {
-		widths[last] = max(0, widths[last]+free)
-	}
-	return widths
 }

@@ -32,11 +32,6 @@ func NewPager(env *Env, follow bool) *Pager {
 	return &Pager{env: env, Follow: follow, follows: follow}
 }
 
-// Dropped keeps the view still when lines have been taken from the start.
-func (p *Pager) Dropped(lines int) {
-	p.top.line, p.match = max(0, p.top.line-lines), max(0, p.match-lines)
-}
-
 func (p *Pager) parts(line int) int { return len(p.lines[line].Wrap(p.width)) }
 
 func (p *Pager) step(at place, rows int) place {

@@ -1,0 +1,50 @@
+package screen
+
+import (
+	"context"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/subscription"
+	"opsmesh/tui/rows"
+	"opsmesh/tui/text"
+	"opsmesh/tui/ui"
+)
+
+type letter = subscription.DeadLetter
+
+var letterKind = rows.Kind[letter]{
+	Key:   func(l letter) string { return core.NumberKey(l.Event.Seq) },
+	Words: func(l letter) []string { return []string{seqOf(l.Event.Seq), l.Event.Tag, l.Reason} },
+}
+
+func newDeadLetters(env *ui.Env, name string) ui.Screen {
+	query := ui.NewQuery(env, func(ctx context.Context) (*rows.Table[letter], error) {
+		letters, err := env.Mesh.DeadLetters(ctx, name)
+		return rows.New(letterKind, letters), err
+	}, "mesh/subscription/"+name+"/", resourceChanges)
+	query.Value = rows.New(letterKind, nil)
+	return &browser[letter]{
+		env: env, title: "dead letters of " + name, table: queried(query),
+		list: ui.NewList(env, []ui.Column[letter]{
+			{Title: "SEQ", Cell: func(l letter) text.Line { return text.Muted.Of(seqOf(l.Event.Seq)) }},
+			{Title: "TAG", Max: 32, Cell: func(l letter) text.Line { return tagLine(&l.Event) }},
+			{Title: "GIVEN UP", Spare: 1, Cell: func(l letter) text.Line { return text.Muted.Of(env.Clock.Ago(l.Time)) }},
+			{Title: "ATTEMPTS", Spare: 2, Cell: func(l letter) text.Line { return text.Muted.Of(number(l.Attempts)) }},
+			{Title: "REASON", Max: 24, Cell: func(l letter) text.Line { return text.Plain.Of(l.Reason) }},
+		}),
+		empty:   answered(query, "There are no dead letters.\nAn event that the receiver refuses for good appears here."),
+		name:    func(l letter) string { return seqOf(l.Event.Seq) },
+		detail:  func(l letter) ui.Screen { return showEvent(env, &l.Event) },
+		actions: func(letter) []ui.Binding { return []ui.Binding{redeliverBinding(env, name)} },
+	}
+}
+
+func redeliverBinding(env *ui.Env, name string) ui.Binding {
+	return ui.Bind("redeliver", func() {
+		env.Confirm("Redeliver the dead letters of "+name+"?", "Redeliver", "Each is tried once more.", func(ctx context.Context) (string, error) {
+			status, err := env.Mesh.Redeliver(ctx, name)
+			return "Redelivering " + text.Count(status.DeadLetters, "dead letter"), err
+		})
+	}, "r").Needing(access.Administer)
+}

@@ -1,0 +1,163 @@
+package screen
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+	"opsmesh/tui/ui"
+)
+
+func startBinding(env *ui.Env, l launchable, does string, keys ...string) ui.Binding {
+	return ui.Bind(does, func() { askLaunch(env, l) }, keys...).Needing(access.Operate)
+}
+
+// question is a field of the launch form, and the way to read it. No answer leaves the variable as it is.
+type question struct {
+	variable string
+	field    *ui.Field
+	answer   func() (json.RawMessage, error)
+}
+
+// typed gives a value as a person would type it, and whether it is text.
+func typed(value json.RawMessage) (shown string, isText bool) {
+	if isText = json.Unmarshal(value, &shown) == nil && string(value) != "null"; !isText {
+		shown = string(value)
+	}
+	return shown, isText
+}
+
+// variableQuestion keeps a variable's type: text stays text, and anything else is read as JSON.
+func variableQuestion(name string, value json.RawMessage) question {
+	shown, isText := typed(value)
+	field := ui.TextField(name, shown, "")
+	untouched := field.Value()
+	return question{name, field, func() (json.RawMessage, error) {
+		switch answer := field.Value(); {
+		case answer == untouched:
+			return nil, nil
+		case isText:
+			return core.JSON(answer), nil
+		case json.Valid([]byte(answer)):
+			return json.RawMessage(answer), nil
+		}
+		return nil, fmt.Errorf("it must be JSON, as its default %.40s is", value)
+	}}
+}
+
+// unchosen heads the choices that have no default, so that Enter alone picks none of them.
+const unchosen = "–"
+
+func surveyField(q spec.Question, preset json.RawMessage) *ui.Field {
+	label, shown := cmp.Or(q.Name, q.Variable), ""
+	if q.Required {
+		label += " *"
+	}
+	if preset != nil {
+		shown, _ = typed(preset)
+	}
+	switch q.Type {
+	case spec.Password:
+		return ui.SecretField(label, "")
+	case spec.MultiSelect:
+		var picked []string
+		_ = json.Unmarshal(preset, &picked) // without a default none is
+		return ui.ChoicesField(label, q.Options(), picked)
+	case spec.MultipleChoice:
+		if slices.Contains(q.Options(), shown) {
+			return ui.ChoiceField(label, q.Options(), shown)
+		}
+		return ui.ChoiceField(label, append([]string{unchosen}, q.Options()...), "")
+	default:
+		return ui.TextField(label, shown, bounds(q))
+	}
+}
+
+func bounds(q spec.Question) string {
+	words := []string{string(q.Type)}
+	if q.Min != nil {
+		words = append(words, fmt.Sprint("min ", *q.Min))
+	}
+	if q.Max != nil {
+		words = append(words, fmt.Sprint("max ", *q.Max))
+	}
+	return strings.Join(words, ", ")
+}
+
+func surveyQuestion(q spec.Question, preset json.RawMessage) question {
+	field := surveyField(q, preset)
+	field.Help = q.Description
+	untouched := field.Value()
+	return question{q.Variable, field, func() (json.RawMessage, error) {
+		switch answer := field.Value(); {
+		case q.Type == spec.MultiSelect:
+			if len(field.Values()) > 0 || !q.Required {
+				return q.Accept(core.JSON(field.Values()))
+			}
+		case answer == untouched && preset != nil: // whose line breaks the field could not show
+			return preset, nil
+		case answer != "" && (q.Type != spec.MultipleChoice || answer != unchosen):
+			return q.Accept(core.JSON(answer))
+		case !q.Required && preset != nil:
+			return q.Accept(core.JSON(""))
+		case !q.Required:
+			return nil, nil
+		}
+		return nil, errors.New("an answer is required")
+	}}
+}
+
+// questions has the survey, and then the other variables that may be changed at launch.
+func (l launchable) questions() (questions []question) {
+	defaults := l.Survey.Defaults()
+	for _, q := range l.Survey {
+		questions = append(questions, surveyQuestion(q, defaults[q.Variable]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Vars)) {
+		if !l.Survey.Asks(name) && l.Refuses(name) == nil {
+			questions = append(questions, variableQuestion(name, l.Vars[name]))
+		}
+	}
+	return questions
+}
+
+func askLaunch(env *ui.Env, l launchable) {
+	questions, inventory := l.questions(), ui.TextField("Inventory", "", "the workflow's own")
+	var started workflow.Run
+	dialog := &ui.Dialog{Title: "Start " + l.Name + "?", Verb: "Start", Form: true, After: func() { env.Open(openRun(env, started.ID)) }}
+	if l.Description != "" {
+		dialog.Body = ui.Prose(l.Description)
+	}
+	for _, q := range questions {
+		dialog.Fields = append(dialog.Fields, q.field)
+	}
+	if l.AskInventory {
+		dialog.Fields = append(dialog.Fields, inventory)
+	}
+	dialog.Submit = func() (ui.Action, error) {
+		launch := workflow.Launch{Workflow: l.Name, Vars: spec.Vars{}, Inventory: inventory.Value()}
+		for _, q := range questions {
+			answer, err := q.answer()
+			if err != nil {
+				return nil, q.field.Refuse(err)
+			}
+			if answer != nil {
+				launch.Vars[q.variable] = answer
+			}
+		}
+		return func(ctx context.Context) (_ string, err error) {
+			started, err = env.Mesh.StartRun(ctx, launch)
+			return "Started run " + started.ID, err
+		}, nil
+	}
+	env.Ask(dialog)
+}
