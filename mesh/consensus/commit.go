@@ -136,12 +136,12 @@ func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) 
 	if !c.quorumInReach() {
 		return nil, errNotProposed
 	}
-	entry := fsm.Entry{Format: fsm.Format, Time: time.Now().UTC(), Commands: make([]fsm.Command, len(batch))}
+	entry := fsm.Entry{Format: fsm.Format, Time: now().UTC(), Commands: make([]fsm.Command, len(batch))}
 	for i, p := range batch {
 		entry.Commands[i] = p.command
 	}
 	future := c.raft.Apply(core.Encode(entry), 0)
-	if err := c.settle(future); errors.Is(err, raft.ErrNotLeader) {
+	if err := c.settle(future); errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 		return nil, errNotProposed
 	} else if err != nil {
 		return nil, errInDoubt
@@ -205,18 +205,18 @@ func (c *Consensus) announceCommits(o *office) {
 	}
 }
 
-// confirm returns the index that a read must wait for, once a quorum has confirmed that this server still leads.
-func (c *Consensus) confirm(o *office) (uint64, error) {
-	index := c.config.Replica.Applied()
+// confirm returns the point that a read must wait for, once a quorum has confirmed that this server still leads.
+func (c *Consensus) confirm(o *office) (replica.Fingerprint, error) {
+	point := c.config.Replica.Fingerprint()
 	var proof raft.Future
 	if len(c.Voters()) == len(c.members()) {
 		proof = c.raft.VerifyLeader()
 	} else {
 		proof = c.raft.Barrier(0) // VerifyLeader would count the servers that do not vote
 	}
-	// The term may have ended, and another of this server's begun, since the index was read.
+	// The term may have ended, and another of this server's begun, since the point was read.
 	if c.settle(proof) != nil || c.raft.CurrentTerm() != o.committed.Load().term {
-		return 0, errNotProposed
+		return point, errNotProposed
 	}
-	return index, nil
+	return point, nil
 }

@@ -22,7 +22,6 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
-	"opsmesh/mesh/store"
 	"opsmesh/mesh/trust"
 )
 
@@ -44,6 +43,8 @@ type Config struct {
 	LogEntries  uint64
 	// Founding is set on the server that creates the mesh.
 	Founding *fsm.Founding
+	// Refounding is set on a server that was restored or recovered. It is the first command of the new mesh.
+	Refounding *fsm.Command
 	// Locate lists the addresses at which a server may be.
 	Locate func(id string) []string
 	// Lead does the leader's duties until its context ends.
@@ -83,11 +84,8 @@ func Open(config Config) (*Consensus, error) {
 		inbox:  port.NewInbox(idAddress(config.Credentials.Who.ID)),
 	}
 	var err error
-	c.logs, err = raftboltdb.New(raftboltdb.Options{
-		Path: filepath.Join(config.Dir, "raft.db"), BoltOptions: store.Options(store.LargeMap), MsgpackUseNewTimeFormat: true,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("opening the Raft log: %w", err)
+	if c.logs, err = c.openLog(); err != nil {
+		return nil, err
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.transport = &transport{
@@ -130,31 +128,13 @@ func (c *Consensus) openRaft() (err error) {
 	if err := os.RemoveAll(state.incoming); err != nil {
 		return err
 	}
-	logs, err := raft.NewLogCache(64, checkedLog{LogStore: c.logs, fail: c.config.Fail})
-	if err != nil {
+	state.log = checkedLog{LogStore: c.logs, fail: c.config.Fail, snapshot: state.latest}
+	logs, err := raft.NewLogCache(64, state.log)
+	if err = cmp.Or(err, c.bootstrap(state), state.log.dropSuperseded()); err != nil {
 		return err
-	}
-	if last, err := logs.LastIndex(); err != nil {
-		return err
-	} else if last == 0 && c.config.Founding != nil {
-		if err := c.bootstrap(logs); err != nil {
-			return err
-		}
 	}
 	c.raft, err = raft.NewRaft(c.settings(), state, logs, c.logs, state, c.transport)
 	return err
-}
-
-// bootstrap writes the first configuration as one entry, so that a crash cannot leave it half done.
-func (c *Consensus) bootstrap(logs raft.LogStore) error {
-	if c.config.Replica.Applied() > 0 {
-		return errors.New("the Raft log is empty, but the state is not: raft.db was lost")
-	}
-	alone := raft.Configuration{Servers: []raft.Server{{ID: c.self, Address: raft.ServerAddress(c.self)}}}
-	if err := c.logs.SetUint64([]byte("CurrentTerm"), 1); err != nil {
-		return err
-	}
-	return logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)})
 }
 
 // Start lets the server lead and follow.
@@ -165,11 +145,28 @@ func (c *Consensus) Start() {
 		}
 		return false
 	}))
+	context.AfterFunc(c.config.Replica.Trust(), func() { c.config.Fail(context.Cause(c.config.Replica.Trust())) })
 	c.workers.Go(c.transport.pump)
 	c.workers.Go(c.lead)
 	c.workers.Go(c.follow)
 	if slices.Equal(c.Voters(), []string{string(c.self)}) {
 		c.transport.campaign()
+	}
+}
+
+// HandOver passes the leadership to the voter that is furthest ahead, so that a server's stop costs no election.
+// It is only for a server that is about to stop: an interrupted transfer can block writes (hashicorp/raft#696).
+func (c *Consensus) HandOver() {
+	if c.office.Load() == nil {
+		return
+	}
+	for _, id := range c.transport.furthestFirst(c.Voters()) {
+		if c.settle(c.raft.LeadershipTransferToServer(id, raft.ServerAddress(id))) == nil {
+			ctx, cancel := context.WithTimeout(c.life, electionTimeout)
+			c.config.Replica.Await(ctx, TopicLeader, func() bool { return c.upstream.Load() != nil })
+			cancel()
+			return
+		}
 	}
 }
 
@@ -225,6 +222,5 @@ func (c *Consensus) Voters() []string {
 
 func (c *Consensus) replicating(peer raft.ServerID, term uint64) bool {
 	<-c.started
-	return c.raft.State() == raft.Leader && c.raft.CurrentTerm() == term &&
-		slices.ContainsFunc(c.members(), func(s raft.Server) bool { return s.ID == peer })
+	return c.raft.State() == raft.Leader && c.raft.CurrentTerm() == term && hasMember(c.members(), peer)
 }

@@ -25,7 +25,7 @@ const (
 // Forwarded is the leader's answer to a follower.
 type Forwarded struct {
 	Outcome     fsm.Outcome
-	Index       uint64
+	Point       replica.Fingerprint
 	NotProposed bool
 }
 
@@ -48,9 +48,9 @@ func (s leaderService) Propose(command fsm.Command, reply *Forwarded) (err error
 	return err
 }
 
-// Confirm gives the index that a current read must wait for.
+// Confirm gives the point that a current read must wait for.
 func (s leaderService) Confirm(_ bool, reply *Forwarded) (err error) {
-	reply.Index, err = s.consensus.confirm(s.office)
+	reply.Point, err = s.consensus.confirm(s.office)
 	return err
 }
 

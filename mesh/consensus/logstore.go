@@ -5,25 +5,26 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/hashicorp/raft"
+
+	"opsmesh/mesh/store"
 )
 
 // deleteAtOnce keeps each truncating transaction short, since appends and heartbeats wait behind it.
 const deleteAtOnce = 256
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // checkedLog adds a checksum to each stored entry, and stops the server when its log cannot be trusted.
 type checkedLog struct {
 	raft.LogStore
 	fail func(error)
+	// snapshot describes the latest snapshot, or is nil.
+	snapshot func() *raft.SnapshotMeta
 }
 
 func checksum(entry *raft.Log) []byte {
 	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, entry.Data))
+	return binary.BigEndian.AppendUint32(nil, store.Checksum(0, head, entry.Data))
 }
 
 func (l checkedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
@@ -34,11 +35,12 @@ func (l checkedLog) StoreLogs(entries []*raft.Log) error {
 		summed[i] = new(*entry)
 		summed[i].Extensions = checksum(entry)
 	}
-	return l.fatal("writing the Raft log", l.LogStore.StoreLogs(summed))
+	defer store.Watchdog("the Raft log", l.fail)()
+	return l.fatal("writing the Raft log", store.Guard(func() error { return l.LogStore.StoreLogs(summed) }))
 }
 
 func (l checkedLog) GetLog(index uint64, entry *raft.Log) error {
-	err := l.LogStore.GetLog(index, entry)
+	err := store.Guard(func() error { return l.LogStore.GetLog(index, entry) })
 	if errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}
@@ -62,6 +64,32 @@ func (l checkedLog) DeleteRange(from, to uint64) error {
 		err = l.LogStore.DeleteRange(from, to)
 	}
 	return l.fatal("truncating the Raft log", err)
+}
+
+// IsMonotonic has Raft clear the log after it installs a snapshot, if that has left the whole log behind. Entries
+// that were never committed would otherwise stay, and could later be sent to others.
+func (l checkedLog) IsMonotonic() bool {
+	last, err := l.LastIndex()
+	meta := l.snapshot()
+	return err == nil && meta != nil && last < meta.Index
+}
+
+// contradictsSnapshot reports whether the log holds another entry at the snapshot's index. Raft would refuse all that
+// follows, and be sent the snapshot again for ever (hashicorp/raft#697).
+func (l checkedLog) contradictsSnapshot() bool {
+	var entry raft.Log
+	meta := l.snapshot()
+	return meta != nil && l.GetLog(meta.Index, &entry) == nil && entry.Term != meta.Term
+}
+
+// dropSuperseded clears a log that a snapshot has replaced. It must be called before Raft starts.
+func (l checkedLog) dropSuperseded() error {
+	first, firstErr := l.FirstIndex()
+	last, err := l.LastIndex()
+	if err = errors.Join(err, firstErr); err != nil || last == 0 || (!l.IsMonotonic() && !l.contradictsSnapshot()) {
+		return err
+	}
+	return l.DeleteRange(first, last)
 }
 
 func (l checkedLog) fatal(doing string, err error) error {

@@ -46,7 +46,7 @@ func (c *Consensus) reconcile() error {
 		}
 	}
 	for _, node := range enrolled {
-		if !slices.ContainsFunc(members, func(s raft.Server) bool { return string(s.ID) == node.ID }) {
+		if !hasMember(members, raft.ServerID(node.ID)) {
 			if err := c.settle(c.raft.AddNonvoter(raft.ServerID(node.ID), raft.ServerAddress(node.ID), 0, 0)); err != nil {
 				return err
 			}

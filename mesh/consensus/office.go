@@ -80,6 +80,11 @@ func (c *Consensus) takeOffice(o *office) error {
 			return err
 		}
 	}
+	if c.config.Refounding != nil {
+		if _, err := o.propose(o.ctx, *c.config.Refounding); err != nil {
+			return err
+		}
+	}
 	// A server that has just started knows only when the last command was applied.
 	outage := time.Since(c.config.Replica.Head().Now)
 	if seen := c.leaderSeen.Load(); seen != nil {
@@ -99,14 +104,14 @@ func (c *Consensus) keepDeadlines(o *office) {
 		var due <-chan time.Time
 		if set {
 			// The mesh's time never runs backwards, so it may be ahead of this clock.
-			wait := min(time.Until(next), next.Sub(c.config.Replica.Head().Now))
+			wait := min(next.Sub(now()), next.Sub(c.config.Replica.Head().Now))
 			if wait <= 0 {
 				if _, err := o.propose(o.ctx, fsm.Tick.With(fsm.None{})); err != nil {
 					port.Pause(o.ctx, 20*time.Millisecond)
 				}
 				continue
 			}
-			due = time.After(min(wait, time.Minute)) // the clock may be set forward meanwhile
+			due = time.After(min(wait, time.Second)) // the clock may be set forward meanwhile
 		}
 		select {
 		case <-due:

@@ -20,6 +20,9 @@ const (
 	incomingID  = "incoming"
 )
 
+// ErrRestart is the failure of a server that only needs to be started again.
+var ErrRestart = errors.New("the Raft log contradicts the leader's snapshot, and is cleared at the next start")
+
 // machine presents the replica to Raft, as both state machine and snapshot store. The replica's own file is the
 // snapshot: taking one only flushes and notes the index, and the file is streamed only to a server that needs it.
 // It may then be ahead of that index, which is harmless, since a replica skips the entries that it already holds.
@@ -28,6 +31,7 @@ type machine struct {
 	incoming string // where a leader's file is received
 	fail     func(error)
 	stopped  atomic.Bool
+	log      checkedLog
 }
 
 // applied is what Apply answers.
@@ -69,6 +73,8 @@ func (m *machine) Restore(io.ReadCloser) error {
 	err := m.replica.Replace(m.incoming)
 	if err != nil {
 		m.stop(fmt.Errorf("installing the leader's snapshot: %w", err))
+	} else if m.log.contradictsSnapshot() {
+		m.stop(ErrRestart)
 	}
 	return err
 }
@@ -91,18 +97,29 @@ func (m *machine) List() ([]*raft.SnapshotMeta, error) {
 	return []*raft.SnapshotMeta{&meta}, err
 }
 
+func (m *machine) latest() *raft.SnapshotMeta {
+	if metas, err := m.List(); err == nil && len(metas) > 0 {
+		return metas[0]
+	}
+	return nil
+}
+
+func snapshotNote(meta raft.SnapshotMeta) []core.Write {
+	return []core.Write{{Bucket: store.Meta, Key: snapshotKey, Value: core.Encode(meta)}}
+}
+
 func (m *machine) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	if id == incomingID {
 		file, err := os.Open(m.incoming)
 		return &raft.SnapshotMeta{ID: id}, file, err
 	}
-	metas, err := m.List()
-	if err != nil || len(metas) == 0 {
-		return nil, nil, errors.Join(errors.New("there is no snapshot"), err)
+	meta := m.latest()
+	if meta == nil {
+		return nil, nil, errors.New("there is no snapshot")
 	}
 	image, size, err := m.replica.Image()
-	metas[0].Size = size
-	return metas[0], image, err
+	meta.Size = size
+	return meta, image, err
 }
 
 // sink takes this server's own snapshot, which writes no bytes, or a leader's file.
@@ -125,11 +142,14 @@ func (s *sink) Write(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	return s.file.Write(p)
+	if n, err = s.file.Write(p); err != nil {
+		s.machine.stop(fmt.Errorf("receiving the leader's snapshot: %w", err))
+	}
+	return n, err
 }
 
 func (s *sink) Close() error {
-	note := []core.Write{{Bucket: store.Meta, Key: snapshotKey, Value: core.Encode(s.meta)}}
+	note := snapshotNote(s.meta)
 	if s.file == nil {
 		return s.machine.replica.Note(note, s.supersedes)
 	}
@@ -140,13 +160,16 @@ func (s *sink) Close() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(received.Write(note), received.Close())
+	if err = received.Verify(); err == nil {
+		err = received.Write(note)
+	}
+	return errors.Join(err, received.Close())
 }
 
 // supersedes is false if a leader's newer snapshot was installed while this one was being taken.
 func (s *sink) supersedes() bool {
-	metas, _ := s.machine.List()
-	return len(metas) == 0 || metas[0].Index < s.meta.Index
+	meta := s.machine.latest()
+	return meta == nil || meta.Index < s.meta.Index
 }
 
 func (s *sink) Cancel() error {

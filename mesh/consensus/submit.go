@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"opsmesh/fsm"
@@ -54,14 +55,14 @@ func (c *Consensus) Propose(ctx context.Context, command fsm.Command) error {
 
 // Sync waits until this server's replica holds every change that was acknowledged before the call.
 func (c *Consensus) Sync(ctx context.Context) error {
-	var index uint64
+	var point replica.Fingerprint
 	_, err := c.throughLeader(ctx, func(ctx context.Context, o *office, u *upstream) (err error) {
 		if o != nil {
-			index, err = c.confirm(o)
+			point, err = c.confirm(o)
 			return err
 		}
 		reply, err := u.call(ctx, "Confirm", true)
-		index = reply.Index
+		point = reply.Point
 		return err
 	})
 	if err != nil {
@@ -69,10 +70,14 @@ func (c *Consensus) Sync(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if !c.config.Replica.Await(ctx, replica.TopicApplied, func() bool { return c.config.Replica.Applied() >= index }) {
+	if !c.config.Replica.Await(ctx, replica.TopicApplied, func() bool { return c.config.Replica.Applied() >= point.Index }) {
 		return core.Refuse(core.Unavailable, "server %s is still catching up with the leader", c.config.Credentials.Who.Name)
 	}
-	return nil
+	if c.config.Replica.Contradicts(point) {
+		err = fmt.Errorf("this server's state differs from the leader's at log entry %d: remove it, and join it again with an empty data folder", point.Index)
+		c.config.Fail(err)
+	}
+	return err
 }
 
 // throughLeader calls try with this server's office, or else its connection to the leader, until it succeeds.

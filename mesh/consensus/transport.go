@@ -1,7 +1,9 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +25,7 @@ type transport struct {
 	caughtUp func(peer raft.ServerID)
 
 	inbound chan raft.RPC
+	held    sync.Map // each peer's last entry, as far as is known
 	down    sync.Map // the peers that seem unreachable, each with the time of the evidence
 }
 
@@ -77,6 +80,9 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		}
 	}
 	held := request.PrevLogEntry + uint64(len(request.Entries))
+	if response.Success && held > 0 {
+		t.held.Store(id, held)
+	}
 	if response.Success && request.LeaderCommitIndex > 0 && held >= request.LeaderCommitIndex {
 		t.caughtUp(id)
 	}
@@ -91,6 +97,18 @@ func (t *transport) announceCommit(id raft.ServerID, entry applied) {
 		PrevLogEntry: entry.index, PrevLogTerm: entry.term, LeaderCommitIndex: entry.index,
 	}
 	_ = t.NetworkTransport.AppendEntries(id, raft.ServerAddress(id), request, &raft.AppendEntriesResponse{}) // Raft's own follows
+}
+
+// furthestFirst lists the voters that answer this server's appends.
+func (t *transport) furthestFirst(voters []string) (peers []raft.ServerID) {
+	held := map[raft.ServerID]uint64{}
+	for _, voter := range voters {
+		if index, known := t.held.Load(raft.ServerID(voter)); known && !t.isDown(raft.ServerID(voter)) {
+			peers, held[raft.ServerID(voter)] = append(peers, raft.ServerID(voter)), index.(uint64)
+		}
+	}
+	slices.SortFunc(peers, func(a, b raft.ServerID) int { return cmp.Compare(held[b], held[a]) })
+	return peers
 }
 
 func (t *transport) markDown(id raft.ServerID) { t.down.Store(id, time.Now()) }

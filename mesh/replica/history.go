@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"context"
+
 	"opsmesh/fsm/core"
 	"opsmesh/mesh/store"
 )
@@ -18,7 +20,7 @@ func Archived[R any](r *Replica, history core.History[R], key string) (record R,
 func Stored[R any](r *Replica, history core.History[R], key string) (record R, found bool, err error) {
 	value := r.Stored().Get(core.Bucket(history), key)
 	if value == nil {
-		return record, false, nil
+		return record, false, context.Cause(r.Stored().Trust)
 	}
 	record, err = decode(history, key, value)
 	return record, err == nil, err

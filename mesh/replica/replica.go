@@ -39,6 +39,7 @@ type Replica struct {
 	state   *fsm.State
 	applied uint64
 	recent  recentEvents
+	history fingerprints
 
 	// flushing orders flushes and restores. It is taken before mu.
 	flushing sync.Mutex
@@ -47,11 +48,15 @@ type Replica struct {
 	store    atomic.Pointer[store.Store]
 
 	watchers watchers
+
+	trust    context.Context
+	distrust context.CancelCauseFunc
 }
 
 // Open loads the replica stored at path, or makes an empty one.
 func Open(path string) (*Replica, error) {
 	r := &Replica{path: path}
+	r.trust, r.distrust = context.WithCancelCause(context.Background())
 	return r, r.load()
 }
 
@@ -65,12 +70,16 @@ func (r *Replica) load() error {
 		return errors.Join(err, opened.Close())
 	}
 	r.state, r.applied, r.recent = state, opened.Number(appliedKey), recentEvents{}
-	r.flushed = r.applied
+	r.flushed, r.history = r.applied, fingerprints{latest: Fingerprint{Index: r.applied, Seq: state.Ledger.Head().LastSeq, Sum: uint32(opened.Number(fingerprintKey))}}
+	context.AfterFunc(opened.Trust, func() { r.distrust(context.Cause(opened.Trust)) })
 	if old := r.store.Swap(opened); old != nil {
 		go old.Close() // waits for its readers
 	}
 	return nil
 }
+
+// Trust ends, with the reason as its cause, once the replica's store is found damaged or stalls.
+func (r *Replica) Trust() context.Context { return r.trust }
 
 // Close writes what is outstanding, and closes the store.
 func (r *Replica) Close() error { return errors.Join(r.Flush(), r.store.Load().Close()) }
@@ -90,6 +99,7 @@ func (r *Replica) Apply(index uint64, entry []byte) ([]fsm.Outcome, error) {
 	r.applied = index
 	effects := r.state.Ledger.TakeEffects()
 	r.recent.add(effects.Segments)
+	r.history.add(index, r.state.Ledger.Head().LastSeq, outcomes, effects.Segments)
 	backlog := r.recent.unstoredBytes + r.state.Ledger.Backlog()
 	r.mu.Unlock()
 
@@ -131,7 +141,7 @@ func (r *Replica) Head() core.Head {
 	return Read(r, func(s *fsm.State) core.Head { return s.Ledger.Head() })
 }
 
-// WriteBehind flushes shortly after each change, until ctx ends or the store fails.
+// WriteBehind flushes shortly after each change, until ctx ends or a write fails.
 func (r *Replica) WriteBehind(ctx context.Context) error {
 	applied, urgent := r.Watch(TopicApplied), r.Watch(topicBacklog)
 	defer applied.Close()
@@ -157,6 +167,7 @@ func (r *Replica) Flush() error {
 	}
 	r.mu.Lock()
 	index, writes, segments := r.applied, r.state.Ledger.TakeWrites(), r.recent.takeUnstored()
+	writes = append(writes, store.SetNumber(fingerprintKey, uint64(r.history.latest.Sum)))
 	r.mu.Unlock()
 
 	// Pages come first, so that a cut made by retention in the same flush reaches them.

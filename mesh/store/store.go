@@ -3,6 +3,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -34,20 +35,32 @@ func Options(mmapSize int) *bolt.Options {
 }
 
 // Store is an open file.
-type Store struct{ db *bolt.DB }
+type Store struct {
+	db   *bolt.DB
+	path string
+	// Trust ends, with the reason as its cause, once the file is found damaged or stalls.
+	Trust    context.Context
+	distrust context.CancelCauseFunc
+}
 
 // Open opens or creates a file.
 func Open(path string, mmapSize int) (*Store, error) {
-	db, err := bolt.Open(path, 0o600, Options(mmapSize))
+	var db *bolt.DB
+	err := Guard(func() (err error) {
+		db, err = bolt.Open(path, 0o600, Options(mmapSize))
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
+		return nil, Unopened(path, err)
 	}
-	s := &Store{db}
-	switch format := s.Number(formatKey); format {
-	case 0:
+	s := &Store{db: db, path: path}
+	s.Trust, s.distrust = context.WithCancelCause(context.Background())
+	switch format := s.Number(formatKey); {
+	case s.Trust.Err() != nil:
+		err = context.Cause(s.Trust)
+	case format == 0:
 		err = s.Write([]core.Write{SetNumber(formatKey, Format)})
-	case Format:
-	default:
+	case format != Format:
 		err = fmt.Errorf("%s has format %d, and this build reads format %d", path, format, Format)
 	}
 	if err != nil {
@@ -78,20 +91,21 @@ func (s *Store) Number(key string) uint64 { return number(s.Get(Meta, key)) }
 // Size is the bytes of a bucket's values.
 func (s *Store) Size(bucket core.Bucket) int64 { return int64(s.Number(sizePrefix + string(bucket))) }
 
-// Get returns a copy of a value, or nil.
+// Get returns a copy of a value, or nil. A damaged one also ends Trust.
 func (s *Store) Get(bucket core.Bucket, key string) (value []byte) {
-	_ = s.db.View(func(tx *bolt.Tx) error { // fails only once the file is closed
-		if b := tx.Bucket([]byte(bucket)); b != nil {
-			value = bytes.Clone(b.Get([]byte(key)))
+	_ = s.Scan(bucket, Range{Prefix: key}, func(found string, stored []byte) (bool, error) {
+		if found == key {
+			value = bytes.Clone(stored)
 		}
-		return nil
+		return false, nil
 	})
 	return value
 }
 
 // Write makes all the changes in order, and syncs them.
 func (s *Store) Write(writes []core.Write) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
+	defer Watchdog(s.path, s.distrust)()
+	return s.transact(s.db.Update, func(tx *bolt.Tx) error {
 		growth := map[core.Bucket]int{}
 		for _, write := range writes {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(write.Bucket))
@@ -108,7 +122,8 @@ func (s *Store) Write(writes []core.Write) error {
 		meta := tx.Bucket([]byte(Meta))
 		for bucket, grown := range growth {
 			key := []byte(sizePrefix + bucket)
-			if err := meta.Put(key, []byte(core.NumberKey(number(meta.Get(key))+uint64(grown)))); err != nil {
+			size, _ := verified(key, meta.Get(key)) // none yet, or only a wrong estimate
+			if err := meta.Put(key, summed(key, []byte(core.NumberKey(number(size)+uint64(grown))))); err != nil {
 				return err
 			}
 		}
@@ -121,7 +136,7 @@ func change(bucket *bolt.Bucket, write core.Write) (grown int, err error) {
 	var doomed [][]byte
 	switch cursor := bucket.Cursor(); write.Action {
 	case core.Put:
-		return len(write.Value) - len(bucket.Get(key)), bucket.Put(key, write.Value)
+		return len(write.Value) - valueSize(bucket.Get(key)), bucket.Put(key, summed(key, write.Value))
 	case core.Delete:
 		doomed = append(doomed, key)
 	case core.DeletePrefix:
@@ -134,7 +149,7 @@ func change(bucket *bolt.Bucket, write core.Write) (grown int, err error) {
 		}
 	}
 	for _, k := range doomed {
-		grown -= len(bucket.Get(k))
+		grown -= valueSize(bucket.Get(k))
 		if err := bucket.Delete(k); err != nil {
 			return 0, err
 		}
@@ -153,7 +168,7 @@ type Range struct {
 
 // Scan visits records until visit says to stop. A value is valid only during the call.
 func (s *Store) Scan(bucket core.Bucket, r Range, visit func(key string, value []byte) (more bool, err error)) error {
-	return s.db.View(func(tx *bolt.Tx) error {
+	return s.transact(s.db.View, func(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(bucket))
 		if b == nil {
 			return nil
@@ -172,6 +187,10 @@ func (s *Store) Scan(bucket core.Bucket, r Range, visit func(key string, value [
 			key, value = step()
 		}
 		for prefix := []byte(r.Prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = step() {
+			value, err := verified(key, value)
+			if err != nil {
+				return fmt.Errorf("in %s: %w", bucket, err)
+			}
 			if more, err := visit(string(key), value); !more || err != nil {
 				return err
 			}
@@ -194,9 +213,24 @@ func (s *Store) Image() (image io.ReadCloser, size int64, err error) {
 	reader, writer := io.Pipe()
 	size = tx.Size()
 	go func() {
-		_, err := tx.WriteTo(writer)
+		// A damaged copy would spread the damage, or make a backup that cannot be restored.
+		err := s.transact(func(check func(*bolt.Tx) error) error { return check(tx) }, verifyAll)
+		if err == nil {
+			_, err = tx.WriteTo(writer)
+		}
 		_ = tx.Rollback()
 		writer.CloseWithError(err)
 	}()
 	return reader, size, nil
+}
+
+// Buckets lists the buckets by name.
+func (s *Store) Buckets() (names []core.Bucket) {
+	_ = s.transact(s.db.View, func(tx *bolt.Tx) error { // damage shows in Trust
+		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error {
+			names = append(names, core.Bucket(name))
+			return nil
+		})
+	})
+	return names
 }

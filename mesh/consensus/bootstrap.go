@@ -1,0 +1,117 @@
+package consensus
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+)
+
+const logFile = "raft.db"
+
+// Keys of the log's stable store. The first is Raft's own.
+var (
+	termKey  = []byte("CurrentTerm")
+	ownerKey = []byte("Owner")
+)
+
+func openLogFile(path string) (logs *raftboltdb.BoltStore, err error) {
+	err = store.Guard(func() (err error) {
+		logs, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: store.Options(store.LargeMap), MsgpackUseNewTimeFormat: true})
+		return err
+	})
+	if err != nil {
+		return nil, store.Unopened(path, err)
+	}
+	return logs, nil
+}
+
+// openLog sets aside the log of the server that a recovered one used to be.
+func (c *Consensus) openLog() (*raftboltdb.BoltStore, error) {
+	path := filepath.Join(c.config.Dir, logFile)
+	logs, err := openLogFile(path)
+	if err != nil {
+		return nil, err
+	}
+	owner, _ := logs.Get(ownerKey) // a new log has none
+	if owner == nil || string(owner) == string(c.self) {
+		return logs, nil
+	}
+	if err := logs.Close(); err != nil || c.config.Refounding == nil {
+		return nil, errors.Join(fmt.Errorf("%s is another server's log", path), err)
+	}
+	if err := store.Rename(path, path+".before-recover"); err != nil {
+		return nil, err
+	}
+	return openLogFile(path)
+}
+
+// bootstrap prepares a new log. It names the owner last, so that a crash on the way has it all done again.
+func (c *Consensus) bootstrap(state *machine) (err error) {
+	if owner, _ := c.logs.Get(ownerKey); owner != nil {
+		return nil
+	}
+	alone := raft.Configuration{Servers: []raft.Server{{ID: c.self, Address: raft.ServerAddress(c.self)}}}
+	switch applied, meta := state.replica.Applied(), state.latest(); {
+	case c.config.Refounding != nil && (meta == nil || !hasMember(meta.Configuration.Servers, c.self) || meta.Index == applied && meta.Term == 1):
+		// The state stands for all of the log up to here, so that a server which joins is sent it.
+		note := snapshotNote(raft.SnapshotMeta{Version: raft.SnapshotVersionMax, ID: "refounded", Index: applied, Term: 1, Configuration: alone, ConfigurationIndex: applied})
+		err = errors.Join(state.replica.Stored().Write(note), c.logs.SetUint64(termKey, 1))
+	case applied > 0:
+		// It has forgotten its votes and the entries that it acknowledged.
+		return fmt.Errorf("%s is missing or empty, but the state is not: remove this server from the mesh and join it again with an "+
+			"empty data folder, or if it was the only one, run opsmesh-node recover", filepath.Join(c.config.Dir, logFile))
+	case c.config.Founding != nil:
+		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)}
+		err = errors.Join(c.logs.SetUint64(termKey, 1), state.log.StoreLog(first))
+	}
+	if err != nil {
+		return err
+	}
+	return c.logs.Set(ownerKey, []byte(c.self))
+}
+
+func hasMember(servers []raft.Server, id raft.ServerID) bool {
+	return slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id })
+}
+
+// Salvage applies all of a stopped server's log to its replica, whether or not a quorum ever confirmed it, and
+// counts the entries that were new to it.
+func Salvage(dir string, r *replica.Replica) (entries int, err error) {
+	if _, err := os.Stat(filepath.Join(dir, logFile)); errors.Is(err, os.ErrNotExist) {
+		return 0, nil
+	}
+	logs, err := openLogFile(filepath.Join(dir, logFile))
+	if err != nil {
+		return 0, err
+	}
+	defer logs.Close()
+	state := &machine{replica: r}
+	log := checkedLog{LogStore: logs, fail: func(error) {}, snapshot: state.latest}
+	last, err := log.LastIndex()
+	if err != nil || log.contradictsSnapshot() {
+		return 0, err
+	}
+	from := r.Applied() + 1
+	if meta := state.latest(); meta != nil {
+		from = max(from, meta.Index+1)
+	}
+	for index := from; index <= last; index++ {
+		var entry raft.Log
+		if err = log.GetLog(index, &entry); err == nil && entry.Type == raft.LogCommand {
+			entries++
+			_, err = r.Apply(index, entry.Data)
+		}
+		if err != nil {
+			return entries, fmt.Errorf("log entry %d: %w", index, err)
+		}
+	}
+	return entries, r.Flush()
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"runtime/debug"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// stallLimit is how long a synced write may take before the disk counts as hung.
+var stallLimit = 30 * time.Second
+
+// ErrDamaged marks what is wrong with a file's content.
+var ErrDamaged = errors.New("damaged")
+
+const sumSize = 4
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Checksum goes on from sum over the parts.
+func Checksum(sum uint32, parts ...[]byte) uint32 {
+	for _, part := range parts {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	return sum
+}
+
+// summed adds the checksum that bbolt lacks.
+func summed(key, value []byte) []byte {
+	return binary.BigEndian.AppendUint32(value[:len(value):len(value)], Checksum(0, key, value))
+}
+
+func valueSize(stored []byte) int { return max(0, len(stored)-sumSize) }
+
+func verified(key, stored []byte) ([]byte, error) {
+	value := stored[:valueSize(stored)]
+	if len(stored) < sumSize || binary.BigEndian.Uint32(stored[len(value):]) != Checksum(0, key, value) {
+		return nil, fmt.Errorf("record %.64q is %w", key, ErrDamaged)
+	}
+	return value, nil
+}
+
+// Verify reads every record.
+func (s *Store) Verify() error { return s.transact(s.db.View, verifyAll) }
+
+func verifyAll(tx *bolt.Tx) error {
+	return tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error {
+		return bucket.ForEach(func(key, stored []byte) error {
+			_, err := verified(key, stored)
+			return err
+		})
+	})
+}
+
+// Guard turns into an error the panics and faults with which bbolt meets a damaged page.
+func Guard(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a page is %w: %v", ErrDamaged, cause)
+		}
+	}()
+	return use()
+}
+
+// Unopened explains why a bbolt file could not be opened.
+func Unopened(path string, err error) error {
+	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) || errors.Is(err, bolterrors.ErrVersionMismatch) {
+		return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
+	}
+	return fmt.Errorf("opening %s: %w", path, err)
+}
+
+func (s *Store) transact(begin func(func(*bolt.Tx) error) error, use func(*bolt.Tx) error) error {
+	err := Guard(func() error { return begin(use) })
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%s: %w", s.path, err)
+		s.distrust(err)
+	}
+	return err
+}
+
+// Watchdog calls fail unless the function that it returns is called soon. A leader whose disk hangs would
+// otherwise keep its seat, since heartbeats need no disk (hashicorp/raft#503).
+func Watchdog(what string, fail func(error)) (done func() bool) {
+	limit := stallLimit
+	return time.AfterFunc(limit, func() { fail(fmt.Errorf("a write to %s has stalled for %s", what, limit)) }).Stop
+}
