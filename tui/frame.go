@@ -85,27 +85,23 @@ func (s *session) header(width int) text.Line {
 	), gates, width)
 }
 
+// tabBar names only the current tab if there is no room to name them all.
 func (s *session) tabBar(width int) text.Line {
 	current, _ := s.path()
-	bar := func(named func(tab int) bool, pad string) (line text.Line) {
-		for i, tab := range s.Tabs {
-			switch digit := strconv.Itoa(i + 1); {
-			case i == current:
-				line = append(line, text.Badge.Of(" "+digit+" "+tab.Title()+" ")...)
-			case named(i):
-				line = text.Cat(line, text.Muted.Of(" "+digit+" "), text.Plain.Of(tab.Title()+pad))
-			default:
-				line = append(line, text.Muted.Of(" "+digit+" ")...)
-			}
+	var named, numbered text.Line
+	for i, tab := range s.Tabs {
+		digit := text.Muted.Of(" " + strconv.Itoa(i+1) + " ")
+		full := text.Cat(digit, text.Plain.Of(tab.Title()+" "))
+		if i == current {
+			full = text.Badge.Of(full.String())
+			digit = full
 		}
-		return line
+		named, numbered = append(named, full...), append(numbered, digit...)
 	}
-	for _, pad := range []string{" ", ""} {
-		if line := bar(func(int) bool { return true }, pad); line.Width() <= width {
-			return line
-		}
+	if named.Width()-1 > width {
+		return numbered
 	}
-	return bar(func(int) bool { return false }, "")
+	return named.Take(width)
 }
 
 // warning says that what is shown is old, how old, and why.

@@ -46,9 +46,9 @@ func TestPictures(t *testing.T) {
      ╰──────────────╯`},
 		"edges that cross": {runOf("a c,d", "b c", "c", "d"), `
  ○ a ─╮
-      ├┬─▸ ○ c
- ○ b ─│╯
-      ╰──▸ ○ d`},
+      ├─┬─▸ ○ c
+ ○ b ─│─╯
+      ╰───▸ ○ d`},
 	} {
 		if got := picture(c.run, "a", 100, 20); got != c.want {
 			t.Errorf("%s:%s", name, got)

@@ -122,6 +122,10 @@ func route(layers [][]*vertex, boxed bool) *Drawing {
 		nets, level := orderTracks(netsOf(layer))
 		if !level { // staggered layers share no row
 			offset, d.Width = pitch/2-offset, d.Width+1
+			// Edges mostly descend, and cross least in this order. One that joins another after that has forked
+			// cannot be taken to share its other targets.
+			slices.Reverse(nets)
+			slices.SortStableFunc(nets, func(a, b *net) int { return len(b.targets) - len(a.targets) })
 		}
 		d.connect(nets, left, func(v *vertex) int { return v.slot*pitch + from }, func(v *vertex) int { return v.slot*pitch + offset + margin })
 	}
@@ -151,6 +155,7 @@ func (d *Drawing) connect(nets []*net, left int, sourceRow, targetRow func(*vert
 		d.Width++
 	}
 	var arrivals []stroke
+	first := d.Width
 	for _, n := range nets {
 		track, top, bottom := d.Width, sourceRow(n.sources[0]), sourceRow(n.sources[len(n.sources)-1])
 		for _, source := range n.sources {
@@ -162,10 +167,10 @@ func (d *Drawing) connect(nets []*net, left int, sourceRow, targetRow func(*vert
 		}
 		if top < bottom {
 			d.strokes = append(d.strokes, stroke{track, top, track, bottom})
-			d.Width++
+			d.Width += 2
 		}
 	}
-	d.Width += 2
+	d.Width = max(d.Width+1, first+2)
 	for _, arrival := range arrivals {
 		arrival.x1 = d.Width
 		d.strokes = append(d.strokes, arrival)

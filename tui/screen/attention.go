@@ -110,9 +110,12 @@ func (a *attention) failedRuns() (failures []concern) {
 		}
 	}
 	for i, failure := range failures {
-		if count := counts[failure.about]; count > 1 {
-			failures[i].about = fmt.Sprintf("%s ×%d", failure.about, count)
+		// A run's id says nothing, so its workflow goes where even a narrow terminal shows it.
+		name := failure.about
+		if count := counts[name]; count > 1 {
+			name = fmt.Sprintf("%s (%d times)", name, count)
 		}
+		failures[i].about, failures[i].detail = "", name+": "+failure.detail
 	}
 	return failures
 }

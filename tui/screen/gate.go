@@ -46,7 +46,7 @@ func ranBefore(run workflow.Run, name string) (before []string) {
 	for _, earlier := range slices.Backward(run.Order) {
 		step := run.Steps[earlier]
 		if slices.ContainsFunc(step.Children(), func(child string) bool { return leads[child] }) {
-			if leads[earlier] = true; !step.Started.IsZero() {
+			if leads[earlier] = true; !step.Started.IsZero() && step.Type != spec.StepJoin {
 				before = append(before, earlier)
 			}
 		}

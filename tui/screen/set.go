@@ -24,7 +24,7 @@ func NewSet(env *ui.Env) *Set {
 	launchables, triggers := queryLaunchables(env), newTriggers(env)
 	return &Set{env: env, launchables: launchables, Tabs: []ui.Screen{
 		newOverview(env, triggers), newEvents(env), newGates(env), newRuns(env, newWorkflows(env, launchables)),
-		newAddresses(env), newNodes(env), newJobs(env), newAutomation(env, triggers),
+		newAddresses(env), newNodes(env), newJobs(env), newTriggerList(env, triggers),
 	}}
 }
 

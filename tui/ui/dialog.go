@@ -229,7 +229,9 @@ func (d *Dialog) foot(width int) []text.Line {
 	} else if d.problem != "" {
 		notes = append(text.Bad.Lines("✗ "+d.problem), notes...)
 	}
-	notes = text.WrapAll(notes, width)
+	if notes = text.WrapAll(notes, width); len(notes) == 1 || len(notes) == 2 {
+		notes = append([]text.Line{nil}, notes...)
+	}
 	buttons := text.Cat(no, text.Space(1), yes)
 	hint := text.Muted.Of(keys + "esc close").Clip(width - buttons.Width() - 1)
 	return append(notes[:min(len(notes), 4)], nil, text.Spread(buttons, hint, width))

@@ -116,7 +116,7 @@ func (t *triggers) catchUp() *rows.Table[trigger] {
 	return t.Value
 }
 
-func newAutomation(env *ui.Env, all *triggers) ui.Screen {
+func newTriggerList(env *ui.Env, all *triggers) ui.Screen {
 	counted := func(tone text.Tone, count int) text.Line {
 		if count == 0 {
 			return nil
@@ -124,7 +124,7 @@ func newAutomation(env *ui.Env, all *triggers) ui.Screen {
 		return tone.Of(number(count))
 	}
 	return &browser[trigger]{
-		env: env, title: "Automation", table: all.catchUp, summary: tallied(func() *rows.Table[trigger] { return all.Value }),
+		env: env, title: "Triggers", table: all.catchUp, summary: tallied(func() *rows.Table[trigger] { return all.Value }),
 		list: ui.NewList(env, []ui.Column[trigger]{
 			{Title: "KIND", Cell: func(t trigger) text.Line { return text.Muted.Of(t.kind) }},
 			{Title: "NAME", Max: 22, Cell: func(t trigger) text.Line { return text.Strong.Of(t.name) }},
