@@ -34,10 +34,7 @@ func newSession(ctx context.Context, mesh *client.Client, status schema.Status, 
 }
 
 func (s *session) listen(feed *live.Feed) {
-	ui.Go(s.Env, func(ctx context.Context) ([]live.Batch, error) { return feed.Next(ctx), ctx.Err() }, func(batches []live.Batch, err error) {
-		if err != nil {
-			return
-		}
+	ui.Go(s.Env, func(ctx context.Context) ([]live.Batch, error) { return feed.Next(ctx), nil }, func(batches []live.Batch, _ error) {
 		if s.Apply(batches); s.Missed != nil {
 			s.Refuse("Some events were missed: " + s.Missed.Error())
 			s.Missed = nil

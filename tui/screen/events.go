@@ -27,9 +27,8 @@ type events struct {
 	glob        match.Glob
 	search      text.Search
 
-	// generation tells a page of history for this window from one for an earlier window.
-	generation int
-	reading    bool
+	// reading is set while history is being read, and calls that off.
+	reading context.CancelFunc
 	// oldest is where history was found to start.
 	oldest   uint64
 	problem  error
@@ -57,8 +56,8 @@ func (s *events) pattern() string {
 
 // restart makes a window that ends just before an event, from what has been seen.
 func (s *events) restart(end uint64) {
-	s.generation++
-	s.window, s.reading, s.oldest, s.problem = live.WindowAt(end), false, 0, nil
+	s.stopReading()
+	s.window, s.oldest, s.problem = live.WindowAt(end), 0, nil
 	if recent := &s.env.Recent; recent.First <= end && end <= recent.Next {
 		s.window = live.WindowAt(recent.First)
 		s.extend(end)
@@ -98,19 +97,22 @@ func (s *events) Sync() {
 }
 
 func (s *events) read(read func(context.Context) (live.Window, error), take func(live.Window)) {
-	if s.reading {
+	if s.reading != nil {
 		return
 	}
-	s.reading = true
-	generation := s.generation
-	ui.Go(s.env, read, func(page live.Window, err error) {
-		if generation != s.generation {
-			return
-		}
-		if s.reading, s.problem = false, err; err == nil {
+	s.reading = ui.Go(s.env, read, func(page live.Window, err error) {
+		if s.reading, s.problem = nil, err; err == nil {
 			take(page)
 		}
 	})
+}
+
+// stopReading spares the mesh a search through its history that nobody waits for any more.
+func (s *events) stopReading() {
+	if s.reading != nil {
+		s.reading()
+		s.reading = nil
+	}
 }
 
 func (s *events) index() int { return min(s.window.Index(s.cursor), len(s.window.Events)-1) }
@@ -173,7 +175,7 @@ func (s *events) find(direction int) {
 	}
 	history, window, end := s.history(), s.window, s.env.Recent.Next
 	history.Keep, history.Limit = matches, 1
-	s.generation, s.reading = s.generation+1, false
+	s.stopReading()
 	s.read(func(ctx context.Context) (live.Window, error) {
 		if step < 0 {
 			return history.Before(ctx, window.First)
@@ -211,7 +213,14 @@ func (s *events) Bindings() []ui.Binding {
 			binding.Do()
 		}
 	}
-	bindings := slices.Concat([]ui.Binding{
+	var giveUp []ui.Binding
+	if s.reading != nil && s.search.String() != "" {
+		giveUp = append(giveUp, ui.Bind("give up the search", func() {
+			s.stopReading()
+			s.search = text.Search{}
+		}, "esc"))
+	}
+	bindings := slices.Concat(giveUp, []ui.Binding{
 		toggle, ui.Bind("tag", func() { s.env.Prompt("tag", "a part of a tag, or a glob such as mesh/run/*", s.tag, s.setTag, nil) }, "t"),
 	}, ui.SearchBindings(s.env, &s.search, s.find), leaving, []ui.Binding{
 		ui.Bind("copy", func() { s.env.Copy("event "+seqOf(e.Seq), string(core.JSON(e))) }, "y").Unless(e.Seq == 0, nothingSelected).Quietly(),
@@ -240,7 +249,7 @@ func (s *events) Standing() text.Line {
 	switch {
 	case s.problem != nil:
 		history = text.Bad.Of(s.problem.Error())
-	case s.reading:
+	case s.reading != nil:
 		history = text.Muted.Of("reading history…")
 	case s.window.First <= s.oldest && s.paused && s.index() == 0:
 		history = text.Muted.Of("oldest kept")
@@ -255,7 +264,7 @@ func (s *events) View(width, height int) []text.Line {
 		return sideBySide(s.rows, s.selectedScreen(), width, height)
 	case len(s.window.Events) > 0:
 		return s.rows(width, height)
-	case s.reading || s.env.Snapshots == 0:
+	case s.reading != nil || s.env.Snapshots == 0:
 		return text.Centre("Loading…", width, height)
 	case s.tag != "":
 		return text.Centre("No event has a tag like "+s.pattern()+".\nPress t to change the tag, or esc to clear it.", width, height)

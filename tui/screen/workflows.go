@@ -71,9 +71,10 @@ func newWorkflows(env *ui.Env, query *ui.Query[*rows.Table[launchable]]) ui.Scre
 			{Title: "KIND", Cell: func(l launchable) text.Line { return text.Muted.Of(string(l.Kind)) }},
 			{Title: "DESCRIPTION", Max: 20, Cell: func(l launchable) text.Line { return text.Plain.Of(l.Description) }},
 		}),
-		empty:  answered(query, "No workflow is applied.\nAdd one with: opsmesh apply -f FILE"),
-		name:   func(l launchable) string { return l.Name },
-		detail: func(l launchable) ui.Screen { return sourcePage(env, l.Ref(), l.source) },
+		empty:   answered(query, "No workflow is applied.\nAdd one with: opsmesh apply -f FILE"),
+		name:    func(l launchable) string { return l.Name },
+		detail:  func(l launchable) ui.Screen { return sourcePage(env, l.Ref(), l.source) },
+		variant: func(l launchable) string { return string(l.source) },
 		actions: func(l launchable) []ui.Binding {
 			return []ui.Binding{startBinding(env, l, "start", "enter", "s").Unless(l.Name == "", nothingSelected)}
 		},

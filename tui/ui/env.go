@@ -85,12 +85,19 @@ func (e *Env) Refuse(reason string) { e.Notice = text.Marked("failed", reason) }
 // Done is the message with which work that ran elsewhere comes back to the loop.
 type Done func()
 
-// Go does work off the loop, and then gives its outcome to done on the loop.
-func Go[T any](e *Env, work func(context.Context) (T, error), done func(T, error)) {
+// Go does work off the loop, and then gives its outcome to done on the loop, unless it was canceled meanwhile.
+func Go[T any](e *Env, work func(context.Context) (T, error), done func(T, error)) context.CancelFunc {
+	ctx, cancel := context.WithCancel(e.ctx)
 	e.Run(func() tea.Msg {
-		value, err := work(e.ctx)
-		return Done(func() { done(value, err) })
+		value, err := work(ctx)
+		return Done(func() {
+			defer cancel()
+			if ctx.Err() == nil {
+				done(value, err)
+			}
+		})
 	})
+	return cancel
 }
 
 // Run has the program run a command.
