@@ -43,6 +43,9 @@ type proposal struct {
 
 // propose commits a command in this term.
 func (o *office) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
+	if err := replica.Read(o.replica, func(s *fsm.State) error { return s.Admits(command) }); err != nil {
+		return fsm.Outcome{Refusal: core.AsRefusal(err, core.Invalid)}, nil //nolint:nilerr // a refusal is an outcome
+	}
 	if len(command.Body) > fsm.ChunkSize {
 		return o.proposeLarge(command)
 	}

@@ -37,10 +37,6 @@ type leaderService struct {
 
 // Propose commits a command.
 func (s leaderService) Propose(command fsm.Command, reply *Forwarded) (err error) {
-	if !fsm.Known(command) {
-		reply.Outcome = fsm.Unsupported(command)
-		return nil
-	}
 	reply.Outcome, err = s.office.propose(s.office.ctx, command)
 	if reply.NotProposed = errors.Is(err, errNotProposed); reply.NotProposed {
 		return nil

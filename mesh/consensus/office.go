@@ -21,6 +21,7 @@ const (
 // office is one term of this server as leader. It is published once all earlier entries are applied.
 type office struct {
 	ctx       context.Context
+	replica   *replica.Replica
 	proposals chan *proposal
 	inFlight  atomic.Int32
 	committed atomic.Pointer[applied] // the latest entry of this term
@@ -49,7 +50,7 @@ func (c *Consensus) lead() {
 }
 
 func (c *Consensus) serveTerm(ctx context.Context) {
-	o := &office{ctx: ctx, proposals: make(chan *proposal, 1024), announce: make(chan struct{}, 1), ready: make(chan string, 8)}
+	o := &office{ctx: ctx, replica: c.config.Replica, proposals: make(chan *proposal, 1024), announce: make(chan struct{}, 1), ready: make(chan string, 8)}
 	var duties sync.WaitGroup
 	defer duties.Wait()
 	for range commitLanes {
@@ -100,7 +101,7 @@ func (c *Consensus) keepDeadlines(o *office) {
 	changes := c.config.Replica.Watch(core.TopicDeadline)
 	defer changes.Close()
 	for o.ctx.Err() == nil {
-		next, set := replica.Lookup(c.config.Replica, func(s *fsm.State) (time.Time, bool) { return s.Ledger.Deadlines.Next() })
+		next, set := replica.Lookup(c.config.Replica, (*fsm.State).NextDeadline)
 		var due <-chan time.Time
 		if set {
 			// The mesh's time never runs backwards, so it may be ahead of this clock.

@@ -4,6 +4,7 @@ package gossip
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -40,6 +41,7 @@ type Config struct {
 type Gossip struct {
 	config    Config
 	list      *memberlist.Memberlist
+	keys      *memberlist.Keyring
 	transport *transport
 	stop      context.CancelFunc
 
@@ -73,6 +75,7 @@ func Start(config Config) (*Gossip, error) {
 		stop()
 		return nil, err
 	}
+	g.keys = settings.Keyring
 	go g.transport.receive()
 	go g.rejoin(life)
 	return g, nil
@@ -80,6 +83,12 @@ func Start(config Config) (*Gossip, error) {
 
 // Serve takes another member's connection.
 func (g *Gossip) Serve(ctx context.Context, conn *port.Conn) { g.transport.streams.Deliver(ctx, conn) }
+
+// UseKey makes a key the only one.
+func (g *Gossip) UseKey(key []byte) error {
+	old := g.keys.GetPrimaryKey()
+	return errors.Join(g.keys.AddKey(key), g.keys.UseKey(key), g.keys.RemoveKey(old))
+}
 
 // Close stops gossiping. Others notice by themselves, and nothing depends on how soon.
 func (g *Gossip) Close() error {

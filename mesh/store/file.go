@@ -9,13 +9,20 @@ import (
 
 // WriteFile replaces a file whole and durably, or not at all.
 func WriteFile(path string, data []byte, mode os.FileMode) error {
+	return ReplaceFile(path, mode, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// ReplaceFile is WriteFile for content that write produces.
+func ReplaceFile(path string, mode os.FileMode, write func(*os.File) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(write(file), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return Rename(file.Name(), path)

@@ -24,9 +24,9 @@ const (
 	serverName = "server.opsmesh.internal"
 
 	caLife = 30 * 365 * 24 * time.Hour
-	// serverLife is short enough for Apple's TLS stack. A server issues its own certificates as it needs them.
-	serverLife = 90 * 24 * time.Hour
-	clockSkew  = 24 * time.Hour
+	// DefaultLife is how long a node's certificate lasts. It is renewed when half of that is left.
+	DefaultLife = 90 * 24 * time.Hour
+	clockSkew   = 24 * time.Hour
 
 	caKeyPurpose = "the CA key"
 )
@@ -43,7 +43,9 @@ func NewKey() ([]byte, error) {
 // Authority signs the certificates of a mesh.
 type Authority struct {
 	Certificate *x509.Certificate
-	key         *ecdsa.PrivateKey
+	// AgentLife is how long the certificates of agents last.
+	AgentLife time.Duration
+	key       *ecdsa.PrivateKey
 }
 
 // NewAuthority makes a CA, and returns its certificate and its sealed key.
@@ -73,18 +75,18 @@ func OpenAuthority(root RootKey, certificate, sealedKey []byte) (*Authority, err
 	}
 	key, keyErr := x509.ParseECPrivateKey(stored)
 	parsed, err := x509.ParseCertificate(certificate)
-	return &Authority{Certificate: parsed, key: key}, cmp.Or(keyErr, err)
+	return &Authority{Certificate: parsed, AgentLife: DefaultLife, key: key}, cmp.Or(keyErr, err)
 }
 
 // Issue signs a node's certificate. A server's is also valid for the hosts.
 func (a *Authority) Issue(name string, role access.Role, key crypto.PublicKey, hosts ...string) ([]byte, error) {
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: name, OrganizationalUnit: []string{string(role)}},
-		NotBefore: time.Now().Add(-clockSkew), NotAfter: a.Certificate.NotAfter,
+		NotBefore: time.Now().Add(-clockSkew), NotAfter: time.Now().Add(a.AgentLife),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
 	if role == access.Server {
-		template.NotAfter = time.Now().Add(serverLife)
+		template.NotAfter = time.Now().Add(DefaultLife)
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 		for _, host := range append([]string{serverName}, hosts...) {
 			if ip := net.ParseIP(host); ip != nil {
@@ -95,6 +97,12 @@ func (a *Authority) Issue(name string, role access.Role, key crypto.PublicKey, h
 		}
 	}
 	return x509.CreateCertificate(rand.Reader, template, a.Certificate, key, a.key)
+}
+
+// RenewalTime is when half of a certificate's life is over.
+func RenewalTime(c *x509.Certificate) time.Time {
+	issued := c.NotBefore.Add(clockSkew)
+	return issued.Add(c.NotAfter.Sub(issued) / 2)
 }
 
 // NewRequest makes the signing request with which a node asks to join.

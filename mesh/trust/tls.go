@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"opsmesh/fsm/access"
@@ -47,6 +48,8 @@ func poolOf(ca *x509.Certificate) *x509.CertPool {
 type Credentials struct {
 	Who roster.Identity
 	Pin Pin
+	// Renew replaces an agent's certificate.
+	Renew func(der []byte) error
 
 	ca *x509.Certificate
 	// certificate gives the node's certificate. On a server it is also valid for host.
@@ -62,16 +65,26 @@ func newCredentials(ca *x509.Certificate, certificate func(string) (*tls.Certifi
 	return &Credentials{Who: who, Pin: PinOf(ca), ca: ca, certificate: certificate}, err
 }
 
-// AgentCredentials uses the certificate that an agent was given when it joined.
+// AgentCredentials uses the certificate that an agent was last given.
 func AgentCredentials(ca, certificate, storedKey []byte) (*Credentials, error) {
 	key, keyErr := x509.ParseECPrivateKey(storedKey)
 	root, caErr := x509.ParseCertificate(ca)
-	leaf, leafErr := x509.ParseCertificate(certificate)
-	if err := errors.Join(keyErr, caErr, leafErr); err != nil {
+	var own atomic.Pointer[tls.Certificate]
+	renew := func(der []byte) error {
+		leaf, err := x509.ParseCertificate(der)
+		if err == nil {
+			own.Store(&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf})
+		}
+		return err
+	}
+	if err := errors.Join(keyErr, caErr, renew(certificate)); err != nil {
 		return nil, err
 	}
-	own := &tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key, Leaf: leaf}
-	return newCredentials(root, func(string) (*tls.Certificate, error) { return own, nil })
+	credentials, err := newCredentials(root, func(string) (*tls.Certificate, error) { return own.Load(), nil })
+	if err == nil {
+		credentials.Renew = renew
+	}
+	return credentials, err
 }
 
 // ServerCredentials issues a server's certificates as it needs them, so they follow its address and never expire.
@@ -85,7 +98,7 @@ func (a *Authority) ServerCredentials(name string, storedKey []byte, hosts []str
 	return newCredentials(a.Certificate, func(host string) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if held := issued[host]; held != nil && time.Until(held.Leaf.NotAfter) > serverLife/2 {
+		if held := issued[host]; held != nil && time.Now().Before(RenewalTime(held.Leaf)) {
 			return held, nil
 		}
 		der, err := a.Issue(name, access.Server, key.Public(), append(slices.Clip(hosts), host)...)
@@ -112,10 +125,26 @@ func (c *Credentials) ForClients(dialed func(net.Conn) string) *tls.Config {
 // Accept secures a connection from another node of the mesh, and says who it is.
 func (c *Credentials) Accept(ctx context.Context, conn net.Conn) (net.Conn, roster.Identity, error) {
 	return handshake(ctx, tls.Server(conn, &tls.Config{
-		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: poolOf(c.ca),
+		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: c.verifyNode,
 		SessionTicketsDisabled: true,
 		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate("") },
 	}))
+}
+
+// verifyNode lets an agent's certificate have expired, so that one which was switched off can get a new one. What
+// admits a node, and locks it out, is its key's place in the roster.
+func (c *Credentials) verifyNode(state tls.ConnectionState) error {
+	leaf, at := state.PeerCertificates[0], time.Now()
+	if who, _ := identify(leaf.Subject, nil); who.Role == access.Agent && at.After(leaf.NotAfter) {
+		at = leaf.NotAfter
+	}
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: poolOf(c.ca), CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	return err
+}
+
+// PeerCertificate is the certificate at the other end of a connection from Accept.
+func PeerCertificate(conn net.Conn) *x509.Certificate {
+	return conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
 }
 
 // Connect secures a connection to a server of the mesh, and says which it is.

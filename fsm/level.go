@@ -1,0 +1,37 @@
+package fsm
+
+import (
+	"time"
+
+	"opsmesh/fsm/core"
+)
+
+// Level is the highest level of ops that this build can apply. It rises with each release that adds one.
+const Level = 1
+
+const levelCounter = "level"
+
+var opLevels = map[string]uint64{}
+
+// Since marks an op that servers below a level lack, and at which they would have to stop.
+func (op Op[In, Out]) Since(level uint64) Op[In, Out] {
+	opLevels[op.name] = level
+	return op
+}
+
+// Level is the highest level that all servers have ever had at once.
+func (s *State) Level() uint64 { return max(1, s.Ledger.Head().Counters[levelCounter]) }
+
+// Admits refuses a command that some server could not apply. The leader asks before it proposes one.
+func (s *State) Admits(command Command) error {
+	if !Known(command) {
+		return core.Refuse(core.Invalid, "the leader's version does not know the command %q", command.Op)
+	}
+	if needed := opLevels[command.Op]; needed > s.Level() {
+		return core.Refuse(core.Conflict, "%s needs level %d, and the mesh is at level %d: upgrade every server first", command.Op, needed, s.Level())
+	}
+	return nil
+}
+
+// NextDeadline is when the leader is to tick.
+func (s *State) NextDeadline() (time.Time, bool) { return s.Ledger.Deadlines.Next() }
