@@ -152,6 +152,8 @@ func (m *Machine) unfit(q *queue, name string) string {
 		return name + " is set aside: " + s.Aside + ". Once that is mended, run: opsmesh ip resume"
 	} else if s.Trouble != "" {
 		return s.Trouble
+	} else if e := m.holding[name]; e != nil && e.Lease.Binding != nil && e.Address.State != Releasing {
+		return "" // it is expected to lose its link for a while
 	}
 	return m.down(name)
 }
