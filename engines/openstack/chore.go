@@ -70,16 +70,28 @@ func (e *errand) attach(ctx context.Context, neutron *gophercloud.ServiceClient)
 	case !found[0].free():
 		return ended(ipqueue.Unavailable, "in use for port forwardings, and left as it is")
 	}
+	firstWrite := e.intent.ID == ""
 	err = explain("Neutron", e.move(ctx, neutron, found[0], port.Port))
-	switch answer := asAPIError(err); {
-	case answer.kind == "FipInUseByPortForwarding" || answer.kind == "FloatingIPNotFound":
-		return ended(ipqueue.Unavailable, err.Error())
-	case answer.kind == "FloatingIPPortAlreadyAssociated" || answer.kind == "PortNotFound":
-		return ended(ipqueue.Unfit, err.Error())
-	case answer.kind != "" && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}, answer.status):
-		return ended(ipqueue.Rejected, err.Error())
+	if ending := refusal(asAPIError(err)); ending != "" {
+		return ipqueue.News{Ending: ending, Reason: err.Error(), Unwritten: firstWrite}, nil
 	}
 	return ipqueue.News{Ending: ipqueue.Succeeded, FixedIP: port.FixedIP}, err
+}
+
+// refusal says what Neutron's final word on an association means, or nothing if it is worth another try.
+func refusal(answer apiError) ipqueue.Ending {
+	switch answer.kind {
+	case "":
+		return ""
+	case "FipInUseByPortForwarding", "FloatingIPNotFound":
+		return ipqueue.Unavailable
+	case "FloatingIPPortAlreadyAssociated", "PortNotFound":
+		return ipqueue.Unfit
+	}
+	if slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}, answer.status) {
+		return ipqueue.Rejected
+	}
+	return ""
 }
 
 // detach takes the address off the port. One that is still at the revision of the last intent is written all the

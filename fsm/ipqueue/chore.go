@@ -64,6 +64,8 @@ type News struct {
 	Ending  Ending
 	Reason  string
 	FixedIP string // that an attached address is mapped to
+	// Unwritten says that the cloud refused the only write that was sent, so that nothing is in doubt.
+	Unwritten bool
 }
 
 // binding is a lease's part in the cloud.
@@ -158,7 +160,7 @@ func (m *Machine) Hear(news News) error {
 	case chore.Action == Vet:
 		validator.Vetted = news.Ending == Succeeded
 	case chore.Action == Attach:
-		m.attachEnded(e, news.Ending, reason, news.FixedIP)
+		m.attachEnded(e, news)
 	default:
 		m.detached(e)
 	}
@@ -166,10 +168,13 @@ func (m *Machine) Hear(news News) error {
 	return nil
 }
 
-func (m *Machine) attachEnded(e *entry, ending Ending, reason, fixedIP string) {
-	switch ending {
+func (m *Machine) attachEnded(e *entry, news News) {
+	if news.Unwritten {
+		e.Lease.Binding.Intent = Intent{}
+	}
+	switch reason := clipped(news.Reason); news.Ending {
 	case Succeeded:
-		e.Lease.Binding.Attached, e.Lease.Hold.FixedIP = true, fixedIP
+		e.Lease.Binding.Attached, e.Lease.Hold.FixedIP = true, news.FixedIP
 		m.startHold(e)
 	case Unavailable:
 		m.release(e, outcome{State: Blocked, Reason: reason})

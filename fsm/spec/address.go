@@ -41,26 +41,38 @@ func ParseRange(text string) (netipx.IPRange, error) {
 
 // ExpandAddresses lists each address of the items once, in the order given.
 func ExpandAddresses(items []string) ([]netip.Addr, error) {
-	var addresses []netip.Addr
-	seen, total := map[netip.Addr]bool{}, 0
+	e := expansion{seen: map[netip.Addr]bool{}}
+	if err := e.add(items); err != nil {
+		return nil, err
+	}
+	return e.addresses, nil
+}
+
+type expansion struct {
+	addresses []netip.Addr
+	seen      map[netip.Addr]bool
+	total     int // with repeats, which cost time too
+}
+
+func (e *expansion) add(items []string) error {
 	for _, item := range items {
 		span, err := ParseRange(item)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for ip, count := span.From(), 0; span.Contains(ip); ip, count = ip.Next(), count+1 {
-			switch total++; {
+			switch e.total++; {
 			case count == MaxRange:
-				return nil, fmt.Errorf("%s has more than %d addresses", item, MaxRange)
-			case total > MaxAddresses:
-				return nil, fmt.Errorf("more than %d addresses at once", MaxAddresses)
-			case !ip.IsGlobalUnicast() && !ip.IsLoopback():
-				return nil, fmt.Errorf("%s is not a routable unicast address", ip)
-			case !seen[ip]:
-				seen[ip] = true
-				addresses = append(addresses, ip)
+				return fmt.Errorf("%s has more than %d addresses", item, MaxRange)
+			case e.total > MaxAddresses:
+				return fmt.Errorf("more than %d addresses at once", MaxAddresses)
+			case (!ip.IsGlobalUnicast() && !ip.IsLoopback()) || ip.Is4In6():
+				return fmt.Errorf("%s is not a routable unicast address", ip)
+			case !e.seen[ip]:
+				e.seen[ip] = true
+				e.addresses = append(e.addresses, ip)
 			}
 		}
 	}
-	return addresses, nil
+	return nil
 }

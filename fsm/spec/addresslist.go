@@ -1,24 +1,33 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	// addressLike tells a mistyped address from a title or a note.
-	addressLike = regexp.MustCompile(`^[0-9a-fA-F]*[.:][0-9a-fA-F]*[.:]|^\d+[.,]\d+[.,]\S*$|^\d{1,3}\.\d{1,3}\S*$`)
+	// addressLike tells an address, even a mistyped one, from a word of a title or a note.
+	addressLike = regexp.MustCompile(`^\d+[.,]+\w+[.,]|^\S*[.,]\d+[.,]\d+[.,]\d|^[[:xdigit:]:]*::[[:xdigit:]]*(\W|$)|^([[:xdigit:]]+:){6}`)
+	dottedDate  = regexp.MustCompile(`^(\d\d?\.\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?\.\d\d?)\W?$`)
+	// numberLike is what a spreadsheet leaves of an address that it took for a number.
+	numberLike = regexp.MustCompile(`^\d+[.,]\d+(E\+\d+)?$|^\d{7,}$`)
+
 	comment     = regexp.MustCompile(`(^|\s)#.*`)
-	spacedRange = regexp.MustCompile(`(\d) +- +(\d)`)
+	spacedRange = regexp.MustCompile(`(\d) *([-/]) *(\d)`)
 	notLetters  = regexp.MustCompile(`[^a-z]`)
 
 	// addressColumns are the headers of the column to read, best first.
-	addressColumns = []string{"floatingipaddress", "floatingip", "publicip", "ipaddress", "ipaddresses", "ip", "ips", "address", "addresses", "cidr"}
+	addressColumns = []string{
+		"floatingipaddress", "floatingip", "publicipaddress", "publicip", "publicaddress", "externalip",
+		"ipaddress", "ipaddresses", "ip", "ips", "address", "addresses", "cidr",
+	}
 )
 
 // ParseAddressList reads addresses, blocks and ranges from a file: plain text, or a table with or without a title
@@ -28,17 +37,15 @@ func ParseAddressList(file File) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	column := -1
-	for len(rows) > 0 && !slices.ContainsFunc(rows[0].cells, addressLike.MatchString) {
-		if found := findColumn(rows[0].cells); found >= 0 {
-			column = found
-		}
-		rows = rows[1:]
+	rows, column := skipHeading(rows)
+	if column < 0 && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() && rows[0].mentionsAddress() {
+		return nil, fmt.Errorf("%s:%d: is this a title, or an address? Start a title with #, or put the address first", file.Name, rows[0].line)
 	}
 	var items []string
+	all := expansion{seen: map[netip.Addr]bool{}}
 	for _, r := range rows {
 		found, err := r.addresses(column, len(rows) == 1)
-		if err != nil {
+		if err = cmp.Or(err, all.add(found)); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file.Name, r.line, err)
 		}
 		items = append(items, found...)
@@ -47,6 +54,44 @@ func ParseAddressList(file File) ([]string, error) {
 		return nil, fmt.Errorf("%s holds no addresses", file.Name)
 	}
 	return items, nil
+}
+
+// skipHeading drops the title and the header, and returns the column that the header names, or -1.
+func skipHeading(rows []row) (data []row, column int) {
+	column = -1
+	for i, r := range rows {
+		if r.leadsWithAddress() {
+			break
+		} else if found := findColumn(r.cells); found >= 0 && !r.mentionsAddress() {
+			data, column = rows[i+1:], found
+		}
+	}
+	if column >= 0 {
+		return data, column
+	}
+	for len(rows) > 0 && !rows[0].mentionsAddress() && !numberLike.MatchString(rows[0].cells[0]) {
+		rows = rows[1:]
+	}
+	return rows, column
+}
+
+func meantAsAddress(word string) bool {
+	return addressLike.MatchString(word) && !dottedDate.MatchString(word)
+}
+
+func words(cell string) []string { return strings.Fields(spacedRange.ReplaceAllString(cell, "$1$2$3")) }
+
+func addressesIn(cells ...string) (found []string) {
+	for _, cell := range cells {
+		found = append(found, slices.DeleteFunc(words(cell), func(word string) bool { return !meantAsAddress(word) })...)
+	}
+	return found
+}
+
+func (r row) mentionsAddress() bool { return len(addressesIn(r.cells...)) > 0 }
+
+func (r row) leadsWithAddress() bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && meantAsAddress(words(cell)[0]) })
 }
 
 type row struct {
@@ -68,21 +113,28 @@ func readRows(text string) ([]row, error) {
 			return nil, err
 		}
 		line, _ := reader.FieldPos(0)
-		// A quote that never closes takes in all the lines that follow.
-		if last := cells[len(cells)-1]; strings.HasSuffix(last, "\n") && strings.HasSuffix(text, last) && !strings.HasSuffix(text, `"`) {
-			return nil, fmt.Errorf("the quote on line %d never closes", line)
+		// A stray quote takes in the lines that follow.
+		if slices.ContainsFunc(cells, hidesAddress) {
+			return nil, fmt.Errorf("the quote on line %d never closes, and takes in the addresses below it", line)
 		}
-		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] && addressLike.MatchString(uncommented) {
+		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] && len(addressesIn(uncommented)) > 0 {
 			cells = []string{uncommented}
 		}
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
-		if strings.Trim(strings.Join(cells, ""), "+-=") != "" && !strings.HasPrefix(cells[0], "#") {
+		if strings.Trim(strings.Join(cells, ""), "+-=`") != "" && !strings.HasPrefix(cells[0], "#") {
 			rows = append(rows, row{line: line, cells: cells})
 		}
 	}
 }
+
+func hidesAddress(cell string) bool {
+	_, below, _ := strings.Cut(cell, "\n")
+	return len(addressesIn(strings.FieldsFunc(below, func(r rune) bool { return strings.ContainsRune(separators+`"`, r) })...)) > 0
+}
+
+const separators = ";\t,|"
 
 // separator is the one that the most lines have.
 func separator(text string) rune {
@@ -94,7 +146,7 @@ func separator(text string) rune {
 		}
 		return count
 	}
-	return slices.MaxFunc([]rune{';', '\t', ',', '|'}, func(a, b rune) int { return lines(a) - lines(b) })
+	return slices.MaxFunc([]rune(separators), func(a, b rune) int { return lines(a) - lines(b) })
 }
 
 func findColumn(header []string) int {
@@ -114,10 +166,7 @@ func (r row) addresses(column int, alone bool) ([]string, error) {
 	case column >= 0:
 		found = r.cells[column : column+1]
 	default:
-		for _, cell := range r.cells {
-			words := strings.Fields(spacedRange.ReplaceAllString(cell, "$1-$2"))
-			found = append(found, slices.DeleteFunc(words, func(word string) bool { return !addressLike.MatchString(word) })...)
-		}
+		found = addressesIn(r.cells...)
 	}
 	switch {
 	case len(found) == 0:
@@ -125,6 +174,5 @@ func (r row) addresses(column int, alone bool) ([]string, error) {
 	case len(found) > 1 && !alone:
 		return nil, fmt.Errorf(`both %s and %s could be meant: give one address a line, or a header that calls their column "address"`, found[0], found[1])
 	}
-	_, err := ExpandAddresses(found)
-	return found, err
+	return found, nil
 }

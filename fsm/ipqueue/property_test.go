@@ -1,0 +1,140 @@
+package ipqueue_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"opsmesh/fsm/fsmtest"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/task"
+)
+
+// chaos does anything that an operator, a node, the cloud or the clock could, in any order.
+type chaos struct {
+	rig
+	// attached is, for each validator, the address that a committed intent may have put on its port.
+	attached map[string]string
+}
+
+func (c chaos) chores() []ipqueue.Chore {
+	return slices.SortedFunc(maps.Keys(c.Addresses.Chores()), func(a, b ipqueue.Chore) int { return cmp.Compare(a.Validator, b.Validator) })
+}
+
+func (c chaos) finish(chore ipqueue.Chore, ending ipqueue.Ending) {
+	if chore.Action == ipqueue.Detach && ending != "" {
+		c.tell(ipqueue.News{Chore: chore, Intent: &ipqueue.Intent{ID: "id", Held: true}})
+		delete(c.attached, chore.Validator)
+	} else if chore.Action == ipqueue.Attach && ending == ipqueue.Succeeded {
+		c.intend(chore)
+	}
+	c.tell(ipqueue.News{Chore: chore, Ending: ending, Reason: "as told"})
+}
+
+func (c chaos) intend(chore ipqueue.Chore) {
+	if held := c.attached[chore.Validator]; held != "" && held != chore.Address {
+		c.T.Fatalf("%s is given %s while it may hold %s", chore.Validator, chore.Address, held)
+	}
+	c.tell(ipqueue.News{Chore: chore, Intent: &ipqueue.Intent{ID: "id"}})
+	c.attached[chore.Validator] = chore.Address
+}
+
+// advance does what a sound node does next for a task.
+func (c chaos) advance(t task.Task) {
+	switch {
+	case t.Canceled:
+		c.end(t, task.Canceled, true)
+	case t.Work.Hold != nil:
+		c.seenAs(t, t.Owner.ID)
+		c.checks(t, true)
+	default:
+		c.checks(t, true)
+		c.end(t, task.Returned, true)
+	}
+}
+
+func (c chaos) step(t *rapid.T) {
+	node := rapid.SampledFrom([]string{"v1", "v2", "east", "west"}).Draw(t, "node")
+	address := fmt.Sprint("127.1.0.", rapid.IntRange(1, 6).Draw(t, "address"))
+	actions := []func(){
+		func() { c.add(address) }, func() { c.add("127.1.0.1-6") }, c.resume, c.Restart,
+		func() { c.cancel(ipqueue.Filter{Addresses: []string{address}}) },
+		func() { c.Lose(node); c.Pass(20 * time.Second) }, func() { c.Lose(node); c.Arrive(node, nil) },
+		func() { c.Arrive(node, nil) }, func() { c.Pass(window) },
+	}
+	for _, pending := range c.Pending() {
+		advance := func() { c.advance(pending) }
+		actions = append(actions, advance, advance, advance, advance, func() { c.end(pending, task.Broken, false) })
+		if !pending.Settled {
+			actions = append(actions, func() { c.seenAs(pending, "") }, func() { c.checks(pending, false) })
+		}
+	}
+	for _, chore := range c.chores() {
+		for _, ending := range []ipqueue.Ending{"", ipqueue.Unfit, ipqueue.Unavailable, ipqueue.Rejected} {
+			actions = append(actions, func() { c.finish(chore, ending) }, func() { c.finish(chore, ipqueue.Succeeded) })
+		}
+		if chore.Action == ipqueue.Attach {
+			actions = append(actions, func() { c.intend(chore) })
+		}
+	}
+	actions[len(actions)-1-rapid.IntRange(0, 1<<20).Draw(t, "action")%len(actions)]()
+	for validator, address := range c.attached {
+		if a, live := c.Addresses.Get(address); !live || a.State == ipqueue.Queued || a.Validator != validator {
+			t.Fatalf("%s may be attached to %s, and nothing will release it", address, validator)
+		}
+	}
+}
+
+func (c chaos) heal() {
+	for _, node := range []string{"v1", "v2", "east", "west"} {
+		c.Arrive(node, nil)
+	}
+	for range 200 {
+		if len(c.Addresses.Unfinished("", 1)) == 0 {
+			return
+		}
+		c.resume()
+		for _, chore := range c.chores() {
+			c.finish(chore, ipqueue.Succeeded)
+		}
+		for _, pending := range c.Pending() {
+			c.advance(pending)
+		}
+		c.Pass(time.Second)
+	}
+	c.T.Fatalf("stuck: %+v\n%+v", c.queue(), c.Addresses.Unfinished("", 10))
+}
+
+func TestNothingIsStrandedWhateverHappens(t *testing.T) {
+	fsmtest.Property(t, func(t *rapid.T) {
+		c := chaos{newRig(t, rapid.SampledFrom([]string{"real", "real", "mock"}).Draw(t, "mode"), twoPorts, twoSites), map[string]string{}}
+		c.add("127.1.0.1-6")
+		for range 60 {
+			c.step(t)
+		}
+		c.heal()
+		for i := 1; i <= 6; i++ {
+			a := c.address(fmt.Sprint("127.1.0.", i))
+			allPassed := len(a.Checks) == 3 && !slices.ContainsFunc(a.Checks, func(check task.Check) bool { return !check.Success })
+			if (a.Result == ipqueue.Pass && !allPassed) || (a.Result != "") != (a.State == ipqueue.Done) {
+				t.Fatalf("unfounded: %+v", a)
+			}
+		}
+
+		// A replica that never restarted has come to the same state.
+		replica := fsmtest.Empty(t)
+		for _, entry := range c.Log {
+			replica.Replay(entry)
+		}
+		c.Flush()
+		if replica.Flush(); !reflect.DeepEqual(replica.Events, c.Events) || !reflect.DeepEqual(replica.Store["live/queues"], c.Store["live/queues"]) {
+			t.Fatalf("replicas differ")
+		}
+	})
+}

@@ -1,0 +1,171 @@
+package ipqueue_test
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/fsmtest"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/task"
+)
+
+const (
+	window = 120 * time.Second
+
+	oneValidator  = "validators: [{node: v1}]"
+	twoValidators = "validators: [{node: v1}, {node: v2}]"
+	twoSites      = "sites: [{name: east, node: east}, {name: west, node: west}]"
+	portOfV1      = "00000000-0000-0000-0000-000000000001"
+	onePort       = "validators: [{node: v1, port_id: " + portOfV1 + "}]"
+	twoPorts      = "validators: [{node: v1, port_id: " + portOfV1 + "}, {node: v2, port_id: 00000000-0000-0000-0000-000000000002}]"
+)
+
+// rig plays the validators, the sites and the leader's engine by hand.
+type rig struct{ *fsmtest.Rig }
+
+func newRig(t fsmtest.T, mode string, lines ...string) rig {
+	r := rig{fsmtest.New(t, "v1", "v2", "east", "west")}
+	r.configure("default", mode, lines...)
+	return r
+}
+
+func (r rig) configure(name, mode string, lines ...string) {
+	text := fmt.Sprintf("kind: Validation\nname: %s\nopenstack: {mode: %s}\nip_echo: ['http://127.0.0.1/']\n"+
+		"targets: ['tcp://127.0.0.1:1']\ninbound_ports: [80]\ninbound_check_types: [tcp]\n", name, mode)
+	for _, line := range lines {
+		text += line + "\n"
+	}
+	r.Apply(text)
+}
+
+func (r rig) add(addresses ...string) ipqueue.Receipt {
+	return fsmtest.Must(r.Rig, fsm.AddAddresses, ipqueue.Addition{Addresses: addresses})
+}
+
+func (r rig) cancel(filter ipqueue.Filter) ipqueue.Receipt {
+	return fsmtest.Must(r.Rig, fsm.CancelAddresses, filter)
+}
+
+func (r rig) resume() { fsmtest.Must(r.Rig, fsm.PauseQueue, fsm.Pausing{}) }
+
+func (r rig) queue() ipqueue.QueueStatus { return r.Addresses.Queues()[0] }
+
+func (r rig) address(address string) ipqueue.Address {
+	if a, live := r.Addresses.Get(address); live {
+		return a
+	}
+	return fsmtest.Archived(r.Rig, ipqueue.Finished, ipqueue.Key(address))
+}
+
+func (r rig) matches(what, text, pattern string) {
+	if r.T.Helper(); !regexp.MustCompile(pattern).MatchString(text) {
+		r.T.Fatalf("%s is %q, want a match of %q", what, text, pattern)
+	}
+}
+
+func (r rig) expect(address, outcome, reason string) {
+	r.T.Helper()
+	a := r.address(address)
+	r.matches(address, a.Outcome()+": "+a.Reason, "^"+outcome+": .*"+reason)
+}
+
+// task is a node's one task that has not been given up.
+func (r rig) task(node string) task.Task {
+	r.T.Helper()
+	tasks := slices.DeleteFunc(r.Pending(), func(t task.Task) bool { return t.Node != node || t.Settled })
+	if len(tasks) != 1 {
+		r.T.Fatalf("%s has the tasks %+v", node, tasks)
+	}
+	return tasks[0]
+}
+
+func (r rig) find(t task.Task, finding task.Finding) {
+	r.Now = r.Now.Add(time.Millisecond)
+	r.Report(t, task.Report{Finding: &finding})
+}
+
+func (r rig) seenAs(t task.Task, detected string) {
+	r.find(t, task.Finding{SelfCheck: &task.SelfCheck{Detected: detected, Reason: "seen as " + detected}})
+}
+
+func (r rig) checks(t task.Task, pass bool) {
+	probe := t.Work.Probe
+	if t.Work.Hold != nil {
+		probe = &t.Work.Hold.Egress
+	}
+	for _, p := range probe.Checks {
+		r.find(t, task.Finding{Check: &task.Check{Type: p.Type, Target: p.Target, Success: pass, Reason: "as told"}})
+	}
+}
+
+func (r rig) end(t task.Task, ending task.Ending, success bool) {
+	r.Report(t, task.Report{Result: &task.Result{Ending: ending, Success: success}})
+}
+
+// world says how an attempt goes. The zero world passes everything.
+type world struct {
+	seenAs   string // "nobody" for no answer
+	echoDown bool
+	failing  []string // nodes whose checks fail
+	silent   []string // nodes that report none
+}
+
+// play takes the attempt on a validator up to the point where the validator has stopped.
+func (r rig) play(validator string, w world) (address string) {
+	r.T.Helper()
+	hold := r.task(validator)
+	address = hold.Work.Hold.Address
+	switch w.seenAs {
+	case "":
+		r.seenAs(hold, address)
+	case "nobody":
+		r.seenAs(hold, "")
+	default:
+		r.seenAs(hold, w.seenAs)
+	}
+	for _, t := range r.Pending() {
+		if t.Owner.ID == address && !t.Canceled && !slices.Contains(w.silent, t.Node) {
+			if r.checks(t, !slices.Contains(w.failing, t.Node)); t.Work.Probe != nil {
+				r.end(t, task.Returned, true)
+			}
+		}
+	}
+	if w.silent != nil {
+		r.Pass(window)
+	}
+	r.end(hold, task.Canceled, true)
+	for _, control := range r.Pending() {
+		if control.Node == validator && control.Work.Probe != nil {
+			r.seenAs(control, map[bool]string{false: "127.255.0.1"}[w.echoDown])
+			r.end(control, task.Returned, true)
+		}
+	}
+	return address
+}
+
+// chore is a validator's one chore, which must have the given action.
+func (r rig) chore(validator string, action ipqueue.Action) ipqueue.Chore {
+	r.T.Helper()
+	for chore := range r.Addresses.Chores() {
+		if chore.Validator == validator && chore.Action == action {
+			return chore
+		}
+	}
+	r.T.Fatalf("want %s on %s among %+v", action, validator, r.Addresses.Chores())
+	return ipqueue.Chore{}
+}
+
+func (r rig) tell(news ipqueue.News) { fsmtest.Must(r.Rig, fsm.ReportCloudChore, news) }
+
+// succeed carries out a chore without a hitch.
+func (r rig) succeed(validator string, action ipqueue.Action) {
+	r.T.Helper()
+	chore := r.chore(validator, action)
+	if action != ipqueue.Vet {
+		r.tell(ipqueue.News{Chore: chore, Intent: &ipqueue.Intent{ID: "id", Held: action == ipqueue.Detach}})
+	}
+	r.tell(ipqueue.News{Chore: chore, Ending: ipqueue.Succeeded, FixedIP: "127.9.0.1"})
+}

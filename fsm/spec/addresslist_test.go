@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAddressLists(t *testing.T) {
+	const want = "[127.1.0.1 127.1.0.2 127.1.0.3]"
+	for name, content := range map[string]string{
+		"plain":                "127.1.0.1\n127.1.0.2\n127.1.0.3",
+		"one line":             "127.1.0.1, 127.1.0.2 127.1.0.3\n",
+		"comments and blanks":  "# batch 1, old\n\n127.1.0.1  # was 127.9.9.9; moved\r\n 127.1.0.2 \r\n127.1.0.1\r\n127.1.0.3\r\n",
+		"ranges":               "127.1.0.1\n127.1.0.2 - 127.1.0.3\n127.1.0.2/31\n127.1.0.1-3\n",
+		"title and header":     "Addresses as of 02.01.2030\n\nNote;IP address\nnew;127.1.0.1\n;;\n\"a; b\";127.1.0.2\n;127.1.0.3\n",
+		"title with a time":    "Exported\n2030-01-02\n10:30:00\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
+		"notes, no header":     "127.1.0.1\tweb.example\n127.1.0.2\t12.50\n127.1.0.3\tfa:16:3e:00:00:01\n",
+		"names first":          "web-01 127.1.0.1\nip 127.1.0.2\nweb-03 127.1.0.3\n",
+		"a block in the title": "Pool 127.1.0.0/24\nip\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
+		"a spaced block":       "127.1.0.1\n127.1.0.2 /31\n",
+		"openstack csv": `"ID","Floating IP Address","Fixed IP Address","Port","Floating Network","Project"
+"0a1b","127.1.0.1","10.0.0.5","9f","ext","p"
+"0a1c","127.1.0.2","","","ext","p"
+"0a1d","127.1.0.3","","","ext","p"
+`,
+		"openstack table": `+------+---------------------+------------------+
+| ID   | Floating IP Address | Fixed IP Address |
++------+---------------------+------------------+
+| 0a1b | 127.1.0.1           | 10.0.0.5         |
+| 0a1c | 127.1.0.2           | None             |
+| 0a1d | 127.1.0.3           | None             |
++------+---------------------+------------------+
+`,
+		"our own export": "address,state,reason,detected_egress_ip\n127.1.0.1,done,\"a; b; c\",127.9.9.9\n127.1.0.2,done,\"d; e\",\n127.1.0.3,done,\"f; g\",\n",
+	} {
+		items, err := ParseAddressList(File{Name: "list", Content: content})
+		addresses, _ := ExpandAddresses(items)
+		if err != nil || fmt.Sprint(addresses) != want {
+			t.Errorf("%s: %v, %v", name, addresses, err)
+		}
+	}
+}
+
+func TestBadAddressListsNameTheLine(t *testing.T) {
+	for content, want := range map[string]string{
+		"127.1.0.1\n127.1.0.256\n":                 "list:2: ",
+		"127.1.0\n127.1.0.2\n":                     "list:1: ",
+		"127.1.O.1\n127.1.0.2\n":                   "list:1: ",
+		"l27.1.0.1\n127.1.0.2\n":                   "list:1: ",
+		"127.1.0.1\n127.001.0.2\n":                 "list:2: ",
+		"address\nweb-01\n127.1.0.2\n":             "list:2: ",
+		"127.1.0.1\n\nthe rest\n":                  "list:3: ",
+		"127.1.0.1\n127.1.0.9-2\n":                 "list:2: ",
+		"127.1.0.1\n127.1.0.5/24\n":                "list:2: \"127.1.0.5/24\" is ambiguous",
+		"127.1.0.1\n127.0.0.0/8\n":                 "list:2: 127.0.0.0/8 has more than 65536",
+		"127.1.0.1\n224.0.0.1\n":                   "list:2: 224.0.0.1 is not a routable",
+		"ip,note\n127.1.0.1,a\n,b\n":               "list:3: the address column is empty",
+		"127.1.0.1,10.0.0.1\n127.1.0.2,10.0.0.2\n": "list:1: both",
+		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b\n": "line 2 never closes",
+		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b":   "line 2 never closes",
+		"Pool 127.1.0.0/24\n127.1.0.2\n":           "list:1: is this a title",
+		"1.27E+11\n127.1.0.2\n":                    "list:1: ",
+		"# nothing\n":                              "holds no addresses",
+	} {
+		if items, err := ParseAddressList(File{Name: "list", Content: content}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, %v; want %q", content, items, err, want)
+		}
+	}
+}
+
+func TestExpansionLimits(t *testing.T) {
+	if addresses, err := ExpandAddresses([]string{"127.1.0.0/16"}); len(addresses) != MaxRange {
+		t.Errorf("the largest range gives %d addresses, %v", len(addresses), err)
+	}
+	for _, items := range [][]string{{"127.1.0.0-127.2.0.0"}, {"fd00::/8"}, {"127.1.0.0/16", "127.2.0.0/16", "127.3.0.0/16", "127.4.0.0/16", "127.5.0.1"}} {
+		if _, err := ExpandAddresses(items); err == nil || !strings.Contains(err.Error(), "more than") {
+			t.Errorf("%v: %v", items, err)
+		}
+	}
+}

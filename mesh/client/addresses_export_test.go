@@ -1,0 +1,18 @@
+package client
+
+import (
+	"testing"
+
+	"opsmesh/fsm/ipqueue"
+)
+
+func TestExportedTextIsNoFormula(t *testing.T) {
+	for reason, want := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " \t=1": " \t'=1",
+		"refused; =1+1": "refused; '=1+1", "inbound-east tcp: a=b": "inbound-east tcp: a=b",
+	} {
+		if got := csvRow(ipqueue.Address{Summary: ipqueue.Summary{Reason: reason}})[3]; got != want {
+			t.Errorf("%q is exported as %q, want %q", reason, got, want)
+		}
+	}
+}
