@@ -14,7 +14,13 @@ var (
 	RecheckAddresses = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a...) })
 	CancelAddresses  = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
 	ReportCloudChore = define("ip.chore", func(s *State, n ipqueue.News) (None, error) { return None{}, s.Addresses.Hear(n) })
-	PauseQueue       = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
+	ForgetAttempts   = define("ip.forget-attempts", func(s *State, keys []string) (None, error) {
+		for _, key := range keys {
+			ipqueue.Attempts.Delete(s.Ledger, key)
+		}
+		return None{}, nil
+	})
+	PauseQueue = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
 		return s.Addresses.SetPaused(p.Validation, p.Paused)
 	})
 )

@@ -14,59 +14,59 @@ func newRealRig(t *testing.T, addresses ...string) rig {
 	r := newRig(t, "real", onePort)
 	r.add(addresses...)
 	r.expect(addresses[0], "queued", "")
-	r.succeed("v1", ipqueue.Vet)
+	r.succeed(ipqueue.Vet)
 	return r
 }
 
 func TestAnAddressIsDetachedBeforeItIsDone(t *testing.T) {
 	r := newRealRig(t, first, second)
-	r.succeed("v1", ipqueue.Attach)
+	r.succeed(ipqueue.Attach)
 	fsmtest.Equal(t, "fixed IP", r.task("v1").Work.Hold.FixedIP, "127.9.0.1")
 	r.play("v1", world{})
 	r.Pass(time.Hour)
 	r.Restart()
 	r.expect(first, "releasing", "")
 	r.expect(second, "queued", "")
-	r.succeed("v1", ipqueue.Detach)
+	r.succeed(ipqueue.Detach)
 	r.expect(first, "pass", "")
 	r.expect(second, "associating", "")
 }
 
 func TestCancelFencesOnlyAnAddressInDoubt(t *testing.T) {
 	r := newRealRig(t, first, second)
-	stale := r.chore("v1", ipqueue.Attach)
+	stale := r.chore(ipqueue.Attach)
 	r.cancel(ipqueue.Filter{Addresses: []string{first}})
 	r.expect(first, "canceled", "")
 	_, err := fsmtest.Do(r.Rig, fsm.ReportCloudChore, ipqueue.News{Chore: stale, Intent: &ipqueue.Intent{ID: "id"}})
 	fsmtest.Refuses(t, err, "no longer wanted")
 
 	intent := ipqueue.Intent{ID: "id", Revision: 7}
-	r.tell(ipqueue.News{Chore: r.chore("v1", ipqueue.Attach), Intent: &intent})
+	r.tell(ipqueue.News{Chore: r.chore(ipqueue.Attach), Intent: &intent})
 	r.cancel(ipqueue.Filter{})
-	fsmtest.Equal(t, "intent of the release", r.Addresses.Chores()[r.chore("v1", ipqueue.Detach)], intent)
+	fsmtest.Equal(t, "intent of the release", r.Addresses.Chores()[r.chore(ipqueue.Detach)], intent)
 }
 
 func TestNoVerdictForAnAddressTakenAwayDuringTheChecks(t *testing.T) {
 	r := newRealRig(t, first)
-	r.succeed("v1", ipqueue.Attach)
+	r.succeed(ipqueue.Attach)
 	r.play("v1", world{})
-	r.tell(ipqueue.News{Chore: r.chore("v1", ipqueue.Detach), Ending: ipqueue.Succeeded})
+	r.tell(ipqueue.News{Chore: r.chore(ipqueue.Detach), Ending: ipqueue.Succeeded})
 	r.expect(first, "associating", "")
 }
 
 func TestAStaleMappingIsNoVerdict(t *testing.T) {
 	r := newRealRig(t, first, second)
 	for _, w := range []world{{}, {seenAs: first}} {
-		r.succeed("v1", ipqueue.Attach)
+		r.succeed(ipqueue.Attach)
 		r.play("v1", w)
-		r.succeed("v1", ipqueue.Detach)
+		r.succeed(ipqueue.Detach)
 	}
 	r.expect(second, "associating", "")
 }
 
 func TestAValidatorMayLoseItsLinkForAWhile(t *testing.T) {
 	r := newRealRig(t, first)
-	r.succeed("v1", ipqueue.Attach)
+	r.succeed(ipqueue.Attach)
 	r.Lose("v1")
 	r.Pass(10 * time.Second)
 	fsmtest.Equal(t, "paused", r.queue().Paused, false)
@@ -75,27 +75,27 @@ func TestAValidatorMayLoseItsLinkForAWhile(t *testing.T) {
 	r.expect(first, "self_check", "")
 	r.Lose("v1")
 	r.Pass(time.Minute)
-	r.succeed("v1", ipqueue.Detach)
+	r.succeed(ipqueue.Detach)
 	r.expect(first, "queued", "the validator went away")
 }
 
 func TestCloudOutagePausesTheQueueAndCostsOneAttempt(t *testing.T) {
 	r := newRealRig(t, first)
-	r.tell(ipqueue.News{Chore: r.chore("v1", ipqueue.Attach), Reason: "Neutron answers 503"})
+	r.tell(ipqueue.News{Chore: r.chore(ipqueue.Attach), Reason: "Neutron answers 503"})
 	r.matches("pause", r.queue().Reason, "Neutron answers 503")
 	r.Pass(24 * time.Hour)
 	r.expect(first, "queued", "did not attach the address in time: Neutron answers 503")
-	r.succeed("v1", ipqueue.Vet)
+	r.succeed(ipqueue.Vet)
 	fsmtest.Equal(t, "attempt", r.address(first).Attempt, 2)
 }
 
 func TestAnUnfitPortCostsTheAddressNothing(t *testing.T) {
 	r := newRealRig(t, first)
 	for range 2 * ipqueue.MaxAttempts {
-		r.tell(ipqueue.News{Chore: r.chore("v1", ipqueue.Attach), Ending: ipqueue.Unfit, Reason: "it has its own"})
+		r.tell(ipqueue.News{Chore: r.chore(ipqueue.Attach), Ending: ipqueue.Unfit, Reason: "it has its own"})
 		r.matches("pause", r.queue().Reason, "v1 is set aside: it has its own")
 		r.resume()
-		r.succeed("v1", ipqueue.Vet)
+		r.succeed(ipqueue.Vet)
 	}
 	r.expect(first, "associating", "")
 }
@@ -103,7 +103,7 @@ func TestAnUnfitPortCostsTheAddressNothing(t *testing.T) {
 func TestRejectionsPauseTheQueue(t *testing.T) {
 	r := newRealRig(t, first, "127.1.0.2-20")
 	for range ipqueue.StreakLimit {
-		r.tell(ipqueue.News{Chore: r.chore("v1", ipqueue.Attach), Ending: ipqueue.Rejected, Reason: "no router"})
+		r.tell(ipqueue.News{Chore: r.chore(ipqueue.Attach), Ending: ipqueue.Rejected, Reason: "no router"})
 	}
 	r.matches("pause", r.queue().Reason, "running: the association")
 }
@@ -111,10 +111,10 @@ func TestRejectionsPauseTheQueue(t *testing.T) {
 func TestAnEditDoesNotStrandAnAttachedAddress(t *testing.T) {
 	r := newRealRig(t, first)
 	fsmtest.Equal(t, "remaps", r.Addresses.Remaps("v1"), true)
-	r.succeed("v1", ipqueue.Attach)
+	r.succeed(ipqueue.Attach)
 	r.configure("default", "mock", "validators: [{node: v2}]")
 	r.end(r.task("v1"), task.Lost, false)
-	fsmtest.Equal(t, "port", r.chore("v1", ipqueue.Detach).Port.ID, portOfV1)
-	r.succeed("v1", ipqueue.Detach)
+	fsmtest.Equal(t, "port", r.chore(ipqueue.Detach).Port.ID, portOfV1)
+	r.succeed(ipqueue.Detach)
 	r.expect(r.play("v2", world{}), "pass", "")
 }

@@ -146,24 +146,24 @@ func (r rig) play(validator string, w world) (address string) {
 	return address
 }
 
-// chore is a validator's one chore, which must have the given action.
-func (r rig) chore(validator string, action ipqueue.Action) ipqueue.Chore {
+// chore is the one chore with the given action.
+func (r rig) chore(action ipqueue.Action) ipqueue.Chore {
 	r.T.Helper()
 	for chore := range r.Addresses.Chores() {
-		if chore.Validator == validator && chore.Action == action {
+		if chore.Action == action {
 			return chore
 		}
 	}
-	r.T.Fatalf("want %s on %s among %+v", action, validator, r.Addresses.Chores())
+	r.T.Fatalf("want %s among %+v", action, r.Addresses.Chores())
 	return ipqueue.Chore{}
 }
 
 func (r rig) tell(news ipqueue.News) { fsmtest.Must(r.Rig, fsm.ReportCloudChore, news) }
 
 // succeed carries out a chore without a hitch.
-func (r rig) succeed(validator string, action ipqueue.Action) {
+func (r rig) succeed(action ipqueue.Action) {
 	r.T.Helper()
-	chore := r.chore(validator, action)
+	chore := r.chore(action)
 	if action != ipqueue.Vet {
 		r.tell(ipqueue.News{Chore: chore, Intent: &ipqueue.Intent{ID: "id", Held: action == ipqueue.Detach}})
 	}

@@ -65,9 +65,8 @@ func (s *server) addressRoutes() {
 // eachAddress visits the addresses after a key in order, until visit returns false. It reads the live ones a few
 // at a time, so that a long queue does not hold up the state machine.
 func (c *call) eachAddress(after string, visit func(ipqueue.Address) bool) error {
-	const atOnce = 2048
 	keyOf := func(a ipqueue.Address) string { return ipqueue.Key(a.Address) }
-	for {
+	for atOnce := 64; ; atOnce = min(4*atOnce, 4096) {
 		alive := live(c, func(s *fsm.State) []ipqueue.Address { return s.Addresses.Unfinished(after, atOnce) })
 		more, last := true, ""
 		if len(alive) == atOnce {
@@ -108,7 +107,12 @@ func (c *call) freeAddresses(in *ofValidation) ([]string, error) {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx(), cloudTimeout)
 	defer cancel()
-	return c.host.(Cloud).FreeAddresses(ctx, ipqueue.PortOf(config.Validators[0], config))
+	free, err := c.host.(Cloud).FreeAddresses(ctx, ipqueue.PortOf(config.Validators[0], config))
+	if err != nil {
+		// Clients repeat a request that finds a server unavailable, and many failed logins lock an account.
+		return nil, core.AsRefusal(err, core.Conflict)
+	}
+	return free, nil
 }
 
 func addressKey(text string) (string, error) {

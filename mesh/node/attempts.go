@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/store"
+)
+
+// attemptsAtOnce bounds one read of the store, and the command that may follow it.
+const attemptsAtOnce = 2000
+
+func init() { leaderDuties = append(leaderDuties, (*server).expireAttempts) }
+
+// expireAttempts keeps addresses' attempts as long as finished runs. An address's latest result stays for good.
+func (s *server) expireAttempts(term context.Context) {
+	age := s.config.Retention.HistoryAge
+	for port.Pause(term, min(max(age/10, 500*time.Millisecond), 6*time.Hour)) {
+		if err := s.forgetAttempts(term, time.Now().Add(-age)); err != nil && term.Err() == nil {
+			s.config.Log.Warn("cannot remove old attempts at addresses", "cause", err)
+		}
+	}
+}
+
+func (s *server) forgetAttempts(term context.Context, before time.Time) (err error) {
+	var keys store.Range
+	for read := attemptsAtOnce; read == attemptsAtOnce && err == nil && term.Err() == nil; {
+		var old []string
+		read = 0
+		err = replica.Scan(s.replica, ipqueue.Attempts, keys, func(key string, attempt ipqueue.Address) bool {
+			if keys.After, read = key, read+1; attempt.Finished.Before(before) {
+				old = append(old, key)
+			}
+			return read < attemptsAtOnce
+		})
+		if err == nil && len(old) > 0 {
+			err = s.consensus.Propose(term, fsm.ForgetAttempts.With(old))
+		}
+	}
+	return err
+}
