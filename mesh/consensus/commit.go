@@ -5,15 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/raft"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
-	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
 )
 
@@ -21,8 +18,6 @@ const (
 	// commitLanes lets the leader sync one entry while its followers sync the one before.
 	commitLanes = 2
 	entryBytes  = 512 << 10
-	// announceAfter gives a following entry the chance to carry the news of a commit for free.
-	announceAfter = 400 * time.Microsecond
 )
 
 var (
@@ -179,33 +174,6 @@ func (c *Consensus) quorumInReach() bool {
 		}
 	}
 	return 2*down < len(voters)
-}
-
-// announceCommits spares the followers of a quiet mesh the wait for Raft's next message.
-func (c *Consensus) announceCommits(o *office) {
-	followers := map[raft.ServerID]chan struct{}{}
-	var senders sync.WaitGroup
-	defer senders.Wait()
-	for (replica.Watch{C: o.announce}).Wait(o.ctx) && port.Pause(o.ctx, announceAfter) {
-		if o.inFlight.Load() > 0 || o.committed.Load() == nil {
-			continue
-		}
-		for _, server := range c.members() {
-			if server.ID == c.self || c.transport.isDown(server.ID) {
-				continue
-			}
-			if followers[server.ID] == nil {
-				news := make(chan struct{}, 1)
-				followers[server.ID] = news
-				senders.Go(func() {
-					for (replica.Watch{C: news}).Wait(o.ctx) {
-						c.transport.announceCommit(server.ID, *o.committed.Load())
-					}
-				})
-			}
-			replica.Nudge(followers[server.ID])
-		}
-	}
 }
 
 // confirm returns the point that a read must wait for, once a quorum has confirmed that this server still leads.

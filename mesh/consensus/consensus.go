@@ -133,7 +133,7 @@ func (c *Consensus) openRaft() (err error) {
 	if err = cmp.Or(err, c.bootstrap(state), state.log.dropSuperseded()); err != nil {
 		return err
 	}
-	c.raft, err = raft.NewRaft(c.settings(), state, logs, c.logs, state, c.transport)
+	c.raft, err = raft.NewRaft(c.settings(), state, eagerLog{logs, c.offerEntries}, c.logs, state, c.transport)
 	return err
 }
 

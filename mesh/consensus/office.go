@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
 	"opsmesh/mesh/port"
@@ -26,6 +28,7 @@ type office struct {
 	inFlight  atomic.Int32
 	committed atomic.Pointer[applied] // the latest entry of this term
 	announce  chan struct{}
+	offers    chan *raft.AppendEntriesRequest
 	ready     chan string // ids of servers that have caught up
 }
 
@@ -50,13 +53,17 @@ func (c *Consensus) lead() {
 }
 
 func (c *Consensus) serveTerm(ctx context.Context) {
-	o := &office{ctx: ctx, replica: c.config.Replica, proposals: make(chan *proposal, 1024), announce: make(chan struct{}, 1), ready: make(chan string, 8)}
+	o := &office{
+		ctx: ctx, replica: c.config.Replica, proposals: make(chan *proposal, 1024),
+		announce: make(chan struct{}, 1), offers: make(chan *raft.AppendEntriesRequest, 1), ready: make(chan string, 8),
+	}
 	var duties sync.WaitGroup
 	defer duties.Wait()
 	for range commitLanes {
 		duties.Go(func() { c.commit(o) })
 	}
 	duties.Go(func() { c.announceCommits(o) })
+	duties.Go(func() { c.sendAhead(o) })
 	for c.takeOffice(o) != nil {
 		if !port.Pause(ctx, 20*time.Millisecond) {
 			return

@@ -89,16 +89,6 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	return nil
 }
 
-// announceCommit tells a follower at once that an entry which this server wrote as leader is committed. It is the
-// empty append that Raft would send only after CommitTimeout, and touches no disk.
-func (t *transport) announceCommit(id raft.ServerID, entry applied) {
-	request := &raft.AppendEntriesRequest{
-		RPCHeader: t.header(), Term: entry.term,
-		PrevLogEntry: entry.index, PrevLogTerm: entry.term, LeaderCommitIndex: entry.index,
-	}
-	_ = t.NetworkTransport.AppendEntries(id, raft.ServerAddress(id), request, &raft.AppendEntriesResponse{}) // Raft's own follows
-}
-
 // furthestFirst lists the voters that answer this server's appends.
 func (t *transport) furthestFirst(voters []string) (peers []raft.ServerID) {
 	held := map[raft.ServerID]uint64{}

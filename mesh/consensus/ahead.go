@@ -1,0 +1,104 @@
+package consensus
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"opsmesh/mesh/port"
+	"opsmesh/mesh/replica"
+)
+
+// The leader sends two kinds of append ahead of Raft. Raft never sees their answers and sends its own afterwards, so
+// losing one costs only time, and no entry is counted as stored on their word.
+
+const (
+	// announceAfter gives a following entry the chance to carry the news of a commit for free.
+	announceAfter = 400 * time.Microsecond
+	// aheadBytes bounds an entry that is worth sending twice.
+	aheadBytes = 64 << 10
+)
+
+// eagerLog shows each new entry before it is synced.
+type eagerLog struct {
+	*raft.LogCache
+	storing func([]*raft.Log)
+}
+
+func (l eagerLog) StoreLogs(entries []*raft.Log) error {
+	l.storing(entries)
+	return l.LogCache.StoreLogs(entries)
+}
+
+// offerEntries lets the followers sync an entry while the leader does, where Raft would have them wait their turn.
+// It does so only for the entry that follows the last commit: behind others, it would wait anyway.
+func (c *Consensus) offerEntries(entries []*raft.Log) {
+	o := c.office.Load()
+	if o == nil {
+		return
+	}
+	last, entry := o.committed.Load(), entries[0]
+	if entry.Term == last.term && entry.Index == last.index+1 && entry.Type == raft.LogCommand && len(entry.Data) <= aheadBytes {
+		select {
+		case o.offers <- c.appendAfter(last, new(*entry)):
+		default:
+		}
+	}
+}
+
+// appendAfter makes the append that follows a committed entry of this server's term.
+func (c *Consensus) appendAfter(last *applied, entries ...*raft.Log) *raft.AppendEntriesRequest {
+	return &raft.AppendEntriesRequest{
+		RPCHeader: c.transport.header(), Term: last.term,
+		PrevLogEntry: last.index, PrevLogTerm: last.term, LeaderCommitIndex: last.index, Entries: entries,
+	}
+}
+
+// announceCommits spares the followers of a quiet mesh the wait for Raft's next message.
+func (c *Consensus) announceCommits(o *office) {
+	for (replica.Watch{C: o.announce}).Wait(o.ctx) && port.Pause(o.ctx, announceAfter) {
+		if last := o.committed.Load(); last != nil && o.inFlight.Load() == 0 {
+			select {
+			case o.offers <- c.appendAfter(last):
+			case <-o.ctx.Done():
+			}
+		}
+	}
+}
+
+// sendAhead gives each offer to every follower. For one that is busy, a newer offer replaces the one that waits.
+func (c *Consensus) sendAhead(o *office) {
+	followers := map[raft.ServerID]chan *raft.AppendEntriesRequest{}
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	for {
+		var offer *raft.AppendEntriesRequest
+		select {
+		case offer = <-o.offers:
+		case <-o.ctx.Done():
+			return
+		}
+		for _, server := range c.members() {
+			if server.ID == c.self || c.transport.isDown(server.ID) {
+				continue
+			}
+			waiting := followers[server.ID]
+			if waiting == nil {
+				waiting = make(chan *raft.AppendEntriesRequest, 1)
+				followers[server.ID] = waiting
+				defer close(waiting)
+				senders.Go(func() {
+					for request := range waiting {
+						_ = c.transport.NetworkTransport.AppendEntries(server.ID, raft.ServerAddress(server.ID), request, &raft.AppendEntriesResponse{})
+					}
+				})
+			}
+			select {
+			case <-waiting:
+			default:
+			}
+			waiting <- offer
+		}
+	}
+}
