@@ -46,8 +46,11 @@ type Store struct {
 // Open opens or creates a file.
 func Open(path string, mmapSize int) (*Store, error) {
 	var db *bolt.DB
+	options := Options(mmapSize)
+	// Without a stored list of free pages, opening a file reads every page. A large one is written seldom enough to keep it.
+	options.NoFreelistSync = mmapSize < LargeMap
 	err := Guard(func() (err error) {
-		db, err = bolt.Open(path, 0o600, Options(mmapSize))
+		db, err = bolt.Open(path, 0o600, options)
 		return err
 	})
 	if err != nil {
