@@ -86,11 +86,11 @@ func (c *Client) leave(address string) {
 	}
 }
 
-func (c *Client) learn(response *http.Response) {
+func (c *Client) learn(servers string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.answered = true
-	c.addresses = port.Distinct(c.addresses, strings.Split(response.Header.Get(schema.HeaderServers), ","))
+	c.addresses = port.Distinct(c.addresses, strings.Split(servers, ","))
 }
 
 // Error is an answer other than success.
@@ -195,7 +195,7 @@ func (c *Client) send(ctx context.Context, address string, r request, key string
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the mesh at %s: %w", address, errors.Unwrap(err))
 	}
-	if c.learn(response); response.StatusCode != http.StatusOK {
+	if c.learn(response.Header.Get(schema.HeaderServers)); response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
 		return nil, readProblem(response)
 	}

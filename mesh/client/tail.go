@@ -119,6 +119,10 @@ func (s *subscriber) read(body io.Reader) error {
 	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
 	for lines.Scan() {
 		line := lines.Bytes()
+		if servers, told := bytes.CutPrefix(line, []byte(schema.ServersLine)); told {
+			s.client.learn(string(bytes.TrimSuffix(servers, []byte(`"}`))))
+			continue
+		}
 		digits := bytes.TrimPrefix(line, []byte(`{"seq":`))
 		end := max(0, bytes.IndexAny(digits, ",}"))
 		seq, err := strconv.ParseUint(string(digits[:end]), 10, 64)
