@@ -113,7 +113,8 @@ func (c *Consensus) settings() *raft.Config {
 	settings.NoSnapshotRestoreOnStart = true
 	settings.ShutdownOnRemove = false
 	settings.SnapshotInterval = time.Second
-	settings.TrailingLogs, settings.SnapshotThreshold = c.config.LogEntries, max(1, c.config.LogEntries/4)
+	// A snapshot copies nothing, and a restart reads every entry behind the last one.
+	settings.TrailingLogs, settings.SnapshotThreshold = c.config.LogEntries, min(64, max(1, c.config.LogEntries/4))
 	return settings
 }
 
