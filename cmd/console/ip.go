@@ -14,7 +14,7 @@ import (
 func (a *app) ipCommand() *cobra.Command {
 	return group("ip", "Validate addresses, and read the results",
 		a.addAddressesCommand(),
-		a.listAddressesCommand(),
+		a.filtered(a.reads, "list", "List addresses", a.listAddresses),
 		a.reads("show ADDRESS", "Show an address and each of its checks", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			address, err := mesh.Address(ctx, args[0])
 			return show(a, address, err, func() { a.printAddress(address) })
@@ -26,13 +26,12 @@ func (a *app) ipCommand() *cobra.Command {
 			status, err := mesh.ValidationStatus(ctx)
 			return show(a, status, err, func() { a.printValidationStatus(status) })
 		}),
-		filtered(a.writes, "recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
-			receipt, err := mesh.RecheckAddresses(ctx, filter)
-			return a.printReceipt(receipt, err)
+		a.filtered(a.writes, "recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, s selection) error {
+			return a.printReceipt(mesh.RecheckAddresses(ctx, s.Filter))
 		}),
 		a.exportAddressesCommand(),
-		filtered(a.writes, "cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
-			receipt, err := mesh.CancelAddresses(ctx, filter)
+		a.filtered(a.writes, "cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, s selection) error {
+			receipt, err := mesh.CancelAddresses(ctx, s.Filter)
 			return show(a, receipt, err, func() { a.printf("%d canceled", receipt.Changed) })
 		}),
 		a.pauseCommand("pause", "Stop claiming addresses", true),
@@ -40,48 +39,47 @@ func (a *app) ipCommand() *cobra.Command {
 	)
 }
 
-// filtered makes a command on the addresses that its arguments and flags select.
-func filtered(command func(string, string, cobra.PositionalArgs, handler) *cobra.Command, verb, summary string,
-	run func(context.Context, *client.Client, ipqueue.Filter) error,
-) *cobra.Command {
-	var filter ipqueue.Filter
-	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
-		filter.Addresses = args
-		return run(ctx, mesh, filter)
-	})
-	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only those in this state: "+joined(ipqueue.States))
-	cmd.Flags().StringVar((*string)(&filter.Result), "result", "", "only those with this result: "+joined(ipqueue.Verdicts))
-	return cmd
+// selection is the addresses that a command's arguments and flags select, and its --format.
+type selection struct {
+	ipqueue.Filter
+	as client.ExportFormat
 }
 
-func (a *app) listAddressesCommand() *cobra.Command {
-	var as string
-	cmd := filtered(a.reads, "list", "List addresses", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
-		if as != "" {
-			return a.exportAddresses(ctx, mesh, filter, as)
+func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handler) *cobra.Command, verb, summary string,
+	run func(context.Context, *client.Client, selection) error,
+) *cobra.Command {
+	var s selection
+	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
+		if err := spec.OneOf("the format", s.as, client.ExportCSV, client.ExportJSON); err != nil {
+			return misuse{err}
 		}
-		return a.printAddresses(mesh.ListAddresses(ctx, filter, client.Page{Brief: a.format == formatText}))
+		if s.Addresses = args; s.as == client.ExportJSON {
+			a.format = formatJSON
+		}
+		return run(ctx, mesh, s)
 	})
-	cmd.Flags().StringVar(&as, "format", "", "csv or json, as export writes them")
+	cmd.Flags().StringVar((*string)(&s.as), "format", "", "json, or for a list of addresses csv")
+	cmd.Flags().StringVar((*string)(&s.State), "state", "", "only those in this state: "+joined(ipqueue.States))
+	cmd.Flags().StringVar((*string)(&s.Result), "result", "", "only those with this result: "+joined(ipqueue.Verdicts))
 	return cmd
 }
 
 func (a *app) exportAddressesCommand() *cobra.Command {
-	var as string
-	cmd := filtered(a.reads, "export", "Write results as CSV or JSON", func(ctx context.Context, mesh *client.Client, filter ipqueue.Filter) error {
-		return a.exportAddresses(ctx, mesh, filter, cmp.Or(as, string(a.format)))
-	})
-	cmd.Flags().StringVar(&as, "format", "", "csv (the default), or json, which has every check")
+	cmd := a.filtered(a.reads, "export", "Write results as CSV, or as JSON with every check", a.exportAddresses)
 	cmd.Example = "  opsmesh ip export --result pass > good.csv\n  opsmesh ip export 127.0.10.0/24 --format json"
 	return cmd
 }
 
-func (a *app) exportAddresses(ctx context.Context, mesh *client.Client, filter ipqueue.Filter, as string) error {
-	if err := spec.OneOf("the format", client.ExportFormat(as), client.ExportCSV, client.ExportJSON); err != nil {
-		return misuse{err}
-	}
-	_, err := mesh.ExportAddresses(ctx, verbatimOutput{a}, filter, client.ExportFormat(as))
+func (a *app) exportAddresses(ctx context.Context, mesh *client.Client, s selection) error {
+	_, err := mesh.ExportAddresses(ctx, verbatimOutput{a}, s.Filter, cmp.Or(s.as, client.ExportFormat(a.format)))
 	return err
+}
+
+func (a *app) listAddresses(ctx context.Context, mesh *client.Client, s selection) error {
+	if s.as == client.ExportCSV {
+		return a.exportAddresses(ctx, mesh, s)
+	}
+	return a.printAddresses(mesh.ListAddresses(ctx, s.Filter, client.Page{Brief: a.format == formatText}))
 }
 
 type verbatimOutput struct{ *app }
