@@ -7,7 +7,6 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
@@ -25,7 +24,7 @@ var Found = define("mesh.found", func(s *State, f Founding) (None, error) {
 	if s.Founded() {
 		return None{}, nil
 	}
-	if err := s.Nodes.Enrol(f.Server.Who, "", func() error { return nil }); err != nil {
+	if err := s.Nodes.Enrol(f.Server.Who, "", access.JoinTerms{Node: f.Server.Who.Name}, func() error { return nil }); err != nil {
 		return None{}, err
 	}
 	s.founding.Put(foundingKey, &f.Keys)
@@ -93,7 +92,7 @@ var Enrol = define("node.enrol", func(s *State, e Enrolment) (None, error) {
 	if role := e.Who.Role; (role != access.Agent && role != access.Server) || !slices.Contains(token.Roles, role) {
 		return None{}, core.Refuse(core.Forbidden, "token %q cannot join a node as %s: make one with: opsmesh token create NAME --role %s", token.Name, role, role)
 	}
-	return None{}, s.Nodes.Enrol(e.Who, e.From, func() error { return s.Tokens.Spend(token.Name) })
+	return None{}, s.Nodes.Enrol(e.Who, e.From, token.JoinTerms, func() error { return s.Tokens.Spend(token.Name) })
 })
 
 // What the leader learns from nodes' links.
@@ -106,10 +105,12 @@ var (
 	})
 )
 
-// Letter is one item of a node's outbox.
+// Letter is one item of a node's outbox: an event, a watch's health, or else a report.
 type Letter struct {
 	Mark   roster.Mark
 	Report task.Report
+	Event  *NodeEvent `cbor:",omitempty"`
+	Health *Health    `cbor:",omitempty"`
 }
 
 // Mail is letters from one node, in order.
@@ -124,44 +125,15 @@ var Deliver = define("node.deliver", func(s *State, mail Mail) (None, error) {
 		return None{}, err
 	}
 	for _, letter := range mail.Letters {
-		if s.Nodes.Advance(mail.From.Name, letter.Mark) {
-			s.Tasks.Take(mail.From.Name, letter.Report)
+		switch node := mail.From.Name; {
+		case !s.Nodes.Advance(node, letter.Mark):
+		case letter.Event != nil:
+			s.takeEvent(node, letter.Event)
+		case letter.Health != nil:
+			s.Watches.SetHealth(node, letter.Health.Watch, letter.Health.Trouble)
+		default:
+			s.Tasks.Take(node, letter.Report)
 		}
 	}
 	return None{}, nil
-})
-
-// Reaction is a command that answers an event.
-type Reaction struct {
-	Origin  core.Origin
-	Command Command
-}
-
-// Advance moves a cursor past some events, along with the reactions to them.
-type Advance struct {
-	Cursor    cursor.Cursor
-	Reactions []Reaction
-}
-
-// Advanced is the moved cursor, and the outcome of each reaction.
-type Advanced struct {
-	Cursor   cursor.Cursor
-	Outcomes []Outcome
-}
-
-// AdvanceCursor commits a cursor's move and its reactions together or not at all, so that each happens exactly once.
-var AdvanceCursor = define("cursor.advance", func(s *State, a Advance) (Advanced, error) {
-	if slices.ContainsFunc(a.Reactions, func(r Reaction) bool { return !Known(r.Command) }) {
-		return Advanced{}, core.Refuse(core.Invalid, "a reaction is an unknown command")
-	}
-	moved, err := s.Cursors.Swap(a.Cursor)
-	if err != nil {
-		return Advanced{}, err
-	}
-	advanced := Advanced{Cursor: moved}
-	for _, reaction := range a.Reactions {
-		s.Ledger.Origin = reaction.Origin
-		advanced.Outcomes = append(advanced.Outcomes, s.execute(reaction.Command))
-	}
-	return advanced, nil
 })

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"encoding/json"
+
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/event"
@@ -23,9 +25,10 @@ var Publish = define("event.publish", func(s *State, p Publication) (uint64, err
 // Minting asks for a token. Its secret derives from the nonce, so that a retry can be told the same secret
 // although none is stored.
 type Minting struct {
-	Grant access.Grant
-	Hash  access.Hash
-	Nonce string
+	Grant  access.Grant
+	Parent access.Hash // of a login, in place of a grant
+	Hash   access.Hash
+	Nonce  string
 }
 
 // Minted is a new token, and the nonce of the request that made it.
@@ -37,8 +40,15 @@ type Minted struct {
 // Ops on tokens.
 var (
 	CreateToken = define("token.create", func(s *State, m Minting) (Minted, error) {
+		if err := roster.Labels(m.Grant.Labels).Check(); err != nil {
+			return Minted{}, err
+		}
 		token, err := s.Tokens.Create(m.Grant, m.Hash)
 		return Minted{Token: token, Nonce: m.Nonce}, err
+	})
+	Login = define("token.login", func(s *State, m Minting) (Minted, error) {
+		session, err := s.Tokens.Login(m.Parent, m.Hash)
+		return Minted{Token: session, Nonce: m.Nonce}, err
 	})
 	RevokeToken = define("token.revoke", func(s *State, name string) (access.Token, error) { return s.Tokens.Revoke(name) })
 )
@@ -52,30 +62,44 @@ type Labelling struct {
 // Ops on nodes.
 var (
 	RemoveNode = define("node.remove", func(s *State, name string) (roster.Node, error) { return s.Nodes.Remove(name) })
+	AcceptNode = define("node.accept", func(s *State, name string) (roster.Node, error) { return s.Nodes.Accept(name) })
+	RejectNode = define("node.reject", func(s *State, name string) (roster.Node, error) { return s.Nodes.Reject(name) })
 	LabelNode  = define("node.label", func(s *State, l Labelling) (roster.Node, error) { return s.Nodes.Label(l.Node, l.Change) })
 )
 
 // Ops on resources.
 var (
 	ApplyResources = define("resource.apply", func(s *State, documents []spec.Document) ([]catalog.Change, error) {
+		if err := s.Watches.Check(documents); err != nil {
+			return nil, err
+		}
 		return s.Catalog.Apply(documents)
 	})
 	DeleteResource = define("resource.delete", func(s *State, h spec.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )
 
+// Sending is a job of event.send, whose arguments have the secrets of the data masked.
+type Sending struct {
+	Request job.Request
+	Sealed  json.RawMessage
+}
+
+func (s *State) exec(request job.Request, terms job.Terms) (job.Job, error) {
+	if err := spec.CheckCall(request.Function, request.Args); err != nil {
+		return job.Job{}, err
+	}
+	started, err := s.Jobs.Start(request, terms)
+	if err == nil {
+		s.Ledger.Audit("job/started", started.JID+": "+request.Function+" on "+request.Target)
+	}
+	return started, err
+}
+
 // Ops on jobs.
 var (
-	StartJob = define("job.start", func(s *State, request job.Request) (job.Job, error) {
-		if err := spec.CheckCall(request.Function, request.Args); err != nil {
-			return job.Job{}, err
-		}
-		started, err := s.Jobs.Start(request, job.Terms{})
-		if err == nil {
-			s.Ledger.Audit("job/started", started.JID+": "+request.Function+" on "+request.Target)
-		}
-		return started, err
-	})
-	KillJob = define("job.kill", func(s *State, jid string) (job.Job, error) {
+	StartJob = define("job.start", func(s *State, request job.Request) (job.Job, error) { return s.exec(request, job.Terms{}) })
+	SendFrom = define("job.send", func(s *State, e Sending) (job.Job, error) { return s.exec(e.Request, job.Terms{Sent: e.Sealed}) })
+	KillJob  = define("job.kill", func(s *State, jid string) (job.Job, error) {
 		killed, err := s.Jobs.Cancel(jid)
 		if err == nil {
 			s.Ledger.Audit("job/killed", jid)

@@ -5,17 +5,20 @@ package fsm
 import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/project"
+	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/schedule"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/subscription"
 	"opsmesh/fsm/task"
+	"opsmesh/fsm/watch"
 	"opsmesh/fsm/workflow"
 )
 
@@ -35,6 +38,8 @@ type State struct {
 	Projects      *project.Machine
 	Schedules     *schedule.Machine
 	Subscriptions *subscription.Machine
+	Watches       *watch.Machine
+	Reactions     *reaction.Machine
 
 	founding *core.Table[Keys]
 	chunks   *core.Table[[]byte]
@@ -43,6 +48,7 @@ type State struct {
 // New returns an empty state.
 func New() *State {
 	ledger := core.NewLedger()
+	ledger.Conceal = conceal.ForBus
 	s := &State{
 		Ledger: ledger, Tokens: access.New(ledger), Nodes: roster.New(ledger), Catalog: catalog.New(ledger),
 		Gates: gate.New(ledger), Cursors: cursor.New(ledger), Secrets: secret.New(ledger),
@@ -59,6 +65,10 @@ func New() *State {
 	})
 	s.Schedules = schedule.New(ledger, s.Catalog, s.Tasks, s.Runs)
 	s.Subscriptions = subscription.New(ledger, s.Catalog, s.Cursors)
+	s.Watches = watch.New(ledger, s.Catalog, s.Nodes)
+	s.Reactions = reaction.New(ledger, reaction.Peers{
+		Catalog: s.Catalog, Cursors: s.Cursors, Watches: s.Watches, Jobs: s.Jobs, Runs: s.Runs, Addresses: s.Addresses,
+	})
 	return s
 }
 

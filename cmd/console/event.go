@@ -1,11 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,8 +45,10 @@ func eventsToSend(args []string, id, file string) ([]byte, error) {
 		text, err := client.ReadText(file)
 		return []byte(text), err
 	}
-	data, err := eventData(args[1:])
-	if err != nil {
+	data, err := spec.EventData(args[1:])
+	if errors.Is(err, spec.ErrNoPair) {
+		return nil, misuse{err}
+	} else if err != nil {
 		return nil, err
 	}
 	return core.JSON(struct {
@@ -54,28 +56,6 @@ func eventsToSend(args []string, id, file string) ([]byte, error) {
 		Data json.RawMessage `json:"data"`
 		ID   string          `json:"id,omitempty"`
 	}{args[0], data, id}), nil
-}
-
-// eventData takes a value that is valid JSON as that, and any other as text.
-func eventData(args []string) (json.RawMessage, error) {
-	var data json.RawMessage
-	if len(args) == 1 && (strings.IndexAny(strings.TrimSpace(args[0]), `{["`) == 0 || json.Valid([]byte(args[0]))) {
-		if err := json.Unmarshal([]byte(args[0]), &data); err != nil {
-			return nil, fmt.Errorf("the data is not valid JSON: %w", err)
-		}
-		return data, nil
-	}
-	fields := spec.Vars{}
-	for _, arg := range args {
-		key, value, ok := strings.Cut(arg, "=")
-		if !ok || key == "" {
-			return nil, misuse{fmt.Errorf("%q is neither JSON nor KEY=VALUE", arg)}
-		}
-		if fields[key] = json.RawMessage(value); !json.Valid(fields[key]) {
-			fields[key] = core.JSON(value)
-		}
-	}
-	return core.JSON(fields), nil
 }
 
 func (a *app) tailCommand() *cobra.Command {
@@ -92,7 +72,7 @@ func (a *app) tailCommand() *cobra.Command {
 		}
 		return err
 	})
-	cmd.Example = "  opsmesh event tail 'mesh/run/*'\n  opsmesh event tail --since 1h --no-follow -o json"
+	cmd.Example = "  opsmesh event tail 'mesh/run/*'\n  opsmesh event tail --since 1h --no-follow -o json\n  opsmesh event tail -o pretty"
 	flags := cmd.Flags()
 	flags.Uint64Var(&tail.From, "from", 0, "start at the event with this `seq`")
 	flags.StringVar(&tail.Since, "since", "", "start this long ago, such as 1h, or at an RFC 3339 time")
@@ -132,6 +112,8 @@ func (a *app) printEvent(line []byte) error {
 	case formatYAML:
 		a.printf("---")
 		return a.printYAML(line)
+	case formatPretty:
+		return a.printPretty(line)
 	case formatText:
 		var e event.Event
 		if err := json.Unmarshal(line, &e); err != nil {
@@ -144,4 +126,17 @@ func (a *app) printEvent(line []byte) error {
 	}
 	_, _ = a.out.Write(line) // a failure lasts
 	return a.out.WriteByte('\n')
+}
+
+// printPretty is the form of Salt's state.event pretty=True.
+func (a *app) printPretty(line []byte) error {
+	var e event.Event
+	var indented bytes.Buffer
+	if err := json.Unmarshal(line, &e); err != nil {
+		return err
+	}
+	err := json.Indent(&indented, core.JSON(e.Stamped()), "", "    ")
+	_, _ = a.out.WriteString(plain.Line(e.Tag) + "\t") // a failure lasts
+	a.printVerbatim(indented.String() + "\n")
+	return err
 }

@@ -27,6 +27,12 @@ func (a *app) execCommand() *cobra.Command {
 	var async bool
 	cmd := a.writes("exec TARGET FUNCTION [ARG ...]", "Run a function on the nodes of a target", cobra.MinimumNArgs(2), func(ctx context.Context, mesh *client.Client, args []string) error {
 		request.Target, request.Function, request.Args = args[0], args[1], args[2:]
+		if request.Function == spec.FunctionScript && len(request.Args) > 0 {
+			script, err := client.ReadText(request.Args[0])
+			if request.Args[0] = script; err != nil {
+				return fmt.Errorf("cmd.script takes a file on this machine: %w", err)
+			}
+		}
 		if request.StartWithin = request.Timeout; async {
 			started, err := mesh.StartJob(ctx, request)
 			return show(a, started, err, func() { a.printf("%s", started.JID) })
@@ -113,6 +119,9 @@ func (a *app) printJob(j schema.Job) {
 	fields.field("Call", strings.TrimSuffix(fmt.Sprintf("%s %q", j.Function, j.Args), " []"))
 	fields.field("Target", j.Target)
 	fields.field("User", j.User)
+	if j.Cause > 0 {
+		fields.field("Cause", fmt.Sprint("event ", j.Cause))
+	}
 	fields.field("Run", j.Run)
 	fields.field("Step", j.Step)
 	a.printTable(fields)

@@ -72,7 +72,7 @@ func (a *app) root() *cobra.Command {
 		a.applyCommand(), a.getCommand(), a.deleteCommand(),
 		a.nodeCommand(), a.tokenCommand(), a.eventCommand(), a.execCommand(), a.jobCommand(),
 		a.runCommand(), a.gateCommand(), a.ipCommand(), a.secretCommand(),
-		a.inventoryCommand(), a.scheduleCommand(), a.subscriptionCommand(),
+		a.inventoryCommand(), a.scheduleCommand(), a.subscriptionCommand(), a.ruleCommand(), a.beaconCommand(),
 	)
 	return root
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return group("node", "List, label and remove nodes",
+	return group("node", "List, accept, label and remove nodes",
 		a.reads("list", "List the nodes", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 			nodes, err := mesh.Nodes(ctx)
 			return list(a, nodes, err, "NAME,ROLE,STATE,SINCE,ADDRESS,VERSION,LABELS", func(n roster.Node) []string {
@@ -22,11 +22,19 @@ func (a *app) nodeCommand() *cobra.Command {
 			})
 		}),
 		a.writes("label NAME KEY=VALUE|KEY- ...", "Set labels, or remove them with KEY-", cobra.MinimumNArgs(2), a.labelNode),
-		a.writes("remove NAME", "Lock a node out and free its name", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
-			node, err := mesh.RemoveNode(ctx, args[0])
-			return show(a, node, err, func() { a.printf("node %s removed", node.Name) })
-		}),
+		a.nodeVerb("accept", "accepted", "Let a waiting node in, or vouch for a member's name", (*client.Client).AcceptNode),
+		a.nodeVerb("reject", "rejected", "Turn a waiting node away", (*client.Client).RejectNode),
+		a.nodeVerb("remove", "removed", "Lock a node out and free its name", (*client.Client).RemoveNode),
 	)
+}
+
+func (a *app) nodeVerb(verb, done, summary string, do func(*client.Client, context.Context, string) (roster.Node, error)) *cobra.Command {
+	cmd := a.writes(verb+" NAME", summary, cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+		node, err := do(mesh, ctx, args[0])
+		return show(a, node, err, func() { a.printf("node %s %s", node.Name, done) })
+	})
+	cmd.Example = "  opsmesh node " + verb + " web-01"
+	return cmd
 }
 
 func labelText(labels roster.Labels) string {

@@ -23,13 +23,15 @@ const (
 	formatYAML format = "yaml"
 	// formatMermaid is for runs alone.
 	formatMermaid format = "mermaid"
+	// formatPretty is for events alone.
+	formatPretty format = "pretty"
 )
 
 func (f *format) Set(name string) error {
 	if *f = format(name); name == "text" || name == "table" {
 		*f = formatText
 	}
-	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML, formatMermaid)
+	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML, formatMermaid, formatPretty)
 }
 
 func (f *format) String() string { return string(*f) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,29 +15,71 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
 )
 
+// applied is a change and, in a dry run of a rulebook, what that would have done.
+type applied struct {
+	catalog.Change
+	Reactions []reaction.Reaction `json:"reactions,omitempty"`
+}
+
 func (a *app) applyCommand() *cobra.Command {
-	var paths []string
+	var paths, extraVars []string
 	var request schema.Apply
+	var since spec.Duration
 	cmd := a.writes("apply -f FILE|DIR|-", "Store resources, all or nothing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) (err error) {
+		if since > 0 && !request.DryRun {
+			return misuse{errors.New("--since needs --dry-run: a rulebook never acts on past events")}
+		}
+		if request.Vars, err = parseVars(extraVars); err != nil {
+			return err
+		}
 		if request.Files, err = readResourceFiles(paths); err != nil {
 			return err
 		}
-		changes, err := mesh.Apply(ctx, request)
-		return show(a, changes, err, func() {
-			for _, change := range changes {
-				a.printChange(change, request.DryRun)
+		results, err := a.apply(ctx, mesh, request, since)
+		return show(a, results, err, func() {
+			for _, result := range results {
+				a.printChange(result.Change, request.DryRun)
+				for _, r := range result.Reactions {
+					a.printReaction(r)
+				}
 			}
 		})
 	})
-	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML `file`, a folder of them, or - for standard input; may be repeated")
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check the resources and show what would change")
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&paths, "file", "f", nil, "a YAML `file`, a folder of them, or - for standard input; may be repeated")
+	flags.StringVar(&request.Target, "target", "", "the nodes of each rulebook and beacon that names none")
+	flags.StringArrayVarP(&extraVars, "extra-vars", "e", nil, "a rulebook's variable as `KEY=TEXT`, a JSON object of them, or @FILE with one; may be repeated")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "check the resources, and show what would change and what rulebooks would have done")
+	flags.Var(&since, "since", "how far back a dry run tries rulebooks on stored events (default: 1h)")
 	_ = cmd.MarkFlagRequired("file") // defined just above
 	return cmd
+}
+
+func (a *app) apply(ctx context.Context, mesh *client.Client, request schema.Apply, since spec.Duration) ([]applied, error) {
+	changes, err := mesh.Apply(ctx, request)
+	var rehearsal schema.Rehearsal
+	if request.DryRun && slices.ContainsFunc(changes, func(c catalog.Change) bool { return c.Kind == spec.KindRulebook }) {
+		rehearsal, err = mesh.Rehearse(ctx, schema.Rehearse{Files: request.Files, Defaults: request.Defaults, Since: since})
+		if err == nil && !rehearsal.Complete {
+			a.notef("the dry run stopped at event %d, with %d reactions: narrow it with --since", rehearsal.Through, len(rehearsal.Reactions))
+		}
+	}
+	results := make([]applied, len(changes))
+	for i, change := range changes {
+		results[i].Change = change
+		for _, r := range rehearsal.Reactions {
+			if change.Kind == spec.KindRulebook && r.Rulebook == change.Name {
+				results[i].Reactions = append(results[i].Reactions, r)
+			}
+		}
+	}
+	return results, err
 }
 
 func (a *app) printChange(change catalog.Change, dryRun bool) {

@@ -49,6 +49,9 @@ func (a *app) createTokenCommand() *cobra.Command {
 	flags.Var(&grant.TTL, "ttl", "how long it lasts (default: 24h for a join token, else for ever)")
 	flags.StringVar(&grant.Tags, "tags", "", "a `glob` that narrows what a publisher may send")
 	flags.IntVar(&grant.Uses, "uses", 0, "how many nodes a join token admits (default: any number)")
+	flags.StringVar(&grant.Node, "node", "", "the only `name` that a join token admits, which then counts for secrets")
+	flags.StringToStringVar(&grant.Labels, "label", nil, "a label, as `key=value`, that a join token fixes for its nodes; may be repeated")
+	flags.BoolVar(&grant.RequireAccept, "require-accept", false, "keep a join token's nodes pending until \"node accept\"")
 	_ = cmd.MarkFlagRequired("role") // defined just above
 	return cmd
 }

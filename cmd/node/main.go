@@ -36,6 +36,7 @@ func main() {
 		Short:   "Run an agent, which carries out jobs and checks",
 		Example: "  opsmesh-node agent --join s1:7400,s2:7400 --token-file agent.token --data-dir /var/lib/opsmesh --label role=web",
 	}))
+	root.AddCommand(eventCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	cmd, err := root.ExecuteContextC(ctx)
 	if stop(); err == nil {

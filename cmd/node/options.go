@@ -37,6 +37,7 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	flags.StringVar(&c.Listen, "listen", "0.0.0.0:"+port.Default, "the `address` to listen on, for TCP and UDP")
 	flags.StringVar(&c.Advertise, "advertise", "", "the `address` at which others reach this node")
 	flags.StringSliceVar(&o.labels, "label", nil, "a label as `key=value`; may be repeated")
+	flags.StringVar(&c.Socket, "socket", "", "the `path` at which scripts of its group may send events as this node (default: in the data folder, for its owner)")
 	flags.TextVar(&o.level, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	if role == access.Agent {
 		flags.BoolVar(&c.OutboundOnly, "outbound-only", false, "open no port, as behind NAT")

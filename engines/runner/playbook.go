@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -69,6 +70,11 @@ func (r Runner) playbook(dir string, call task.Call) (launch, error) {
 	path, inventory := call.Args[0], options.Inventory
 	if options.Text != "" {
 		path = files.write("inline/playbook.yml", []byte(options.Text))
+	}
+	if options.SHA256 != "" {
+		if content, err := os.ReadFile(path); err != nil || fmt.Sprintf("%x", sha256.Sum256(content)) != options.SHA256 {
+			return launch{}, cmp.Or(err, fmt.Errorf("%s is no longer the playbook that the metadata held", path))
+		}
 	}
 	if inventory == nil {
 		inventory = spec.Hosts{Listed: spec.HostVars{r.Node: {

@@ -36,6 +36,8 @@ type Runner struct {
 	// Dir holds a folder for each task. It must be an absolute path.
 	Dir  string
 	Node string
+	// Socket is where scripts send events as the node.
+	Socket string
 	// Unpack puts a project's files into a folder.
 	Unpack func(ctx context.Context, digest, dir string) error
 }
@@ -48,9 +50,14 @@ type launch struct {
 // Run carries out a call.
 func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(task.Report)) task.Result {
 	var prepare func(dir string, call task.Call) (launch, error)
+	isService := strings.HasPrefix(call.Function, spec.ServicePrefix)
 	switch call.Function {
-	case spec.FunctionPing:
-		return task.Result{Success: true, Return: json.RawMessage("true"), Ending: task.Returned}
+	case spec.FunctionPing, spec.FunctionSend: // the mesh writes the event when it has this answer
+		return returned(json.RawMessage("true"))
+	case spec.FunctionGrains:
+		return r.grains(ctx, call)
+	case spec.FunctionScript:
+		prepare = scriptWithArguments
 	case spec.FunctionShell:
 		prepare = func(dir string, call task.Call) (l launch, err error) {
 			l.argv, err = command(dir, call.Args)
@@ -63,7 +70,9 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 	case spec.FunctionReboot:
 		prepare = rebooter
 	default:
-		return task.Failure(task.Broken, fmt.Sprintf("this node's version has no function %q", call.Function))
+		if prepare = systemctl; !isService {
+			return task.Failure(task.Broken, fmt.Sprintf("this node's version has no function %q", call.Function))
+		}
 	}
 	started, err := r.start(ctx, r.folder(id), call, prepare)
 	if why, stopped := errors.AsType[task.Stop](context.Cause(ctx)); err != nil && stopped {
@@ -74,6 +83,8 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 	result := watch(ctx, r.folder(id), started, report)
 	if call.Function == spec.FunctionReboot {
 		return awaitReboot(ctx, result)
+	} else if isService {
+		return serviceResult(call.Function, result)
 	}
 	return result
 }
@@ -138,7 +149,7 @@ func (r Runner) environment(dir string, call task.Call) []string {
 			env = append(env, variable)
 		}
 	}
-	env = append(env, "OPSMESH_NODE="+r.Node,
+	env = append(env, "OPSMESH_NODE="+r.Node, "OPSMESH_SOCKET="+r.Socket, "OPSMESH_TASK="+filepath.Base(dir),
 		"OPSMESH_VARS="+filepath.Join(dir, varsFile), "OPSMESH_ARTIFACTS="+filepath.Join(dir, artifactsFile))
 	for name, value := range call.Env {
 		env = append(env, name+"="+value)

@@ -33,6 +33,14 @@ type Grant struct {
 	TTL   spec.Duration `json:"ttl,omitempty" doc:"A join token lasts 24h by default, any other for ever."`
 	Tags  string        `json:"tags,omitempty" doc:"A glob that narrows what a publisher may send."`
 	Uses  int           `json:"uses,omitempty" doc:"How many nodes a join token admits."`
+	JoinTerms
+}
+
+// JoinTerms are what a join token fixes for its nodes.
+type JoinTerms struct {
+	Node          string            `json:"node,omitempty" doc:"The only name under which a node may join."`
+	Labels        map[string]string `json:"labels,omitempty" doc:"Labels that its nodes get, as if from an admin."`
+	RequireAccept bool              `json:"require_accept,omitempty" doc:"Its nodes wait until an admin accepts them."`
 }
 
 // Token is a credential.
@@ -46,8 +54,10 @@ type Token struct {
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 	// Login marks a session that a login made from another token.
-	Login bool `json:"login,omitempty"`
-	Hash  Hash `json:"-" cbor:"hash"`
+	Login  bool `json:"login,omitempty"`
+	Parent Hash `json:"-" cbor:"parent"`
+	Hash   Hash `json:"-" cbor:"hash"`
+	JoinTerms
 }
 
 // Source is how the bus names the token's holder.
@@ -92,6 +102,10 @@ func (g Grant) check() error {
 		return errors.New("a join token (agent, server) cannot also have a role in the API")
 	case g.Uses < 0 || (g.Uses > 0 && !joins):
 		return errors.New("uses is a positive number, and only for join tokens")
+	case !joins && (g.Node != "" || len(g.Labels) > 0 || g.RequireAccept):
+		return errors.New("a node's name, labels and acceptance belong only to join tokens")
+	case g.Node != "" && spec.CheckNodeName(g.Node) != nil:
+		return spec.CheckNodeName(g.Node)
 	case g.Tags != "" && (!slices.Contains(g.Roles, Publisher) || Operate.HeldBy(g.Roles)):
 		return errors.New("tags narrows only the publisher role")
 	}
@@ -113,7 +127,7 @@ func (m *Machine) Create(grant Grant, hash Hash) (Token, error) {
 	}
 	token := &Token{
 		Name: grant.Name, User: cmp.Or(grant.User, grant.Name), Roles: grant.Roles,
-		Tags: grant.Tags, Uses: grant.Uses, Created: now, Hash: hash,
+		Tags: grant.Tags, Uses: grant.Uses, Created: now, Hash: hash, JoinTerms: grant.JoinTerms,
 	}
 	if grant.Roles[0].joins() {
 		grant.TTL = cmp.Or(grant.TTL, defaultJoinTTL)
@@ -135,6 +149,9 @@ func (m *Machine) Revoke(name string) (Token, error) {
 	}
 	if token.lastingAdmin() && !slices.ContainsFunc(m.List(), func(t Token) bool { return t.Name != name && t.lastingAdmin() }) {
 		return Token{}, core.Refuse(core.Conflict, "%q is the only admin token that never expires: create another first", name)
+	}
+	for _, session := range m.sessions(token.Hash) {
+		m.remove(session)
 	}
 	m.remove(token)
 	m.ledger.Audit("token/revoked", name)

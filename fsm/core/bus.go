@@ -2,17 +2,32 @@ package core
 
 import (
 	"encoding/json"
+	"time"
 
 	"opsmesh/fsm/event"
 )
 
 // Emit puts an event of the mesh's own on the bus.
-func (l *Ledger) Emit(tag string, data json.RawMessage) { l.EmitAs(event.MeshSource, tag, data) }
+func (l *Ledger) Emit(tag string, data json.RawMessage) {
+	if l.EmitAs(event.MeshSource, tag, data); l.Observe != nil {
+		l.Observe(tag, data)
+	}
+}
+
+func (l *Ledger) pack(id, tag string, data json.RawMessage) []event.Block {
+	shown, sealed := l.Conceal(data)
+	l.packer.AddSealed(tag, []byte(id), shown, sealed)
+	return l.packer.Blocks()
+}
+
+// EmitOnce is EmitAs for an event that may have an id, under which it is stored once.
+func (l *Ledger) EmitOnce(source, id, tag string, data json.RawMessage) {
+	must(l.Publish(source, l.pack(id, tag, data)))
+}
 
 // EmitAs puts one event on the bus.
 func (l *Ledger) EmitAs(source, tag string, data json.RawMessage) {
-	l.packer.Add(tag, nil, data)
-	segment := l.number(source, l.packer.Blocks()[0], 1, nil)
+	segment := l.number(source, l.pack("", tag, data)[0], 1, nil)
 	if event.Audited(tag) {
 		l.Write(Write{Bucket: Audit, Key: NumberKey(segment.Last), Value: event.Page(nil).Append(&segment)})
 	}
@@ -72,7 +87,7 @@ func (l *Ledger) publishBlock(source string, block event.Block, entries []event.
 func (l *Ledger) number(source string, block event.Block, count uint64, duplicates event.Mask) event.Segment {
 	segment := event.Segment{
 		First: l.head.LastSeq + 1, Last: l.head.LastSeq + count, Time: l.Now(), Source: source,
-		Cause: l.Origin.Cause, Depth: l.Origin.Depth, Duplicates: duplicates, Block: block,
+		Cause: l.Origin.Cause, Depth: l.Origin.Depth, Waited: uint64(max(0, l.Origin.Waited/time.Second)), Duplicates: duplicates, Block: block,
 	}
 	l.head.LastSeq = segment.Last
 	l.effects.Segments = append(l.effects.Segments, segment)

@@ -22,6 +22,7 @@ type Deadlines struct {
 type deadline struct {
 	At       time.Time
 	Kind, ID string
+	Chain
 }
 
 func (d deadline) key() string { return d.Kind + "/" + d.ID }
@@ -55,7 +56,7 @@ func (d *Deadlines) Alarm(kind string, due func(id string)) Alarm {
 // Set replaces the deadline of id.
 func (a Alarm) Set(id string, at time.Time) {
 	a.Clear(id)
-	d, added := a.deadlines, deadline{At: at, Kind: a.kind, ID: id}
+	d, added := a.deadlines, deadline{At: at, Kind: a.kind, ID: id, Chain: a.deadlines.ledger.Origin.Chain}
 	if next, exists := d.Next(); !exists || at.Before(next) {
 		d.ledger.Touch(TopicDeadline)
 	}
@@ -93,6 +94,8 @@ func (d *Deadlines) Postpone(until time.Time) {
 // eachUntil visits the earliest deadline for as long as it is not after limit, so visit must move or clear it.
 func (d *Deadlines) eachUntil(limit time.Time, visit func(alarm Alarm, id string)) {
 	for earliest, ok := d.byTime.Min(); ok && !earliest.At.After(limit); earliest, ok = d.byTime.Min() {
+		restore := d.ledger.Follow(earliest.Chain)
 		visit(d.handlers[earliest.Kind], earliest.ID)
+		restore()
 	}
 }

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"encoding/json"
 	"strconv"
 	"time"
 
@@ -13,6 +14,11 @@ import (
 type Ledger struct {
 	// Origin describes the command being applied.
 	Origin Origin
+
+	// Conceal gives an event's data as readers are to see it, and as rules are to if that differs.
+	Conceal func(json.RawMessage) (shown, sealed json.RawMessage)
+	// Observe is told of each event that the mesh writes.
+	Observe func(tag string, data json.RawMessage)
 
 	Deadlines *Deadlines
 	Window    *Window
@@ -30,8 +36,24 @@ type Ledger struct {
 
 // Origin says who or what is behind a command.
 type Origin struct {
-	User         string
-	Cause, Depth uint64
+	User string
+	Chain
+	// Waited is how long an event lay in its node's outbox.
+	Waited time.Duration
+}
+
+// Chain is the event that something follows from, and how many reactions lie behind it. Tasks and deadlines keep
+// it, so that a loop of rules is still seen when it passes through them.
+type Chain struct {
+	Cause uint64 `cbor:",omitempty"`
+	Depth uint64 `cbor:",omitempty"`
+}
+
+// Follow makes what comes next a part of the chain, until the function that it returns is called.
+func (l *Ledger) Follow(chain Chain) (restore func()) {
+	before := l.Origin
+	l.Origin.Chain = chain
+	return func() { l.Origin = before }
 }
 
 // Head is the ledger's own record.
@@ -67,6 +89,7 @@ const headKey = "head"
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	l := &Ledger{head: &Head{Epoch: 1, Events: Floor{Seq: 1}, Audit: Floor{Seq: 1}, Counters: map[string]uint64{}}}
+	l.Conceal = func(data json.RawMessage) (_, _ json.RawMessage) { return data, nil }
 	l.heads = NewTable[Head](l, "ledger")
 	l.Deadlines, l.Window = newDeadlines(l), newWindow(l)
 	return l

@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -11,6 +12,9 @@ const (
 	blockVersion = 1
 	codecPlain   = 0
 	codecS2      = 1
+	// withSealed is a bit beside the codec: some payloads are followed by sealedMark and their sealed form.
+	withSealed = 2
+	sealedMark = 0 // a byte that JSON never holds
 
 	blockTarget  = 256 << 10
 	compressFrom = 512
@@ -29,6 +33,7 @@ type Packer struct {
 	index  []byte
 	body   []byte
 	count  uint64
+	flags  byte
 }
 
 // Add appends an event. An empty id stands for one that the mesh derives.
@@ -50,6 +55,14 @@ func (p *Packer) Add(tag string, id, data []byte) {
 	}
 }
 
+// AddSealed appends an event as readers see it, and with its sealed values if it has any.
+func (p *Packer) AddSealed(tag string, id, shown, sealed []byte) {
+	if sealed != nil {
+		p.flags, shown = withSealed, slices.Concat(shown, []byte{sealedMark}, sealed)
+	}
+	p.Add(tag, id, shown)
+}
+
 // Blocks returns all that was added, and leaves the packer ready for reuse.
 func (p *Packer) Blocks() []Block {
 	if p.count > 0 {
@@ -65,21 +78,22 @@ func (p *Packer) seal() {
 	if len(body) >= compressFrom {
 		codec, body = codecS2, s2.Encode(nil, body)
 	}
-	block := append(make([]byte, 0, len(p.table)+len(p.index)+len(body)+16), blockVersion, codec)
+	block := append(make([]byte, 0, len(p.table)+len(p.index)+len(body)+16), blockVersion, codec|p.flags)
 	block = append(binary.AppendUvarint(block, uint64(len(p.tags))), p.table...)
 	block = appendField(binary.AppendUvarint(block, p.count), p.index)
 	p.blocks = append(p.blocks, append(block, body...))
 	clear(p.tags)
-	p.table, p.index, p.body, p.count = p.table[:0], p.index[:0], p.body[:0], 0
+	p.table, p.index, p.body, p.count, p.flags = p.table[:0], p.index[:0], p.body[:0], 0, 0
 }
 
 // Header is the plain part of a block.
 type Header struct {
-	Tags  [][]byte
-	Count int
-	codec uint64
-	index []byte
-	body  []byte
+	Tags   [][]byte
+	Count  int
+	codec  uint64
+	sealed bool
+	index  []byte
+	body   []byte
 }
 
 // Entry locates one event in its block.
@@ -95,7 +109,8 @@ func (h *Header) Read(block Block) error {
 	if version := in.number(); version != blockVersion {
 		return fmt.Errorf("event block has format %d; this build reads format %d", version, blockVersion)
 	}
-	h.codec = in.number()
+	flags := in.number()
+	h.codec, h.sealed = flags&^withSealed, flags&withSealed != 0
 	h.Tags = h.Tags[:0]
 	for range in.length() {
 		h.Tags = append(h.Tags, in.bytes())

@@ -21,6 +21,12 @@ const (
 // MeshSource is the source of the events that the mesh writes itself.
 const MeshSource = "mesh"
 
+// How the sources of other events start.
+const (
+	NodeSource = "node:"
+	RuleSource = "rule:"
+)
+
 // Event is one entry of the bus, as readers see it.
 type Event struct {
 	Seq    uint64          `json:"seq"`
@@ -30,6 +36,7 @@ type Event struct {
 	Source string          `json:"source"`
 	Cause  uint64          `json:"cause,omitempty" doc:"The seq of the event that this one reacts to."`
 	Depth  uint64          `json:"depth,omitempty" doc:"How many reactions lie behind this event."`
+	Waited uint64          `json:"waited,omitempty" doc:"Whole seconds that the event waited on its node for the mesh."`
 	Data   json.RawMessage `json:"data"`
 }
 

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"time"
@@ -23,6 +24,8 @@ type Renderer struct {
 	Filter func(tag string) bool
 	// AuditFloor hides the audit events below it, which were deleted. Each keeps its number, under RemovedTag.
 	AuditFloor uint64
+	// Sealed gives secret values sealed, which only the reactor needs, instead of masked.
+	Sealed bool
 
 	header  Header
 	entries []Entry
@@ -66,10 +69,21 @@ func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []
 			continue
 		}
 		if seq++; seq >= from && len(r.tags[entry.Tag]) > 0 {
-			emit(seq, r.format(s, seq, entry, data))
+			emit(seq, r.format(s, seq, entry, r.choose(data)))
 		}
 	}
 	return nil
+}
+
+func (r *Renderer) choose(payload []byte) []byte {
+	if !r.header.sealed {
+		return payload
+	}
+	shown, sealed, both := bytes.Cut(payload, []byte{sealedMark})
+	if both && r.Sealed {
+		return sealed
+	}
+	return shown
 }
 
 func (r *Renderer) selectTags() (matched bool) {
@@ -90,6 +104,9 @@ func (r *Renderer) prepare(s *Segment) {
 	if s.Cause != 0 {
 		r.origin = strconv.AppendUint(append(r.origin, `,"cause":`...), s.Cause, 10)
 		r.origin = strconv.AppendUint(append(r.origin, `,"depth":`...), s.Depth, 10)
+	}
+	if s.Waited != 0 {
+		r.origin = strconv.AppendUint(append(r.origin, `,"waited":`...), s.Waited, 10)
 	}
 	r.origin = append(r.origin, `,"data":`...)
 }

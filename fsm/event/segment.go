@@ -12,7 +12,8 @@ type Segment struct {
 	Time         time.Time
 	Source       string
 	Cause, Depth uint64
-	Duplicates   Mask // entries that were already on the bus, and have no number here
+	Waited       uint64 // seconds
+	Duplicates   Mask   // entries that were already on the bus, and have no number here
 	Block        Block
 }
 
@@ -38,7 +39,7 @@ type Page []byte
 
 // Append adds a segment to the page.
 func (p Page) Append(s *Segment) Page {
-	for _, number := range [...]uint64{s.First, s.Last - s.First, uint64(s.Time.UnixNano()), s.Cause, s.Depth} {
+	for _, number := range [...]uint64{s.First, s.Last - s.First, uint64(s.Time.UnixNano()), s.Cause, s.Depth, s.Waited} {
 		p = binary.AppendUvarint(p, number)
 	}
 	return appendField(appendField(appendField(p, s.Source), []byte(s.Duplicates)), []byte(s.Block))
@@ -51,7 +52,7 @@ func (p Page) Segments() iter.Seq2[Segment, error] {
 			s := Segment{First: in.number()}
 			s.Last = s.First + in.number()
 			s.Time = time.Unix(0, int64(in.number())).UTC()
-			s.Cause, s.Depth = in.number(), in.number()
+			s.Cause, s.Depth, s.Waited = in.number(), in.number(), in.number()
 			s.Source, s.Duplicates, s.Block = string(in.bytes()), in.bytes(), in.bytes()
 			if in.damaged {
 				yield(Segment{}, errDamaged)

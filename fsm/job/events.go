@@ -1,7 +1,12 @@
 package job
 
 import (
+	"fmt"
+	"strings"
+
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 )
 
@@ -10,9 +15,11 @@ func Tag(jid string) string { return "mesh/job/" + jid + "/" }
 
 // Return is the data of a ret or noreturn event. The names are Salt's.
 type Return struct {
-	JID      string `json:"jid"`
-	Node     string `json:"id"`
-	Function string `json:"fun"`
+	JID      string   `json:"jid"`
+	Node     string   `json:"id"`
+	Function string   `json:"fun"`
+	Args     []string `json:"fun_args"`
+	Cmd      string   `json:"cmd"`
 	task.Result
 }
 
@@ -25,9 +32,35 @@ func (m *Machine) announceNew(job Job) {
 		Function   string   `json:"fun"`
 		Args       []string `json:"arg"`
 		Nodes      []string `json:"minions"`
+		Missing    []string `json:"missing"`
 		Run        string   `json:"run,omitempty"`
 		Step       string   `json:"step,omitempty"`
-	}{job.JID, job.Target, "compound", job.User, job.Function, append([]string{}, job.Args...), job.Nodes, job.Run, job.Step}))
+	}{job.JID, job.Target, targetType(job.Target), job.User, job.Function, append([]string{}, job.Args...), job.Nodes, []string{}, job.Run, job.Step}))
+}
+
+func targetType(target string) string {
+	if strings.ContainsAny(target, "@ (") {
+		return "compound"
+	}
+	return "glob"
+}
+
+// brief cuts the arguments that every node's event repeats. The job itself has them whole.
+func brief(args []string) []string {
+	cut := make([]string, min(len(args), 64))
+	for i := range cut {
+		cut[i] = fmt.Sprintf("%.1024s", args[i])
+	}
+	return cut
+}
+
+// send writes the event of event.send once its node has answered, so that it is stored exactly once.
+func (m *Machine) send(j *liveJob, node string) {
+	data := j.Terms.Sent
+	if data == nil {
+		data, _ = spec.EventData(j.Job.Args[1:]) // CheckCall has passed
+	}
+	m.ledger.EmitAs(event.NodeSource+node, j.Job.Args[0], data)
 }
 
 func (m *Machine) announceResult(job Job, node string, result task.Result) {
@@ -35,7 +68,7 @@ func (m *Machine) announceResult(job Job, node string, result task.Result) {
 	if result.Ending == task.Unreachable || result.Ending == task.Lost {
 		verb = "noreturn/"
 	}
-	m.ledger.Emit(Tag(job.JID)+verb+node, core.JSON(Return{JID: job.JID, Node: node, Function: job.Function, Result: result}))
+	m.ledger.Emit(Tag(job.JID)+verb+node, core.JSON(Return{JID: job.JID, Node: node, Function: job.Function, Args: brief(job.Args), Cmd: "_return", Result: result}))
 }
 
 // Printed is the data of an output event, which says that there is more to read.

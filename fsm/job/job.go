@@ -3,6 +3,7 @@ package job
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,6 +58,7 @@ type Job struct {
 	User     string    `json:"user"`
 	Run      string    `json:"run,omitempty"`
 	Step     string    `json:"step,omitempty"`
+	Cause    uint64    `json:"cause,omitempty" doc:"The seq of the event to which a rule answered with this job."`
 	Nodes    []string  `json:"nodes"`
 	Failures int       `json:"failures"`
 	Reason   string    `json:"reason,omitempty" doc:"Why the first node failed."`
@@ -74,6 +76,10 @@ type Terms struct {
 	NodeVars   spec.HostVars
 	Retries    int
 	RetryDelay spec.Duration
+	// Owner is the node that all the sealed values came from, which needs no proof to get them back.
+	Owner string
+	// Sent is the data of event.send with its secrets sealed, where the arguments have them masked.
+	Sent json.RawMessage
 }
 
 // Ended is a step's finished job.
@@ -86,6 +92,7 @@ type Ended struct {
 type liveJob struct {
 	Job       Job
 	Terms     Terms
+	Unfit     map[string]string // why each of these nodes may not have the job's secrets
 	Window    int
 	Next      int               // index of the first node without a task
 	Tasks     map[string]string // by node; empty while a retry waits
@@ -99,6 +106,8 @@ type liveJob struct {
 type Machine struct {
 	// OnStepEnd is told when the job of a step has finished.
 	OnStepEnd func(Ended)
+	// OnEnd is told when any other job has.
+	OnEnd func(Job)
 
 	ledger *core.Ledger
 	nodes  *roster.Machine
@@ -115,7 +124,7 @@ const (
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, nodes *roster.Machine, tasks *task.Machine) *Machine {
-	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, jobs: core.NewTable[liveJob](ledger, "jobs")}
+	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, OnEnd: func(Job) {}, jobs: core.NewTable[liveJob](ledger, "jobs")}
 	m.retry = ledger.Deadlines.Alarm("retry", m.retryDue)
 	tasks.Handle(ownerKind, task.Handler{Output: m.output, Ended: m.ended})
 	return m
@@ -133,11 +142,15 @@ func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
 	if err != nil {
 		return Job{}, fmt.Errorf("batch: %w", err)
 	}
+	unfit, err := m.unfit(request.Target, nodes, terms)
+	if err != nil {
+		return Job{}, err
+	}
 	terms.Nodes = nil
-	j := &liveJob{Terms: terms, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
+	j := &liveJob{Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
 	j.Job = Job{
 		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
-		Run: terms.Run, Step: terms.Step, Nodes: nodes, Created: m.ledger.Now(),
+		Run: terms.Run, Step: terms.Step, Cause: m.ledger.Origin.Cause, Nodes: nodes, Created: m.ledger.Now(),
 	}
 	call := &j.Terms.Call
 	call.Function, call.Args, call.Env = request.Function, request.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
@@ -160,6 +173,8 @@ func (m *Machine) fill(j *liveJob) {
 		node := j.Job.Nodes[j.Next]
 		if j.Canceled {
 			m.record(j, node, task.Failure(task.Canceled, "canceled before its turn"))
+		} else if why := j.Unfit[node]; why != "" {
+			m.record(j, node, task.Failure(task.Broken, why))
 		} else {
 			m.attempt(j, node)
 		}
@@ -171,6 +186,10 @@ func (m *Machine) attempt(j *liveJob, node string) {
 	call := j.Terms.Call
 	if own := j.Terms.NodeVars[node]; len(own) > 0 {
 		call.Vars = spec.Merge(own, call.Vars)
+	}
+	if call.Function == spec.FunctionGrains {
+		known, _ := m.nodes.Get(node)
+		call.Vars = spec.Vars{"labels": core.JSON(known.Labels)}
 	}
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
@@ -220,6 +239,9 @@ func (m *Machine) conclude(j *liveJob, node string, result task.Result) {
 }
 
 func (m *Machine) record(j *liveJob, node string, result task.Result) {
+	if result.Success && j.Job.Function == spec.FunctionSend {
+		m.send(j, node)
+	}
 	Results.Put(m.ledger, Prefix(j.Job.JID)+node, result)
 	if len(result.Artifacts) > 0 && j.Job.Run != "" {
 		j.Artifacts[node] = result.Artifacts
@@ -249,6 +271,8 @@ func (m *Machine) finish(j *liveJob) {
 			maps.Copy(artifacts, j.Artifacts[node])
 		}
 		m.OnStepEnd(Ended{Job: j.Job, Artifacts: artifacts, Failed: slices.Sorted(slices.Values(j.Failed))})
+	} else {
+		m.OnEnd(j.Job)
 	}
 }
 

@@ -19,6 +19,37 @@ type Subject struct {
 	Name   string
 	Labels map[string]string
 	IP     netip.Addr
+	// Proof, if set, asks whether the node fits whatever it may have claimed. Labels then holds only proven ones.
+	Proof *Proof
+}
+
+// Proof says what else is proven of a node. Its address never is.
+type Proof struct {
+	Name bool
+	// negated is what a term about something unproven gives, so that it counts against the node under "not" too.
+	negated bool
+}
+
+// provable makes a term that reads something of which proven tells.
+func provable(term Target, proven func(Subject) bool) Target {
+	return func(s Subject) bool {
+		if s.Proof != nil && !proven(s) {
+			return s.Proof.negated
+		}
+		return term(s)
+	}
+}
+
+func byName(fits func(name string) bool) Target {
+	return provable(func(s Subject) bool { return fits(s.Name) }, func(s Subject) bool { return s.Proof.Name })
+}
+
+// Limit narrows a target. The limit may come from anyone: it cannot add a node, and needs no proof.
+func Limit(target, limit string) string {
+	if limit == "" || limit == "*" || limit == target {
+		return target
+	}
+	return target + " limit " + limit
 }
 
 // Target selects nodes.
@@ -30,14 +61,16 @@ func ParseTarget(text string) (Target, error) {
 		return nil, fmt.Errorf("target is longer than %d bytes", maxTarget)
 	}
 	parser := targetParser{words: splitTarget(text)}
-	target, err := parser.or(0)
+	parts, err := series(func() (Target, error) { return parser.or(0) }, func() bool { return parser.take("limit") })
 	if err == nil && len(parser.words) > 0 {
 		err = fmt.Errorf(`expected "and" or "or" before %q`, parser.words[0])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("bad target %q: %w", text, err)
 	}
-	return target, nil
+	return func(s Subject) bool {
+		return parts[0](s) && (s.Proof != nil || !slices.ContainsFunc(parts[1:], func(limit Target) bool { return !limit(s) }))
+	}, nil
 }
 
 // splitTarget lets parentheses touch their terms, and leaves a regex its own.
@@ -102,7 +135,12 @@ func (p *targetParser) unary(depth int) (Target, error) {
 		return nil, errors.New("a term is missing at the end")
 	case p.take("not"):
 		inner, err := p.unary(depth + 1)
-		return func(s Subject) bool { return !inner(s) }, err
+		return func(s Subject) bool {
+			if s.Proof != nil {
+				s.Proof = &Proof{Name: s.Proof.Name, negated: !s.Proof.negated}
+			}
+			return !inner(s)
+		}, err
 	case p.take("("):
 		inner, err := p.or(depth + 1)
 		if err == nil && !p.take(")") {
@@ -119,9 +157,12 @@ func (p *targetParser) unary(depth int) (Target, error) {
 
 func parseTerm(word string) (Target, error) {
 	kind, value, compound := strings.Cut(word, "@")
+	if word == "*" {
+		return func(Subject) bool { return true }, nil
+	}
 	if !compound {
 		glob, err := ParseGlob(word)
-		return func(s Subject) bool { return glob.Match(s.Name) }, err
+		return byName(glob.Match), err
 	}
 	if value == "" {
 		return nil, fmt.Errorf("nothing follows %q", word)
@@ -129,17 +170,18 @@ func parseTerm(word string) (Target, error) {
 	switch kind {
 	case "L":
 		names := slices.Sorted(strings.SplitSeq(value, ","))
-		return func(s Subject) bool {
-			_, found := slices.BinarySearch(names, s.Name)
+		return byName(func(name string) bool {
+			_, found := slices.BinarySearch(names, name)
 			return found
-		}, nil
+		}), nil
 	case "E":
 		pattern, err := regexp.Compile(`^(?:` + value + `)`)
-		return func(s Subject) bool { return pattern.MatchString(s.Name) }, err
+		return byName(pattern.MatchString), err
 	case "G":
 		return parseLabelTerm(value)
 	case "S":
-		return parseSubnetTerm(value)
+		term, err := parseSubnetTerm(value)
+		return provable(term, func(Subject) bool { return false }), err
 	}
 	return nil, fmt.Errorf("unknown matcher %s@: use L@, E@, G@ or S@", kind)
 }
@@ -150,10 +192,11 @@ func parseLabelTerm(text string) (Target, error) {
 		return nil, fmt.Errorf("write G@%s as G@label:value", text)
 	}
 	glob, err := ParseGlob(strings.ToLower(pattern))
-	return func(s Subject) bool {
-		value, has := s.Labels[label]
-		return has && glob.Match(strings.ToLower(value))
-	}, err
+	has := func(s Subject) bool {
+		_, has := s.Labels[label]
+		return has
+	}
+	return provable(func(s Subject) bool { return has(s) && glob.Match(strings.ToLower(s.Labels[label])) }, has), err
 }
 
 func parseSubnetTerm(text string) (Target, error) {

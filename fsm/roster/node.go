@@ -57,19 +57,21 @@ type Claims struct {
 
 // Node is one machine.
 type Node struct {
-	Name     string      `json:"name"`
-	ID       string      `json:"id" doc:"Derived from the node's public key."`
-	Role     access.Role `json:"role"`
-	State    State       `json:"state"`
-	Since    time.Time   `json:"since" doc:"When the node entered its state."`
-	Labels   Labels      `json:"labels"`
-	Address  string      `json:"address,omitempty"`
-	Version  string      `json:"version,omitempty"`
-	RunsJobs bool        `json:"runs_jobs"`
+	Name      string      `json:"name"`
+	ID        string      `json:"id" doc:"Derived from the node's public key."`
+	Role      access.Role `json:"role"`
+	State     State       `json:"state"`
+	Since     time.Time   `json:"since" doc:"When the node entered its state."`
+	Labels    Labels      `json:"labels"`
+	Address   string      `json:"address,omitempty"`
+	Version   string      `json:"version,omitempty"`
+	RunsJobs  bool        `json:"runs_jobs"`
+	Awaiting  bool        `json:"awaiting_acceptance,omitempty"`
+	NameFixed bool        `json:"name_fixed" doc:"Whether its join token or an admin vouches for its name."`
 
 	Boot     string `json:"-" cbor:"boot"`
 	Claimed  Labels `json:"-" cbor:"claimed"`
-	Assigned Labels `json:"-" cbor:"assigned"` // by an admin; these win
+	Assigned Labels `json:"-" cbor:"assigned"` // by an admin or the join token; these win
 	Marks    []Mark `json:"-" cbor:"marks"`
 }
 
@@ -85,7 +87,11 @@ func (n *Node) mergeLabels() {
 	maps.Copy(n.Labels, n.Assigned)
 }
 
-func (n *Node) subject() match.Subject {
+// Works reports whether the node can be given work.
+func (n *Node) Works() bool { return n.RunsJobs && n.State != Pending }
+
+// Subject is what a target sees of the node.
+func (n *Node) Subject() match.Subject {
 	address, _ := netip.ParseAddrPort(n.Address) // a node known by host name, or by none, is in no subnet
 	return match.Subject{Name: n.Name, Labels: n.Labels, IP: address.Addr()}
 }

@@ -2,13 +2,14 @@ package roster
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/match"
-	"opsmesh/fsm/spec"
 )
 
 // TopicServers is touched when a server joins, moves, changes state or is removed.
@@ -24,16 +25,17 @@ const marksKept = 8
 type Machine struct {
 	ledger   *core.Ledger
 	nodes    *core.Table[Node]
+	rejected *core.Table[string] // names, by the id of the key
 	servers  map[string]*Node
 	watchers []func(name string)
 }
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger) *Machine {
-	m := &Machine{ledger: ledger, nodes: core.NewTable[Node](ledger, "nodes"), servers: map[string]*Node{}}
+	m := &Machine{ledger: ledger, nodes: core.NewTable[Node](ledger, "nodes"), rejected: core.NewTable[string](ledger, "rejected"), servers: map[string]*Node{}}
 	ledger.OnLoad(func() {
 		for name, node := range m.nodes.Unordered() {
-			if node.Role == access.Server {
+			if node.Role == access.Server && !node.Awaiting {
 				m.servers[name] = node
 			}
 		}
@@ -49,35 +51,6 @@ type Identity struct {
 	Name string
 	ID   string
 	Role access.Role
-}
-
-// Enrol admits a node, for which spend is called once. Enrolling the same key again changes nothing.
-func (m *Machine) Enrol(who Identity, from string, spend func() error) error {
-	if err := spec.CheckNodeName(who.Name); err != nil {
-		return err
-	}
-	if known := m.nodes.Get(who.Name); known != nil {
-		if known.ID == who.ID && known.Role == who.Role {
-			return nil
-		}
-		return m.Deny(Denial{Who: who, From: from, Reason: "another machine holds that name"})
-	}
-	if err := spend(); err != nil {
-		return err
-	}
-	node := &Node{Name: who.Name, ID: who.ID, Role: who.Role, State: Pending, Since: m.ledger.Now(), Labels: Labels{}}
-	m.save(node)
-	m.ledger.Emit("mesh/auth", core.JSON(authEvent{ID: who.Name, Act: "accept", Result: true, Pub: who.ID, From: from}))
-	return nil
-}
-
-type authEvent struct {
-	ID     string `json:"id"`
-	Act    string `json:"act"`
-	Result bool   `json:"result"`
-	Pub    string `json:"pub"`
-	From   string `json:"from,omitempty"`
-	Reason string `json:"reason,omitempty"`
 }
 
 // Denial is a second machine's claim to a known name.
@@ -98,7 +71,11 @@ func (m *Machine) Deny(d Denial) error {
 func (m *Machine) Authenticate(who Identity) (Node, error) {
 	node := m.nodes.Get(who.Name)
 	if node == nil || node.ID != who.ID || node.Role != who.Role {
-		return Node{}, core.Refuse(core.Forbidden, "node %q was removed from the mesh: to join again, empty its data folder", who.Name)
+		return Node{}, cmp.Or(m.checkNotRejected(who),
+			core.Refuse(core.Forbidden, "node %q was removed from the mesh: to join again, empty its data folder", who.Name))
+	}
+	if node.Awaiting {
+		return Node{}, core.Refuse(core.Unavailable, "node %q waits for an admin to run: opsmesh node accept %[1]s", who.Name)
 	}
 	return *node, nil
 }
@@ -151,17 +128,30 @@ func (m *Machine) enter(node *Node, state State, verb string) {
 
 func (m *Machine) save(node *Node) {
 	m.nodes.Put(node.Name, node)
-	if node.Role == access.Server {
+	if node.Role == access.Server && !node.Awaiting {
 		m.servers[node.Name] = node
 		m.ledger.Touch(TopicServers)
 	}
 }
 
+type saltStart struct {
+	Cmd    string  `json:"cmd"`
+	Pretag *string `json:"pretag"`
+	Tag    string  `json:"tag"`
+	Data   string  `json:"data"`
+}
+
 func (m *Machine) announce(node *Node, verb string) {
-	m.ledger.Emit("mesh/node/"+node.Name+"/"+verb, core.JSON(struct {
+	tag := "mesh/node/" + node.Name + "/" + verb
+	var start *saltStart
+	if verb == "start" {
+		start = &saltStart{Cmd: "_minion_event", Tag: tag, Data: "Minion " + node.Name + " started at " + node.Since.Format(time.ANSIC)}
+	}
+	m.ledger.Emit(tag, core.JSON(struct {
 		ID string `json:"id"` // the name, as Salt has it
 		*Node
-	}{node.Name, node}))
+		*saltStart
+	}{node.Name, node, start}))
 	m.ledger.Touch(Topic(node.Name))
 	for _, changed := range m.watchers {
 		changed(node.Name)
@@ -245,6 +235,9 @@ func Covers(marks []Mark, report Mark) bool {
 	return slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Boot == report.Boot && mark.Seq >= report.Seq })
 }
 
+// ErrNoJobs is the refusal of a target that matches only servers which run nothing.
+var ErrNoJobs = core.Refuse(core.NotFound, "matches no node that runs jobs")
+
 // Resolve lists, sorted, the nodes that run jobs and fit the target, whether or not they are linked now.
 func (m *Machine) Resolve(target string) ([]string, error) {
 	fits, err := match.ParseTarget(target)
@@ -254,7 +247,7 @@ func (m *Machine) Resolve(target string) ([]string, error) {
 	var names, refusing []string
 	for name, node := range m.nodes.Unordered() {
 		switch {
-		case node.State == Pending || !fits(node.subject()):
+		case node.State == Pending || !fits(node.Subject()):
 		case node.RunsJobs:
 			names = append(names, name)
 		default:
@@ -266,7 +259,7 @@ func (m *Machine) Resolve(target string) ([]string, error) {
 		slices.Sort(names)
 		return names, nil
 	case len(refusing) > 0:
-		return nil, core.Refuse(core.NotFound, "target %q matches no node that runs jobs: server %s was started without --allow-jobs", target, slices.Min(refusing))
+		return nil, fmt.Errorf("target %q %w: server %s was started without --allow-jobs", target, ErrNoJobs, slices.Min(refusing))
 	}
 	return nil, core.Refuse(core.NotFound, "target %q matches no node", target)
 }

@@ -24,9 +24,10 @@ const (
 // decoder fills resources from YAML nodes. It exists for what the library's own decoding lacks: the nearest right
 // key, a limit on expansion, and payloads that keep their numbers as written.
 type decoder struct {
-	file   string
-	budget int
-	fields map[reflect.Type]map[string][]int
+	file     string
+	defaults Defaults
+	budget   int
+	fields   map[reflect.Type]map[string][]int
 }
 
 func (d *decoder) at(node *yaml.Node, err error) error {

@@ -25,11 +25,14 @@ type Document struct {
 }
 
 // Parse reads and checks every resource in the files. The error names file, line and cause of each problem.
-func Parse(files []File) ([]Document, error) {
+func Parse(files []File) ([]Document, error) { return ParseWith(files, Defaults{}) }
+
+// ParseWith is Parse with defaults for rulebooks and beacons.
+func ParseWith(files []File, defaults Defaults) ([]Document, error) {
 	var documents []Document
 	var failures []error
 	positions := map[string]string{}
-	reader := decoder{budget: maxValues}
+	reader := decoder{budget: maxValues, defaults: defaults}
 	for _, file := range files {
 		reader.file = file.Name
 		parsed, err := reader.documents(file.Content)
@@ -49,7 +52,7 @@ func Parse(files []File) ([]Document, error) {
 	if len(documents) == 0 {
 		return nil, errors.New("no resources found: a resource starts with kind and name")
 	}
-	return documents, nil
+	return documents, defaults.checkUsed(documents)
 }
 
 // documents stops at the file's first faulty document.
@@ -95,7 +98,9 @@ func (d *decoder) syntaxError(err *yaml.LoadError) error {
 
 func (d *decoder) resource(node *yaml.Node) (Resource, error) {
 	_, kindNode := child(node, "kind")
-	if kindNode == nil {
+	if kindNode == nil && isRuleset(node) {
+		kindNode = &yaml.Node{Value: string(KindRulebook)}
+	} else if kindNode == nil {
 		return Resource{}, d.at(node, fmt.Errorf("kind is missing: a resource is a map with a kind, one of %v", Kinds))
 	}
 	kind, err := ParseKind(kindNode.Value)
@@ -104,10 +109,17 @@ func (d *decoder) resource(node *yaml.Node) (Resource, error) {
 	}
 	resource := newResource(kind)
 	body := resource.body()
+	var vars Vars
+	if kind == KindRulebook {
+		if node, vars, err = d.ruleset(node); err != nil {
+			return Resource{}, err
+		}
+	}
 	if err := d.decode(node, reflect.ValueOf(body).Elem(), "resource", 0); err != nil {
 		return Resource{}, err
 	}
 	body.header().Kind = kind
+	d.defaults.complete(resource, vars)
 	var found problems
 	found.add(CheckName("name", body.header().Name), "name")
 	body.check(&found)

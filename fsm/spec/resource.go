@@ -23,6 +23,8 @@ type Resource struct {
 	Schedule     *Schedule     `cbor:",omitempty"`
 	Subscription *Subscription `cbor:",omitempty"`
 	Validation   *Validation   `cbor:",omitempty"`
+	Beacon       *Beacon       `cbor:",omitempty"`
+	Rulebook     *Rulebook     `cbor:",omitempty"`
 }
 
 // Kind is the type of a resource.

@@ -28,6 +28,8 @@ type Playbook struct {
 	spec.PlaybookOptions
 	// Text, if given, is the playbook itself, and the call's argument only its name.
 	Text string
+	// SHA256, if given, is what the file must hash to.
+	SHA256 string `cbor:",omitempty"`
 	// Inventory is a file for Ansible. Without one the playbook runs against the node itself.
 	Inventory json.RawMessage
 	Limit     string

@@ -77,7 +77,9 @@ func (m *Machine) index(t *Task) {
 // Create hands a task to its node, and returns its id.
 func (m *Machine) Create(t Task, startWithin time.Duration) string {
 	t.ID = fmt.Sprintf("%d-%d", m.ledger.Head().Epoch, m.ledger.Next("task", 0))
-	t.Attempt = cmp.Or(t.Attempt, 1)
+	if t.Attempt = cmp.Or(t.Attempt, 1); t.Work.Call != nil || t.Work.Chore != nil {
+		t.Chain = m.ledger.Origin.Chain
+	}
 	t.StartBy = m.ledger.Now().Add(cmp.Or(startWithin, DefaultStartWithin))
 	m.index(&t)
 	m.save(&t)
@@ -104,6 +106,7 @@ func (m *Machine) Take(node string, report Report) {
 	if t == nil || t.Node != node {
 		return
 	}
+	defer m.ledger.Follow(t.Chain)()
 	if !t.Settled {
 		m.progress(t, report)
 	}
@@ -192,6 +195,7 @@ func (m *Machine) settle(t *Task, result Result) {
 		m.end(t, result)
 		return
 	}
+	defer m.ledger.Follow(t.Chain)()
 	t.Canceled, t.Settled, t.Work = true, true, Work{}
 	m.save(t)
 	m.overdue.Clear(t.ID)
@@ -199,6 +203,7 @@ func (m *Machine) settle(t *Task, result Result) {
 }
 
 func (m *Machine) end(t *Task, result Result) {
+	defer m.ledger.Follow(t.Chain)()
 	m.tasks.Delete(t.ID)
 	if delete(m.byNode[t.Node], t.ID); len(m.byNode[t.Node]) == 0 {
 		delete(m.byNode, t.Node)

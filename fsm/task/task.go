@@ -4,9 +4,11 @@ package task
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 )
 
@@ -21,6 +23,8 @@ type Task struct {
 	Owner   Owner
 	Work    Work
 	StartBy time.Time
+	// Chain is what the task follows from. Work for the address queue follows from no one event.
+	Chain   core.Chain    `cbor:",omitzero"`
 	Timeout time.Duration // counted from the start; zero for none
 
 	Started    time.Time
@@ -42,9 +46,12 @@ type Work struct {
 	Probe *Probe `cbor:",omitempty"`
 }
 
+// harmless lists the functions that change nothing on their node. For event.send the mesh writes the event.
+var harmless = []string{spec.FunctionPing, spec.FunctionGrains, spec.FunctionSend}
+
 // Repeatable reports whether doing the work twice is the same as doing it once, so that it needs no journal.
 func (w Work) Repeatable() bool {
-	return w.Probe != nil || (w.Call != nil && w.Call.Function == spec.FunctionPing)
+	return w.Probe != nil || (w.Call != nil && slices.Contains(harmless, w.Call.Function))
 }
 
 // Report is news of a task from its node. Any report shows that the task has started.

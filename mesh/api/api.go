@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -42,6 +43,8 @@ type Host interface {
 	Seal(json.RawMessage) json.RawMessage
 	// Admit hands an enrolled node its credentials.
 	Admit(who roster.Identity, key crypto.PublicKey) (schema.Admission, error)
+	// Rehearse says what rulebooks would have done with the events after a number, up to a limit.
+	Rehearse(ctx context.Context, books []reaction.Book, after uint64, limit int) (schema.Rehearsal, error)
 	// RelayedBy names the agent through which a request came, if any.
 	RelayedBy(context.Context) string
 }
@@ -72,6 +75,8 @@ func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
 	s.secretRoutes()
 	s.triggerRoutes()
 	s.addressRoutes()
+	s.ruleRoutes()
+	s.saltRoutes()
 	return s.mux
 }
 

@@ -59,7 +59,10 @@ func (s *server) admit(w http.ResponseWriter, request *http.Request, needs acces
 
 func (c *call) secret() (string, error) {
 	scheme, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
+	if !strings.EqualFold(scheme, "Bearer") {
+		secret = c.saltSecret()
+	}
+	if secret == "" {
 		return "", core.Refuse(core.Unauthenticated, "a token is needed: send the header Authorization: Bearer TOKEN")
 	}
 	return strings.TrimSpace(secret), nil

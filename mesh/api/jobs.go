@@ -6,8 +6,11 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/job"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -21,12 +24,28 @@ type byID struct {
 func (s *server) jobRoutes() {
 	handle(s, route{"startJob", "POST /api/v1/jobs", "Run a function on the nodes of a target", access.Administer},
 		func(c *call, in *withBody[job.Request]) (schema.Job, error) {
-			started, err := submit(c, fsm.StartJob, in.Body)
+			started, err := c.startJob(in.Body)
 			return schema.Job{Job: started, Results: map[string]task.Result{}}, err
 		})
 	handle(s, route{"listJobs", "GET /api/v1/jobs", "List the jobs, newest first", access.Read}, (*call).listJobs)
 	handle(s, route{"getJob", "GET /api/v1/jobs/{id}", "Read a job and its results", access.Read}, (*call).getJob)
 	handle(s, route{"killJob", "POST /api/v1/jobs/{id}/kill", "Stop a job", access.Administer}, (*call).killJob)
+}
+
+// startJob keeps the secrets of event.send out of the job's arguments, which every reader sees.
+func (c *call) startJob(request job.Request) (job.Job, error) {
+	if request.Function != spec.FunctionSend || len(request.Args) < 2 {
+		return submit(c, fsm.StartJob, request)
+	}
+	data, err := spec.EventData(request.Args[1:])
+	if err == nil {
+		data, err = conceal.Seal(data, c.host.Seal)
+	}
+	if err != nil {
+		return job.Job{}, invalid(err)
+	}
+	request.Args = []string{request.Args[0], string(secret.Masked(data))}
+	return submit(c, fsm.SendFrom, fsm.Sending{Request: request, Sealed: data})
 }
 
 func (c *call) findJob(jid string) (job.Job, error) {

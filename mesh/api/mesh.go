@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/trust"
@@ -31,6 +33,10 @@ func (s *server) meshRoutes() {
 		})
 	handle(s, route{"removeNode", "DELETE /api/v1/nodes/{name}", "Lock a node out and free its name", access.Administer},
 		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.RemoveNode, in.Name) })
+	handle(s, route{"acceptNode", "POST /api/v1/nodes/{name}/accept", "Let a waiting node in, or vouch for a node's name", access.Administer},
+		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.AcceptNode, in.Name) })
+	handle(s, route{"rejectNode", "POST /api/v1/nodes/{name}/reject", "Turn a waiting node away", access.Administer},
+		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.RejectNode, in.Name) })
 	handle(s, route{"labelNode", "POST /api/v1/nodes/{name}/labels", "Set and remove labels", access.Administer},
 		func(c *call, in *struct {
 			Name string `path:"name"`
@@ -87,19 +93,37 @@ func (c *call) join(in *withBody[schema.JoinRequest]) (schema.Admission, error) 
 	if err != nil {
 		return schema.Admission{}, invalid(err)
 	}
+	// A waiting node asks again and again, which must not fill the log. It is given no key until it is accepted.
+	standing := func() error {
+		return live(c, func(s *fsm.State) error {
+			_, err := s.Nodes.Authenticate(who)
+			return err
+		})
+	}
+	if err := standing(); core.Refused(err, core.Unavailable) {
+		return schema.Admission{}, err
+	}
 	if _, err := submit(c, fsm.Enrol, fsm.Enrolment{Who: who, From: c.request.RemoteAddr, Token: c.token.Hash}); err != nil {
+		return schema.Admission{}, err
+	}
+	if err := cmp.Or(c.cluster.Sync(c.ctx()), standing()); err != nil {
 		return schema.Admission{}, err
 	}
 	return c.host.Admit(who, key)
 }
 
 func (c *call) createToken(in *withBody[access.Grant]) (schema.NewToken, error) {
+	return c.mint(fsm.CreateToken, fsm.Minting{Grant: in.Body})
+}
+
+func (c *call) mint(op fsm.Op[fsm.Minting, fsm.Minted], minting fsm.Minting) (schema.NewToken, error) {
 	// The log holds the nonce, and neither of the other parts, so the secret cannot be derived from it.
-	caller, _ := c.secret() // admit has checked it
+	caller, _ := c.secret() // it has been checked
 	secret := func(nonce string) string {
 		return c.host.DeriveToken(nonce + "\x00" + caller + "\x00" + c.request.Header.Get(schema.HeaderKey))
 	}
-	nonce := rand.Text()
-	minted, err := submit(c, fsm.CreateToken, fsm.Minting{Grant: in.Body, Hash: access.HashSecret(secret(nonce)), Nonce: nonce})
+	minting.Nonce = rand.Text()
+	minting.Hash = access.HashSecret(secret(minting.Nonce))
+	minted, err := submit(c, op, minting)
 	return schema.NewToken{Token: minted.Token, Secret: secret(minted.Nonce)}, err
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
@@ -19,8 +21,17 @@ import (
 )
 
 func (c *call) publish() error {
+	return c.publishAll(c.body, func(seq uint64) error {
+		c.w.Header().Set("Content-Type", "application/json")
+		_, _ = c.w.Write(append(strconv.AppendUint([]byte(`{"seq":`), seq, 10), "}\n"...)) // the client may have gone
+		return nil
+	})
+}
+
+func (c *call) publishAll(events []byte, stored func(seq uint64) error) error {
 	reader := eventReaders.Get().(*eventReader)
-	blocks, err := reader.read(c.body, c.token)
+	reader.host = c.host
+	blocks, err := reader.read(events, c.token)
 	eventReaders.Put(reader)
 	if err != nil {
 		return invalid(err)
@@ -29,9 +40,7 @@ func (c *call) publish() error {
 	if err != nil {
 		return err
 	}
-	c.w.Header().Set("Content-Type", "application/json")
-	_, _ = c.w.Write(append(strconv.AppendUint([]byte(`{"seq":`), seq, 10), "}\n"...)) // the client may have gone
-	return nil
+	return stored(seq)
 }
 
 var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
@@ -40,6 +49,7 @@ var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
 type eventReader struct {
 	decoder jsontext.Decoder
 	packer  event.Packer
+	host    Host
 
 	allowed               func(tag string) error
 	tag                   string // the last one, which was allowed
@@ -162,6 +172,14 @@ func (r *eventReader) add(data jsontext.Value) error {
 	if len(data) > event.MaxData {
 		return core.Refuse(core.TooLarge, "data takes %d bytes, and the limit is 1 MiB", len(data))
 	}
-	r.packer.Add(r.tag, r.id, data)
-	return nil
+	if !conceal.Suspect(data) {
+		r.packer.Add(r.tag, r.id, data)
+		return nil
+	}
+	sealed, err := conceal.Seal(json.RawMessage(data), r.host.Seal)
+	if err == nil {
+		shown, sealed := conceal.ForBus(sealed)
+		r.packer.AddSealed(r.tag, r.id, shown, sealed)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -23,6 +24,14 @@ type resourceRef struct {
 	Name string `path:"name"`
 }
 
+// name also finds a rulebook by the name in its file.
+func (r *resourceRef) name(kind spec.Kind) string {
+	if kind == spec.KindRulebook {
+		return spec.Slug(r.Name)
+	}
+	return r.Name
+}
+
 func (s *server) resourceRoutes() {
 	handle(s, route{"apply", "POST /api/v1/apply", "Store the resources in YAML files, all or nothing", access.Administer}, (*call).apply)
 	handle(s, route{"listResources", "GET /api/v1/resources/{kind}", "List the resources of a kind", access.Read}, (*call).listResources)
@@ -31,7 +40,7 @@ func (s *server) resourceRoutes() {
 }
 
 func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
-	documents, err := spec.Parse(in.Body.Files)
+	documents, err := spec.ParseWith(in.Body.Files, in.Body.Defaults)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -41,7 +50,10 @@ func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
 	if err := c.cluster.Sync(c.ctx()); err != nil {
 		return nil, err
 	}
-	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) { return s.Catalog.Plan(documents) })
+	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) {
+		changes, err := s.Catalog.Plan(documents)
+		return changes, cmp.Or(err, s.Watches.Check(documents))
+	})
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -82,7 +94,7 @@ func (c *call) getResource(in *resourceRef) (json.RawMessage, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	resource, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(kind, in.Name) })
+	resource, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(kind, in.name(kind)) })
 	if err != nil {
 		return nil, err
 	}
@@ -94,5 +106,5 @@ func (c *call) deleteResource(in *resourceRef) (catalog.Change, error) {
 	if err != nil {
 		return catalog.Change{}, invalid(err)
 	}
-	return submit(c, fsm.DeleteResource, spec.Header{Kind: kind, Name: in.Name})
+	return submit(c, fsm.DeleteResource, spec.Header{Kind: kind, Name: in.name(kind)})
 }

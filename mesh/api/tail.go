@@ -70,6 +70,7 @@ type stream struct {
 	next     uint64
 	follow   bool
 	lines    bool // NDJSON rather than server-sent events
+	salt     bool // salt-api's events rather than ours
 	progress bool
 	out      []byte
 	lastSent time.Time
@@ -80,13 +81,17 @@ func (c *call) tail() error {
 	if err != nil {
 		return err
 	}
+	return s.serve("no-store")
+}
+
+func (s *stream) serve(caching string) error {
 	mediaType := "text/event-stream"
 	if s.lines {
 		mediaType = schema.NDJSON
 	}
-	c.w.Header().Set("Content-Type", mediaType)
-	c.w.Header().Set("Cache-Control", "no-store")
-	c.setSeq(s.next - 1)
+	s.w.Header().Set("Content-Type", mediaType)
+	s.w.Header().Set("Cache-Control", caching)
+	s.setSeq(s.next - 1)
 	if err := s.run(); err != nil {
 		// An unfinished body tells the client to ask again, and it then hears why.
 		panic(http.ErrAbortHandler)
@@ -206,6 +211,10 @@ func (s *stream) catchUp() error {
 }
 
 func (s *stream) emit(seq uint64, line []byte) {
+	if s.salt {
+		s.out = appendSalt(s.out, line)
+		return
+	}
 	if s.lines {
 		s.out = append(append(s.out, line...), '\n')
 		return
@@ -216,6 +225,7 @@ func (s *stream) emit(seq uint64, line []byte) {
 
 func (s *stream) markPosition() {
 	switch {
+	case s.salt: // its listeners expect nothing between events
 	case !s.lines:
 		s.out = append(s.out, ": idle\n\n"...)
 	case s.progress:

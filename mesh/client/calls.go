@@ -61,6 +61,16 @@ func (c *Client) RemoveNode(ctx context.Context, name string) (roster.Node, erro
 	return call[roster.Node](ctx, c, remove(route("nodes", name)))
 }
 
+// AcceptNode lets a waiting node in, or vouches for a member's name.
+func (c *Client) AcceptNode(ctx context.Context, name string) (roster.Node, error) {
+	return call[roster.Node](ctx, c, action(route("nodes", name, "accept"), nil))
+}
+
+// RejectNode turns a waiting node away.
+func (c *Client) RejectNode(ctx context.Context, name string) (roster.Node, error) {
+	return call[roster.Node](ctx, c, action(route("nodes", name, "reject"), nil))
+}
+
 // LabelNode changes a node's labels.
 func (c *Client) LabelNode(ctx context.Context, name string, change roster.Relabel) (roster.Node, error) {
 	return call[roster.Node](ctx, c, post(route("nodes", name, "labels"), change))

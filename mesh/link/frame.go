@@ -15,6 +15,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
+	"opsmesh/fsm/watch"
 )
 
 // Format is the version of the link's frames.
@@ -57,11 +58,12 @@ type down struct {
 	// Beat sets how often the node is to send a frame.
 	Beat time.Duration `cbor:",omitempty"`
 	// Challenge asks for an echo at once, because another process claims to be this node.
-	Challenge string        `cbor:",omitempty"`
-	Marks     []roster.Mark `cbor:",omitempty"`
-	Assign    *assignment   `cbor:",omitempty"`
-	Cancel    []string      `cbor:",omitempty"`
-	Drop      []string      `cbor:",omitempty"`
+	Challenge string         `cbor:",omitempty"`
+	Marks     []roster.Mark  `cbor:",omitempty"`
+	Watches   *[]watch.Watch `cbor:",omitempty"`
+	Assign    *assignment    `cbor:",omitempty"`
+	Cancel    []string       `cbor:",omitempty"`
+	Drop      []string       `cbor:",omitempty"`
 }
 
 type welcome struct {

@@ -13,6 +13,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
+	"opsmesh/fsm/watch"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/store"
 	"opsmesh/mesh/trust"
@@ -34,6 +35,8 @@ type MemberConfig struct {
 	Credentials *trust.Credentials
 	Claims      roster.Claims
 	Executor    Executor
+	// Watch runs a beacon or a source until the context ends.
+	Watch func(context.Context, watch.Watch, watch.Outlet)
 	// Route lists the addresses to try, given those of the servers as last heard.
 	Route func(servers []string) []string
 	// StopTasks ends the running tasks when the node stops, rather than leaving them to its next start.
@@ -49,6 +52,7 @@ type Member struct {
 	store  *store.Store
 	outbox *outbox
 	worker *worker
+	keeper *keeper
 	zero   time.Time
 
 	leaving chan struct{}
@@ -78,6 +82,7 @@ func OpenMember(config MemberConfig) (*Member, error) {
 		slots: make(chan struct{}, maxRunning), tasks: map[string]*work{},
 	}
 	m.worker.life, m.worker.stop = context.WithCancelCause(context.Background())
+	m.keeper = newKeeper(m)
 	return m, nil
 }
 
@@ -119,7 +124,7 @@ func (m *Member) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	err := m.worker.recover()
 	leave.Go(func() {
-		<-ctx.Done()
+		m.keeper.run(ctx)
 		cause := context.Canceled
 		if m.config.StopTasks {
 			cause = task.Stop(task.Canceled)
@@ -264,8 +269,8 @@ func (m *Member) welcome(w welcome, address string) {
 	m.config.Log.Info("linked to the leader", "leader", w.Leader, "through", address)
 }
 
-func (m *Member) remember(write core.Write) {
-	if err := m.outbox.sync(write); err != nil {
+func (m *Member) remember(writes ...core.Write) {
+	if err := m.outbox.sync(writes...); err != nil {
 		m.config.Log.Warn("cannot write to the data folder", "cause", err)
 	}
 }
@@ -279,6 +284,9 @@ func (m *Member) obey(frame down) {
 		if changed {
 			m.remember(core.Write{Bucket: store.Meta, Key: serversKey, Value: core.Encode(frame.Servers)})
 		}
+	}
+	if frame.Watches != nil {
+		m.keeper.set(*frame.Watches)
 	}
 	m.outbox.confirm(frame.Marks)
 	for _, id := range frame.Drop {

@@ -18,6 +18,7 @@ const (
 	outboxBucket  core.Bucket = "outbox"
 
 	batchBytes = 1 << 20
+	maxOutbox  = 64 << 20
 )
 
 // entry is the journal's record that a task may have started.
@@ -39,6 +40,7 @@ type outbox struct {
 
 	mu      sync.Mutex
 	letters []queued
+	bytes   int
 	seq     uint64
 	// cleanup waits for the next sync: what a crash leaves of it is recognised and removed again.
 	cleanup []core.Write
@@ -55,6 +57,7 @@ func openOutbox(s *store.Store, boot string) (*outbox, error) {
 	return o, s.Each(outboxBucket, func(_ string, value []byte) error {
 		letter, err := core.Decode[fsm.Letter](value)
 		o.letters, o.seq = append(o.letters, queued{Letter: letter, size: len(value), stored: true}), letter.Mark.Seq
+		o.bytes += len(value)
 		return err
 	})
 }
@@ -84,23 +87,42 @@ func (o *outbox) sync(writes ...core.Write) error {
 
 // post queues a report. If ended is given, the report and that entry are synced together.
 func (o *outbox) post(report task.Report, ended *entry) error {
+	if ended == nil {
+		return o.add([]fsm.Letter{{Report: report}}, false)
+	}
+	return o.add([]fsm.Letter{{Report: report}}, true, journalWrite(report.Task, *ended))
+}
+
+// add queues letters. Durable ones are synced first, in one step with the writes that go along.
+func (o *outbox) add(letters []fsm.Letter, durable bool, along ...core.Write) error {
 	o.writing.Lock()
 	defer o.writing.Unlock()
-	o.seq++
-	letter := queued{Letter: fsm.Letter{Mark: roster.Mark{Boot: o.boot, Seq: o.seq}, Report: report}, stored: ended != nil}
-	encoded := core.Encode(letter.Letter)
-	letter.size = len(encoded)
-	if ended != nil {
-		writes := append(o.takeUnstored(), core.Write{Bucket: outboxBucket, Key: core.NumberKey(o.seq), Value: encoded})
-		if err := o.sync(append(writes, journalWrite(report.Task, *ended))...); err != nil {
+	added, size := make([]queued, len(letters)), 0
+	for i, letter := range letters {
+		o.seq++
+		letter.Mark = roster.Mark{Boot: o.boot, Seq: o.seq}
+		encoded := core.Encode(letter)
+		if added[i], size = (queued{Letter: letter, size: len(encoded), stored: durable}), size+len(encoded); durable {
+			along = append(along, core.Write{Bucket: outboxBucket, Key: core.NumberKey(o.seq), Value: encoded})
+		}
+	}
+	if durable {
+		if err := o.sync(append(o.takeUnstored(), along...)...); err != nil {
 			return err
 		}
 	}
 	o.mu.Lock()
-	o.letters = append(o.letters, letter)
+	o.letters, o.bytes = append(o.letters, added...), o.bytes+size
 	o.mu.Unlock()
 	replica.Nudge(o.posted)
 	return nil
+}
+
+// full holds back only events. The result of a task is always taken.
+func (o *outbox) full() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.bytes >= maxOutbox
 }
 
 func (o *outbox) takeUnstored() (writes []core.Write) {
@@ -123,6 +145,10 @@ func (o *outbox) batch(inFlight roster.Mark) (letters []fsm.Letter) {
 		if letter.Mark.Seq <= inFlight.Seq || size >= batchBytes {
 			break
 		}
+		if letter.Event != nil {
+			letter.Event = new(*letter.Event)
+			letter.Event.Waited = time.Since(letter.Event.At)
+		}
 		letters, size = append(letters, letter.Letter), size+letter.size
 	}
 	return letters
@@ -142,6 +168,9 @@ func (o *outbox) confirm(marks []roster.Mark) {
 		if roster.Covers(marks, letter.Mark) {
 			if o.letters[0].stored {
 				o.cleanup = append(o.cleanup, core.Write{Action: core.DeleteBelow, Bucket: outboxBucket, Key: core.NumberKey(letter.Mark.Seq + 1)})
+			}
+			for _, taken := range o.letters[:i+1] {
+				o.bytes -= taken.size
 			}
 			o.letters = slices.Delete(o.letters, 0, i+1)
 			replica.Nudge(o.posted)

@@ -13,6 +13,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
+	"opsmesh/fsm/watch"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
 )
@@ -39,6 +40,7 @@ type session struct {
 	told    map[string]bool // the tasks that the node knows, and whether it knows them to be canceled
 	marks   []roster.Mark
 	servers []string
+	watches watchesTold
 	brisk   atomic.Bool
 }
 
@@ -143,7 +145,7 @@ func (s *session) deliver() {
 	for {
 		select {
 		case letters := <-s.mail:
-			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: letters})) != nil {
+			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: s.vet(letters)})) != nil {
 				return
 			}
 		case <-s.ctx.Done():
@@ -161,7 +163,7 @@ func (s *session) arrive(node roster.Node) error {
 
 // dispatch tells the node of every change to its tasks.
 func (s *session) dispatch() error {
-	changes := s.hub.replica.Watch(roster.Topic(s.who.Name), roster.TopicServers)
+	changes := s.hub.replica.Watch(roster.Topic(s.who.Name), roster.TopicServers, watch.Topic)
 	defer changes.Close()
 	frames := []down{{Welcome: &welcome{Leader: s.hub.credentials.Who.Name, Epoch: s.hub.replica.Head().Epoch}}}
 	for ; ; frames = nil {
@@ -223,7 +225,8 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 		}
 		s.told[t.ID] = t.Canceled
 	}
-	if len(news.Marks)+len(news.Servers)+len(news.Drop)+len(news.Cancel) > 0 {
+	news.Watches = s.watches.news(state.Watches, node)
+	if len(news.Marks)+len(news.Servers)+len(news.Drop)+len(news.Cancel) > 0 || news.Watches != nil {
 		frames = append(frames, news)
 	}
 	slices.SortFunc(fresh, task.ByAge)

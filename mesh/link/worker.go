@@ -42,6 +42,8 @@ type worker struct {
 
 	mu    sync.Mutex
 	tasks map[string]*work
+	// worked is when a task that could change the machine last ended.
+	worked time.Time
 }
 
 type work struct {
@@ -159,7 +161,23 @@ func (w *worker) finish(id string, result task.Result, ended *entry) {
 		w.fail(fmt.Errorf("cannot keep the result of a task: %w", err))
 		return
 	}
-	w.mark(id, func(t *work) { t.ended = true })
+	w.mark(id, func(t *work) {
+		if t.ended = true; t.journaled {
+			w.worked = time.Now()
+		}
+	})
+}
+
+// busy allows a moment for the news of what a task has changed.
+func (w *worker) busy() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, t := range w.tasks {
+		if t.journaled && !t.ended {
+			return true
+		}
+	}
+	return time.Since(w.worked) < time.Second
 }
 
 func (w *worker) cancel(id string) {

@@ -29,6 +29,8 @@ type Config struct {
 	Listen, Advertise string
 	OutboundOnly      bool
 	Labels            roster.Labels
+	// Socket is where scripts send events, if not in DataDir. Its group may use it too.
+	Socket string
 	// StopTasks ends running steps when the node stops, rather than leaving them to its next start.
 	StopTasks bool
 

@@ -109,6 +109,11 @@ func (n *Node) open(ctx context.Context) (err error) {
 	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return err
 	}
+	if config.Socket != "" {
+		if config.Socket, err = filepath.Abs(config.Socket); err != nil {
+			return err
+		}
+	}
 	config.Join = slices.Clone(config.Join)
 	for i, address := range config.Join {
 		config.Join[i] = port.WithDefault(strings.TrimSpace(address))
@@ -179,13 +184,14 @@ func (n *Node) openMember(route func(servers []string) []string) (err error) {
 	files := &project.Cache{Dir: n.path(treesFolder), Fetch: func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }}
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
-		Executor:  executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Unpack: files.Unpack}, allowed: n.claims.RunsJobs},
-		StopTasks: n.config.StopTasks, Fail: n.stop, Log: n.config.Log,
+		Executor: executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Socket: n.socketPath(), Unpack: files.Unpack}, allowed: n.claims.RunsJobs},
+		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, Fail: n.stop, Log: n.config.Log,
 	})
-	if err == nil {
-		n.onClose(n.member.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	n.onClose(n.member.Close)
+	return n.serveSocket()
 }
 
 func (n *Node) serve(handlers map[port.Route]func(context.Context, *port.Conn)) {

@@ -177,9 +177,18 @@ func (b Bus) Since(since time.Time) (seq uint64, err error) {
 const eventsAtOnce = 1024
 
 // EventsAfter returns some of the wanted events after seq, as readers see them, and the number up to which it has looked.
-func (r *Replica) EventsAfter(seq uint64, wanted func(tag string) bool) (events []event.Event, through uint64, err error) {
+func (r *Replica) EventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
+	return r.eventsAfter(seq, event.Renderer{Filter: wanted})
+}
+
+// SealedEventsAfter is EventsAfter with secret values sealed instead of masked.
+func (r *Replica) SealedEventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
+	return r.eventsAfter(seq, event.Renderer{Filter: wanted, Sealed: true})
+}
+
+func (r *Replica) eventsAfter(seq uint64, renderer event.Renderer) (events []event.Event, through uint64, err error) {
 	segments, _, err := r.Bus(false).Read(seq + 1)
-	renderer, through := event.Renderer{Filter: wanted, AuditFloor: r.Head().Audit.Seq}, seq
+	renderer.AuditFloor, through = r.Head().Audit.Seq, seq
 	for i := 0; err == nil && i < len(segments) && len(events) < eventsAtOnce; i++ {
 		var undecoded error
 		err = renderer.Render(&segments[i], seq+1, func(_ uint64, line []byte) {

@@ -68,8 +68,9 @@ type Published struct {
 
 // Apply is resources to store.
 type Apply struct {
-	Files  []spec.File `json:"files"`
-	DryRun bool        `json:"dry_run,omitempty"`
+	Files []spec.File `json:"files"`
+	spec.Defaults
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // NewToken is a token with its secret, which is shown only once.

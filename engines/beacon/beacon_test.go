@@ -1,0 +1,129 @@
+//go:build linux
+
+package beacon_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"opsmesh/engines/beacon"
+	"opsmesh/fixtures/outlet"
+	"opsmesh/fsm/spec"
+)
+
+func start(out *outlet.Outlet, b spec.Beacon) (stop func()) {
+	return out.Start(func(ctx context.Context) { beacon.Run(ctx, "web", &b, out) })
+}
+
+func shell(t *testing.T, dir, script string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", script)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func TestServiceFiresOnChangeAndRecoveryOnly(t *testing.T) {
+	dir, out := t.TempDir(), outlet.New(t)
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	shell(t, dir, `printf '#!/bin/sh\ncd %s; test -e broken && exit 1; test -e $2 && echo active && exit; echo failed; exit 3' $PWD > systemctl; chmod +x systemctl; touch db`)
+	b := spec.Beacon{Service: &spec.ServiceBeacon{Services: map[string]struct{}{"nginx": {}, "db": {}}}}
+	stop := start(out, b)
+	out.Next("nginx", `{"id": "web", "state": "alarm", "service_name": "nginx", "nginx": {"running": false}}`)
+	stop()
+	start(out, b)
+	out.Reports("")
+	shell(t, dir, "touch broken")
+	out.Reports("systemctl is-active")
+	shell(t, dir, "touch nginx; rm broken")
+	out.Next("nginx", `{"state": "recovered", "running": true}`)
+}
+
+func TestProcess(t *testing.T) {
+	dir, out, name := t.TempDir(), outlet.New(t), fmt.Sprint("nap", os.Getpid())
+	start(out, spec.Beacon{Process: &spec.ProcessBeacon{Processes: map[string]string{name: "stopped"}}})
+	out.Next(name, `{"state": "alarm", "`+name+`": "Stopped"}`)
+	shell(t, dir, "ln -s /bin/sh "+name)
+	nap := exec.CommandContext(t.Context(), filepath.Join(dir, name), "-c", "read line")
+	input, _ := nap.StdinPipe()
+	if err := nap.Start(); err != nil {
+		t.Fatal(err)
+	}
+	out.Next(name, `{"state": "recovered", "running": true}`)
+	_ = input.Close()
+	out.Next(name, `{"state": "alarm"}`) // as a zombie
+	_ = nap.Wait()
+}
+
+func TestThresholds(t *testing.T) {
+	dir := t.TempDir()
+	for subject, pair := range map[string][2]spec.Beacon{
+		dir:      {{Disk: map[string]spec.Percent{dir: 0}}, {Disk: map[string]spec.Percent{dir: 101}}},
+		"memory": {{Memory: &spec.MemoryBeacon{Percent: 0.001}}, {Memory: &spec.MemoryBeacon{Percent: 100}}},
+		"load": {
+			{Load: &spec.LoadBeacon{Averages: map[string][]spec.Number{"5m": {1e6, 1e7}}}},
+			{Load: &spec.LoadBeacon{Averages: map[string][]spec.Number{"5m": {0, 1e6}}}},
+		},
+	} {
+		out := outlet.New(t)
+		stop := start(out, pair[0])
+		out.Next(subject, `{"state": "alarm"}`)
+		out.Reports("")
+		out.Reports("")
+		stop()
+		start(out, pair[1])
+		out.Next(subject, `{"state": "recovered"}`)
+	}
+}
+
+func TestLogFollowsRotationAndRestart(t *testing.T) {
+	dir, out := t.TempDir(), outlet.New(t)
+	b := spec.Beacon{Log: &spec.LogBeacon{File: dir + "/log", Tags: map[string]spec.LogRule{"bad": {Regex: "ERROR"}}}}
+	shell(t, dir, "echo ERROR history > log")
+	stop := start(out, b)
+	out.Reports("")
+	expect := func(script string, lines ...string) {
+		t.Helper()
+		shell(t, dir, script)
+		for _, line := range lines {
+			out.Next("bad", `{"raw": "ERROR `+line+`"}`)
+		}
+	}
+	expect(`printf 'not an ERROR\nERROR 1\r\nERROR ha' >> log`, "1")
+	expect(`echo lf >> log`, "half")
+	expect(`mv log log.1; touch log; echo ERROR late >> log.1`, "late")
+	expect(`echo ERROR new >> log`, "new")
+	expect(`echo ERROR truncated and longer > log`, "truncated and longer")
+	stop()
+	expect(`echo ERROR while down >> log`)
+	start(out, b)
+	expect(`true`, "while down")
+}
+
+func TestInotify(t *testing.T) {
+	dir, out := t.TempDir(), outlet.New(t)
+	shell(t, dir, "mkdir tree; echo 1 > conf")
+	start(out, spec.Beacon{Inotify: &spec.InotifyBeacon{DisableDuringStateRun: true, Files: map[string]spec.WatchedPath{
+		dir + "/conf":       {Mask: []string{"modify", "delete"}},
+		dir + "/tree":       {Mask: []string{"create"}, Recurse: true, Exclude: []string{"*.swp"}},
+		dir + "/later/file": {Mask: []string{"attrib"}},
+	}}})
+	out.Reports("cannot watch " + dir + "/later/file")
+	expect := func(script, root, path, change string) {
+		t.Helper()
+		shell(t, dir, script)
+		out.Next(dir+root, fmt.Sprintf(`{"path": %q, "change": %q}`, dir+path, change))
+	}
+	expect("echo 2 > other; mv other conf", "/conf", "/conf", "IN_MODIFY")
+	expect("echo 3 >> conf", "/conf", "/conf", "IN_MODIFY")
+	expect("rm conf", "/conf", "/conf", "IN_DELETE")
+	expect("touch tree/x.swp; mkdir tree/a", "/tree", "/tree/a", "IN_CREATE")
+	expect("mkdir later; touch later/file tree/a/b", "/tree", "/tree/a/b", "IN_CREATE")
+	out.Reports("")
+	expect("chmod 600 later/file", "/later/file", "/later/file", "IN_ATTRIB")
+}

@@ -1,0 +1,198 @@
+package beacon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/watch"
+)
+
+// coalesceFor makes one event of the many writes with which a program saves a file.
+const coalesceFor = 100 * time.Millisecond
+
+var changeNames = []struct {
+	op   fsnotify.Op
+	name string
+}{
+	{fsnotify.Create, "create"}, {fsnotify.Write, "modify"}, {fsnotify.Chmod, "attrib"},
+	{fsnotify.Rename, "moved_from"}, {fsnotify.Remove, "delete"},
+}
+
+// root is one entry of a beacon's files.
+type root struct {
+	spec.WatchedPath
+	path     string
+	real     string // with links followed
+	excluded []match.Glob
+	exists   bool
+}
+
+type fileChange struct{ root, path, name string }
+
+type fileWatcher struct {
+	*fsnotify.Watcher
+	roots   []*root
+	pending []fileChange
+	noted   map[fileChange]bool
+	missing error
+}
+
+// watchFiles reports changes until ctx ends, or until it must start over.
+func watchFiles(ctx context.Context, node string, b *spec.InotifyBeacon, out watch.Outlet) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer watcher.Close()
+	w := &fileWatcher{Watcher: watcher, noted: map[fileChange]bool{}}
+	for _, path := range slices.Sorted(maps.Keys(b.Files)) {
+		w.roots = append(w.roots, newRoot(path, b.Files[path]))
+	}
+	var flush, retry <-chan time.Time
+	for arm := true; ; {
+		if arm {
+			if arm, retry = false, nil; !w.arm() {
+				retry = time.After(briskInterval)
+			}
+			out.Health(w.missing)
+		}
+		select {
+		case e := <-w.Events:
+			arm = w.take(e, b.DisableDuringStateRun && out.Busy())
+			if flush == nil && len(w.pending) > 0 {
+				flush = time.After(coalesceFor)
+			}
+		case <-flush:
+			flush = nil
+			if err := w.flush(node, out); err != nil {
+				return err
+			}
+		case <-retry:
+			arm = true
+		case err := <-w.Errors:
+			return errors.Join(fmt.Errorf("changes may have been missed: %w", err), w.flush(node, out))
+		case <-ctx.Done():
+			return w.flush(node, out)
+		}
+	}
+}
+
+func newRoot(path string, watched spec.WatchedPath) *root {
+	r := &root{WatchedPath: watched, path: filepath.Clean(path)}
+	if r.Mask == nil {
+		r.Mask = []string{"create", "delete", "modify"}
+	}
+	for _, pattern := range r.Exclude {
+		itself, _ := match.ParseGlob(pattern) // checked at apply
+		below, _ := match.ParseGlob(strings.TrimSuffix(pattern, "/") + "/*")
+		r.excluded = append(r.excluded, itself, below)
+	}
+	return r
+}
+
+// arm watches each root through its folder, so that a file can be replaced, or made later.
+func (w *fileWatcher) arm() bool {
+	w.missing = nil
+	for _, r := range w.roots {
+		resolved, err := filepath.EvalSymlinks(r.path)
+		if r.real, r.exists = resolved, err == nil; !r.exists {
+			r.real = r.path
+		}
+		if err = w.Add(filepath.Dir(r.real)); err == nil {
+			err = w.descend(r, r.real, func(string) {})
+		}
+		if err != nil {
+			w.missing = errors.Join(w.missing, fmt.Errorf("cannot watch %s: %w", r.path, err))
+		}
+	}
+	return w.missing == nil
+}
+
+// descend watches the folders from path down, and tells found of what they already hold.
+func (w *fileWatcher) descend(r *root, path string, found func(string)) error {
+	return filepath.WalkDir(path, func(below string, entry fs.DirEntry, err error) error {
+		if err == nil && below != path {
+			found(below)
+		}
+		if err == nil && entry.IsDir() {
+			if below != r.real && (!r.Recurse || !r.covers(below)) {
+				return fs.SkipDir
+			}
+			err = w.Add(below)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+}
+
+// shown gives a path as the beacon spells it.
+func (r *root) shown(path string) string { return r.path + strings.TrimPrefix(path, r.real) }
+
+func (r *root) covers(path string) bool {
+	below, err := filepath.Rel(r.real, path)
+	if err != nil || !filepath.IsLocal(below) || (!r.Recurse && filepath.Dir(below) != ".") {
+		return false
+	}
+	return !slices.ContainsFunc(r.excluded, func(glob match.Glob) bool { return glob.Match(r.shown(path)) })
+}
+
+// take notes an event, and reports whether the watches must be set again.
+func (w *fileWatcher) take(e fsnotify.Event, muted bool) (arm bool) {
+	gone := e.Has(fsnotify.Remove) || e.Has(fsnotify.Rename)
+	for _, r := range w.roots {
+		arm = arm || (gone && e.Name == filepath.Dir(r.real))
+		if !r.covers(e.Name) {
+			continue
+		}
+		note := func(path, name string) {
+			change := fileChange{root: r.path, path: r.shown(path), name: name}
+			if !muted && slices.Contains(r.Mask, name) && r.covers(path) && !w.noted[change] {
+				w.noted[change], w.pending = true, append(w.pending, change)
+			}
+		}
+		op := e.Op
+		if e.Name == r.real && r.exists && op == fsnotify.Create {
+			op = fsnotify.Write // an editor has saved it by renaming another file over it
+		}
+		for _, change := range changeNames {
+			if op.Has(change.op) {
+				note(e.Name, change.name)
+			}
+		}
+		if e.Name == r.real {
+			r.exists = !e.Has(fsnotify.Remove)
+		}
+		if e.Has(fsnotify.Create) && w.descend(r, e.Name, func(path string) { note(path, "create") }) != nil {
+			arm = true
+		}
+	}
+	return arm
+}
+
+func (w *fileWatcher) flush(node string, out watch.Outlet) error {
+	notices := make([]watch.Notice, len(w.pending))
+	for i, change := range w.pending {
+		notices[i] = watch.Notice{Subject: change.root, Data: core.JSON(map[string]string{
+			"id": node, "path": change.path, "change": "IN_" + strings.ToUpper(change.name),
+		})}
+	}
+	clear(w.noted)
+	if w.pending = nil; len(notices) == 0 {
+		return nil
+	}
+	return out.Post(nil, notices...)
+}

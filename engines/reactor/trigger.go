@@ -1,0 +1,145 @@
+package reactor
+
+import (
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/jinja"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/watch"
+)
+
+// form is how an event's sealed values read.
+type form int
+
+const (
+	opened form = iota
+	masked
+	sealed
+)
+
+// trigger is an event, decoded when it is first needed and then shared by all rulebooks.
+type trigger struct {
+	event.Event
+	addressee string // the rulebook whose own source sent it
+	node      string
+	secret    bool
+	data      [3]any
+	open      func([]byte) json.RawMessage
+	views     map[view]map[string]any
+}
+
+type view struct {
+	hearing hearing
+	form    form
+}
+
+func newTrigger(e event.Event, keys Keys) *trigger {
+	t := &trigger{Event: e, node: originOf(e), secret: secret.Within(e.Data), open: keys.OpenValue}
+	if strings.HasPrefix(e.Tag, watch.SourcePrefix) {
+		t.addressee = segment(e.Tag, 2)
+	} else if strings.HasPrefix(e.Tag, watch.MetadataPrefix) {
+		t.addressee = watch.Addressee(e.Data)
+	}
+	return t
+}
+
+func segment(tag string, i int) string {
+	if parts := strings.SplitN(tag, "/", i+2); i < len(parts) {
+		return parts[i]
+	}
+	return ""
+}
+
+// originOf names the node that sent an event, or that an event of the mesh is about. It never reads the data.
+func originOf(e event.Event) string {
+	if node, sent := strings.CutPrefix(e.Source, event.NodeSource); sent {
+		return node
+	}
+	if !strings.HasPrefix(e.Tag, "mesh/") {
+		return ""
+	}
+	switch segment(e.Tag, 1) {
+	case "node", "watch":
+		return segment(e.Tag, 2)
+	case "job", "source":
+		return segment(e.Tag, 4)
+	}
+	return ""
+}
+
+func (t *trigger) decoded(f form) any {
+	if t.data[f] == nil {
+		raw := t.Data
+		switch f {
+		case opened:
+			raw = secret.Rewrite(raw, t.open)
+		case masked:
+			raw = secret.Masked(raw)
+		}
+		t.data[f], _ = jinja.Decode(raw) // the bus holds only valid JSON
+	}
+	return t.data[f]
+}
+
+// seenAs gives the event as rules read it.
+func (t *trigger) seenAs(h hearing, f form) map[string]any {
+	if h.trusted = false; !t.secret {
+		f = sealed
+	}
+	if fields := t.views[view{h, f}]; fields != nil {
+		return fields
+	}
+	when := t.Time.Format(time.RFC3339Nano)
+	fields, meta := map[string]any{}, map[string]any{"source": map[string]any{"name": h.Source, "type": h.Plugin}}
+	if h.Own {
+		own, _ := t.decoded(f).(map[string]any)
+		ownMeta, _ := own["meta"].(map[string]any)
+		maps.Copy(fields, own)
+		maps.Copy(meta, ownMeta)
+	} else {
+		fields = map[string]any{
+			"seq": number(t.Seq), "id": t.ID, "time": when, "tag": t.Tag, "source": t.Source,
+			"cause": number(t.Cause), "depth": number(t.Depth), "data": t.decoded(f),
+		}
+	}
+	meta["uuid"], meta["received_at"], fields["meta"] = t.ID, when, meta
+	if delete(meta, "node"); t.node != "" {
+		meta["node"] = t.node
+	}
+	if t.views == nil {
+		t.views = map[view]map[string]any{}
+	}
+	t.views[view{h, f}] = fields
+	return fields
+}
+
+func number(n uint64) json.Number { return json.Number(strconv.FormatUint(n, 10)) }
+
+// happened allows for the time that the event waited on its node.
+func (t *trigger) happened() time.Time {
+	return t.Time.Add(-time.Duration(t.Waited) * time.Second)
+}
+
+// hit is an event that has met one of a rule's conditions.
+type hit struct {
+	Event   event.Event
+	Hearing hearing
+	Name    string // under events
+
+	trigger *trigger
+}
+
+func (m hit) seen(f form) map[string]any { return m.trigger.seenAs(m.Hearing, f) }
+
+// scope is the node whose sources the event is from. Each node has its own throttles, as if it ran the rulebook.
+func (m hit) scope() string {
+	if m.Hearing.Own {
+		return m.trigger.node
+	}
+	return ""
+}

@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net"
+	"runtime"
+	"strings"
+
+	"github.com/shirou/gopsutil/v4/host"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+func returned(value json.RawMessage) task.Result {
+	return task.Result{Success: true, Return: value, Ending: task.Returned}
+}
+
+// scriptWithArguments is cmd.script: a script's text, and then arguments that no shell reads.
+func scriptWithArguments(dir string, call task.Call) (launch, error) {
+	argv, err := command(dir, call.Args[:1])
+	return launch{argv: append(argv, call.Args[1:]...)}, err
+}
+
+var serviceQuestions = map[string]string{"status": "is-active", "enabled": "is-enabled"}
+
+func systemctl(_ string, call task.Call) (launch, error) {
+	verb := strings.TrimPrefix(call.Function, spec.ServicePrefix)
+	if question, asks := serviceQuestions[verb]; asks {
+		verb = question
+	}
+	return launch{argv: []string{"systemctl", verb, call.Args[0]}}, needProgram("systemctl")
+}
+
+// serviceResult returns true or false, as Salt does. A question that is answered with no has not failed.
+func serviceResult(function string, result task.Result) task.Result {
+	var printed string
+	_ = json.Unmarshal(result.Return, &printed) // a process returns text
+	// A unit's state is one word, and a complaint of systemctl's own is several.
+	_, asks := serviceQuestions[strings.TrimPrefix(function, spec.ServicePrefix)]
+	if result.Success || (asks && result.Ending == task.Returned && len(strings.Fields(printed)) == 1) {
+		return returned(core.JSON(result.Success))
+	}
+	return result
+}
+
+// grains gives the facts that the machine knows of itself without asking the network, and the labels over them.
+func (r Runner) grains(ctx context.Context, call task.Call) task.Result {
+	facts := map[string]any{"kernel": runtime.GOOS, "num_cpus": runtime.NumCPU()}
+	if info, _ := host.InfoWithContext(ctx); info != nil { // what it cannot tell stays out
+		maps.Copy(facts, map[string]any{
+			"host": info.Hostname, "os": info.Platform, "os_family": info.PlatformFamily, "osrelease": info.PlatformVersion,
+			"kernelrelease": info.KernelVersion, "cpuarch": info.KernelArch,
+		})
+	}
+	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
+		facts["mem_total"] = memory.Total >> 20
+	}
+	ipv4, ipv6 := []string{}, []string{}
+	addresses, _ := net.InterfaceAddrs() // then none is known
+	for _, address := range addresses {
+		if subnet, ok := address.(*net.IPNet); ok && subnet.IP.To4() != nil {
+			ipv4 = append(ipv4, subnet.IP.String())
+		} else if ok {
+			ipv6 = append(ipv6, subnet.IP.String())
+		}
+	}
+	facts["ipv4"], facts["ipv6"] = ipv4, ipv6
+	_ = json.Unmarshal(call.Vars["labels"], &facts) // the mesh has written them
+	facts["id"], facts["labels"] = r.Node, call.Vars["labels"]
+	return returned(core.JSON(facts))
+}

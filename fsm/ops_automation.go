@@ -1,0 +1,52 @@
+package fsm
+
+import (
+	"cmp"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/reaction"
+	"opsmesh/fsm/watch"
+)
+
+// React commits the reactor's decisions with its place on the bus, and answers with the cursor's new version.
+var React = define("rule.react", func(s *State, batch reaction.Batch) (uint64, error) { return s.Reactions.Take(batch) })
+
+// NodeEvent is an event from a node: a watch's notice, or else a script's own, with the tag as its subject.
+type NodeEvent struct {
+	watch.Notice
+	Watch string `cbor:",omitempty"`
+	ID    string `cbor:",omitempty"`
+	// Task is the one whose script sent the event, and whose cause it shares.
+	Task string `cbor:",omitempty"`
+	// At is by the node's clock, so only the node turns it into Waited, as it sends the letter.
+	At     time.Time
+	Waited time.Duration `cbor:",omitempty"`
+	// Fault is set by the leader, which checks and seals the data.
+	Fault string `cbor:",omitempty"`
+}
+
+// Health is a watch's trouble on a node, or with no trouble its recovery.
+type Health struct{ Watch, Trouble string }
+
+func (s *State) takeEvent(node string, e *NodeEvent) {
+	if t := s.Tasks.Get(e.Task); t != nil && t.Node == node {
+		s.Ledger.Origin.Chain = t.Chain
+	}
+	s.Ledger.Origin.Waited = e.Waited
+	var err error
+	switch {
+	case e.Fault != "":
+		err = core.Refuse(core.Invalid, "%s", e.Fault)
+	case e.Watch != "":
+		err = s.Watches.Take(node, e.Watch, e.Notice)
+	default:
+		if err = cmp.Or(event.CheckTag(e.Subject), event.CheckID(e.ID)); err == nil {
+			s.Ledger.EmitOnce(event.NodeSource+node, e.ID, e.Subject, e.Data)
+		}
+	}
+	if s.Ledger.Origin = (core.Origin{}); err != nil {
+		s.Ledger.Emit("mesh/watch/"+node+"/dropped", core.JSON(map[string]string{"id": node, "error": err.Error()}))
+	}
+}

@@ -1,0 +1,192 @@
+package reaction
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/cursor"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/watch"
+	"opsmesh/fsm/workflow"
+)
+
+// Topic is touched when a rulebook changes.
+const Topic core.Topic = "rulebooks"
+
+// Cursor is the name of the place from which all rulebooks read.
+const Cursor = "reactor"
+
+// Peers are the machines that reactions work with.
+type Peers struct {
+	Catalog   *catalog.Machine
+	Cursors   *cursor.Machine
+	Watches   *watch.Machine
+	Jobs      *job.Machine
+	Runs      *workflow.Machine
+	Addresses *ipqueue.Machine
+}
+
+// Book is a rulebook, which hears the events after Since.
+type Book struct {
+	*spec.Rulebook
+	Since uint64
+}
+
+// Tally is what one rule has done.
+type Tally struct {
+	Fired     uint64    `json:"fired"`
+	LastFired time.Time `json:"last_fired,omitzero"`
+	LastCause uint64    `json:"last_cause,omitempty" doc:"The seq of the event that last fired it."`
+	Problems  uint64    `json:"problems" doc:"How often it failed, looped, or was too late or refused."`
+	Problem   string    `json:"last_problem,omitempty"`
+}
+
+// Machine holds the reactor's memory, and the reactions that have not ended.
+type Machine struct {
+	ledger *core.Ledger
+	peers  Peers
+
+	since   *core.Table[uint64] // by rulebook
+	memory  *core.Table[[]byte]
+	tallies *core.Table[Tally] // by rulebook and rule
+	live    *core.Table[live]
+
+	lanes    map[string]*lane
+	awaiting map[string]*live // by the id of a job or a run
+	resume   core.Alarm
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger, peers Peers) *Machine {
+	m := &Machine{
+		ledger: ledger, peers: peers, lanes: map[string]*lane{}, awaiting: map[string]*live{},
+		since:   core.NewTable[uint64](ledger, "rulebooks"),
+		memory:  core.NewTable[[]byte](ledger, "rule-memory"),
+		tallies: core.NewTable[Tally](ledger, "rule-tallies"),
+		live:    core.NewTable[live](ledger, "reactions"),
+	}
+	m.resume = ledger.Deadlines.Alarm("reaction", func(key string) { m.proceed(m.live.Get(key)) })
+	peers.Catalog.Watch(catalog.Watcher{Changed: m.changed})
+	peers.Jobs.OnEnd, ledger.Observe = m.jobEnded, m.observe
+	ledger.OnLoad(func() {
+		for _, r := range m.live.Sorted() {
+			m.index(r)
+		}
+	})
+	return m
+}
+
+func (m *Machine) changed(old, current spec.Resource) {
+	book := cmp.Or(current.Rulebook, old.Rulebook)
+	if book == nil {
+		return
+	}
+	rules := map[string]bool{}
+	if current.Rulebook == nil {
+		m.since.Delete(book.Name)
+		dropUnder(m.memory, MemoryPrefix(book.Name), nil)
+	} else {
+		for _, rule := range book.Rules {
+			rules[rule.Name] = true
+		}
+		m.since.Put(book.Name, cmp.Or(m.since.Get(book.Name), new(m.ledger.Head().LastSeq)))
+	}
+	if old.Rulebook != nil {
+		dropUnder(m.tallies, MemoryPrefix(book.Name), rules)
+	}
+	// A new version refuses the batch of a reactor that has not seen this change.
+	if _, _ = m.peers.Cursors.Swap(m.peers.Cursors.Open(Cursor)); m.since.Len() == 0 {
+		m.peers.Cursors.Close(Cursor)
+	}
+	m.ledger.Touch(Topic)
+}
+
+func dropUnder[R any](table *core.Table[R], prefix string, except map[string]bool) {
+	for key := range table.Unordered() { // the order of deletions leaves no trace
+		if rest, under := strings.CutPrefix(key, prefix); under && !except[rest] {
+			table.Delete(key)
+		}
+	}
+}
+
+// Books lists the rulebooks by name.
+func (m *Machine) Books() (books []Book) {
+	for name, since := range m.since.Sorted() {
+		books = append(books, Book{Rulebook: m.book(name), Since: *since})
+	}
+	return books
+}
+
+func (m *Machine) book(name string) *spec.Rulebook {
+	resource, _ := m.peers.Catalog.Get(spec.KindRulebook, name) // nil once it is deleted
+	return resource.Rulebook
+}
+
+// Memory returns the throttles and partial matches.
+func (m *Machine) Memory() map[string][]byte {
+	memory := make(map[string][]byte, m.memory.Len())
+	for key, value := range m.memory.Unordered() {
+		memory[key] = *value
+	}
+	return memory
+}
+
+// Take commits a batch and the cursor's move together or not at all, and returns the cursor's new version.
+func (m *Machine) Take(batch Batch) (uint64, error) {
+	moved, err := m.peers.Cursors.Swap(cursor.Cursor{Name: Cursor, Version: batch.Version, Seq: batch.Seq})
+	if err != nil {
+		return 0, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(batch.Memory)) {
+		if m.memory.Put(key, new(batch.Memory[key])); len(batch.Memory[key]) == 0 {
+			m.memory.Delete(key)
+		}
+	}
+	for _, r := range batch.Reactions {
+		m.admit(&live{Reaction: r})
+	}
+	return moved.Version, nil
+}
+
+// Status is one rule, with its rulebook's backlog.
+type Status struct {
+	Rulebook string   `json:"rulebook"`
+	Name     string   `json:"name"`
+	Enabled  bool     `json:"enabled"`
+	Target   string   `json:"target,omitempty"`
+	Actions  []string `json:"actions"`
+	Tally
+	Lag    uint64 `json:"lag" doc:"How many events the rulebook has yet to look at."`
+	Active int    `json:"active" doc:"The rule's reactions that are running or waiting for their turn."`
+}
+
+// List describes every rule, in the order of its rulebook.
+func (m *Machine) List() []Status {
+	active := map[string]int{}
+	for _, r := range m.live.Unordered() {
+		active[r.tallyKey()]++
+	}
+	place, _ := m.peers.Cursors.Get(Cursor)
+	statuses := []Status{}
+	for _, book := range m.Books() {
+		for _, rule := range book.Rules {
+			key := MemoryPrefix(book.Name) + rule.Name
+			s := Status{
+				Rulebook: book.Name, Name: rule.Name, Enabled: rule.Active(), Target: book.Target, Active: active[key],
+				Tally: *cmp.Or(m.tallies.Get(key), &Tally{}), Lag: m.ledger.Head().LastSeq - max(place.Seq, book.Since),
+			}
+			for _, action := range rule.Steps() {
+				s.Actions = append(s.Actions, action.Types()...)
+			}
+			statuses = append(statuses, s)
+		}
+	}
+	return statuses
+}

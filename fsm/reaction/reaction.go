@@ -1,0 +1,90 @@
+// Package reaction carries out what the leader's reactor has decided: each reaction once, and in order for its node.
+package reaction
+
+import (
+	"encoding/json"
+	"time"
+
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/job"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/workflow"
+)
+
+// MaxDepth is how many reactions may follow from one another before they count as a loop.
+const MaxDepth = 8
+
+// TagPrefix starts the tags of the reports on rules.
+const TagPrefix = "mesh/rule/"
+
+// Outcome ends the tag of a report.
+type Outcome string
+
+// The outcomes. After any but the first two, nothing was done.
+const (
+	Fired   Outcome = "fired"
+	Failed  Outcome = "failed"
+	Looped  Outcome = "looped"
+	Expired Outcome = "expired"
+	Refused Outcome = "refused"
+)
+
+// Reaction is a rule's answer to an event.
+type Reaction struct {
+	Rulebook string  `json:"rulebook"`
+	Rule     string  `json:"rule"`
+	Outcome  Outcome `json:"outcome"`
+	Reason   string  `json:"reason,omitempty"`
+	// Cause and Tag are the event's, or those of the last of several.
+	Cause  uint64   `json:"cause"`
+	Tag    string   `json:"tag"`
+	Events []uint64 `json:"events,omitempty" doc:"The seq of each event, if there are several."`
+	Node   string   `json:"node,omitempty" doc:"The node that the event came from."`
+	Steps  []Step   `json:"actions,omitempty"`
+
+	Depth uint64 `json:"-" cbor:"depth"`
+	// Due is when the trigger happened.
+	Due time.Time `json:"-" cbor:"due"`
+	// Lane names the reactions of the rulebook that run one after another. With none, it starts at once.
+	Lane string `json:"-" cbor:"lane"`
+}
+
+// Step is one action, rendered. At most one of its pointers is set.
+type Step struct {
+	Action    string            `json:"action"`
+	Job       *Job              `json:"job,omitempty"`
+	Workflow  *workflow.Launch  `json:"workflow,omitempty"`
+	Template  *workflow.OneJob  `json:"template,omitempty"`
+	Event     *Event            `json:"event,omitempty"`
+	Addresses *ipqueue.Addition `json:"addresses,omitempty"`
+	// Context is the variables that tell a run of its event.
+	Context spec.Vars `json:"-" cbor:"context,omitempty"`
+}
+
+// Job is a job to start.
+type Job struct {
+	job.Request
+	Terms job.Terms `json:"-" cbor:"terms"`
+	// Local marks a job for the node that the event came from.
+	Local bool `json:"-" cbor:"local"`
+}
+
+// Event is an event to send.
+type Event struct {
+	Tag  string          `json:"tag"`
+	Data json.RawMessage `json:"data"`
+}
+
+// Batch is all that follows from the events up to one number.
+type Batch struct {
+	// Version is that of the cursor when the reactor read it, so that a batch is taken once.
+	Version   uint64
+	Seq       uint64
+	Reactions []Reaction
+	// Memory holds the throttles and partial matches that changed, by a key that starts with MemoryPrefix.
+	// An empty value is one that has ended.
+	Memory map[string][]byte
+}
+
+// MemoryPrefix starts the keys of a rulebook's memory.
+func MemoryPrefix(rulebook string) string { return rulebook + "/" }

@@ -1,0 +1,223 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// KindBeacon is the kind of a Beacon.
+const KindBeacon Kind = "Beacon"
+
+const minInterval = Duration(50 * time.Millisecond)
+
+// Beacon watches one kind of thing on the nodes of a target. The fields of each kind are Salt's.
+type Beacon struct {
+	Header
+	Target   string   `json:"target"`
+	Interval Duration `json:"interval,omitempty"`
+	Enabled  *bool    `json:"enabled,omitempty"`
+
+	Inotify *InotifyBeacon     `json:"inotify,omitempty"`
+	Service *ServiceBeacon     `json:"service,omitempty"`
+	Process *ProcessBeacon     `json:"process,omitempty"`
+	Disk    map[string]Percent `json:"disk,omitempty"` // by mount point
+	Memory  *MemoryBeacon      `json:"memory,omitempty"`
+	Load    *LoadBeacon        `json:"load,omitempty"`
+	Log     *LogBeacon         `json:"log,omitempty"`
+}
+
+// InotifyBeacon watches files and folders.
+type InotifyBeacon struct {
+	Files map[string]WatchedPath `json:"files"`
+	// DisableDuringStateRun ignores changes while a job runs on the node, so that a fix does not set the beacon off.
+	DisableDuringStateRun bool `json:"disable_during_state_run,omitempty"`
+}
+
+// WatchedPath says which changes under a path count.
+type WatchedPath struct {
+	Mask    []string `json:"mask,omitempty"`
+	Recurse bool     `json:"recurse,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// ServiceBeacon watches systemd units.
+type ServiceBeacon struct {
+	Services map[string]struct{} `json:"services"`
+}
+
+// ProcessBeacon names processes, each with the state that sets the beacon off: running or stopped.
+type ProcessBeacon struct {
+	Processes map[string]string `json:"processes"`
+}
+
+// MemoryBeacon watches the share of memory in use.
+type MemoryBeacon struct {
+	Percent Percent `json:"percent"`
+}
+
+// LoadBeacon gives the lowest and highest normal load for 1m, 5m or 15m.
+type LoadBeacon struct {
+	Averages map[string][]Number `json:"averages"`
+}
+
+// LogBeacon follows a file, and names the lines that count.
+type LogBeacon struct {
+	File string             `json:"file"`
+	Tags map[string]LogRule `json:"tags"`
+}
+
+// LogRule matches from the start of a line.
+type LogRule struct {
+	Regex string `json:"regex"`
+}
+
+// Number is a number that need not be whole, and is not negative.
+type Number float64
+
+// UnmarshalText reads a number.
+func (n *Number) UnmarshalText(text []byte) error {
+	value, err := strconv.ParseFloat(string(text), 64)
+	if usable := value >= 0 && value <= 1e9; err != nil || !usable {
+		return fmt.Errorf("%q is not a number from 0 to 1e9", text)
+	}
+	*n = Number(value)
+	return nil
+}
+
+// Percent is written as 90% or 90.
+type Percent float64
+
+// UnmarshalText reads a percentage.
+func (p *Percent) UnmarshalText(text []byte) error {
+	var value Number
+	if value.UnmarshalText([]byte(strings.TrimRight(string(text), "% "))) != nil || value > 100 {
+		return fmt.Errorf("%q is not a percentage such as 90%%", text)
+	}
+	*p = Percent(value)
+	return nil
+}
+
+// Types names the kinds of thing that the beacon watches. A valid beacon has exactly one.
+func (b *Beacon) Types() []string {
+	return present(map[string]bool{
+		"inotify": b.Inotify != nil, "service": b.Service != nil, "process": b.Process != nil, "disk": b.Disk != nil,
+		"memory": b.Memory != nil, "load": b.Load != nil, "log": b.Log != nil,
+	})
+}
+
+// present lists the names that are set, sorted.
+func present(set map[string]bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool { return !set[name] })
+}
+
+func (b *Beacon) check(p *problems) {
+	if b.Target == "" {
+		p.add(errors.New("target is missing: it names the nodes on which the beacon runs"))
+	}
+	p.add(checkTarget(b.Target), "target")
+	if b.Interval != 0 && b.Interval < minInterval {
+		p.add(fmt.Errorf("interval is shorter than %s", minInterval), "interval")
+	}
+	switch {
+	case len(b.Types()) != 1:
+		p.add(errors.New("give exactly one of inotify, service, process, disk, memory, load and log"))
+	case b.Inotify != nil:
+		checkEntries(p, b.Inotify.Files, checkWatchedPath, "inotify", "files")
+	case b.Service != nil:
+		checkEntries(p, b.Service.Services, func(name string, _ struct{}) error { return CheckUnit(name) }, "service", "services")
+	case b.Process != nil:
+		checkEntries(p, b.Process.Processes, checkProcess, "process", "processes")
+	case b.Disk != nil:
+		checkEntries(p, b.Disk, func(mount string, limit Percent) error { return errors.Join(checkAbsolute(mount), limit.check()) }, "disk")
+	case b.Memory != nil:
+		p.add(b.Memory.Percent.check(), "memory")
+	case b.Load != nil:
+		checkEntries(p, b.Load.Averages, checkAverage, "load", "averages")
+	case b.Log != nil:
+		p.add(checkAbsolute(b.Log.File), "log", "file")
+		checkEntries(p, b.Log.Tags, checkLogRule, "log", "tags")
+	}
+}
+
+func checkEntries[V any](p *problems, entries map[string]V, check func(string, V) error, at ...string) {
+	if len(entries) == 0 {
+		p.add(fmt.Errorf("%s names nothing to watch", strings.Join(at, ".")), at...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		p.add(errors.Join(checkTagPart(key), check(key, entries[key])), slices.Concat(at, []string{key})...)
+	}
+}
+
+var printable = regexp.MustCompile(`^\PC+$`)
+
+// checkTagPart refuses what would not fit at the end of a tag.
+func checkTagPart(text string) error {
+	if len(text) > 230 || !printable.MatchString(text) {
+		return fmt.Errorf("%.240q becomes part of a tag, and must be 1 to 230 bytes of printable text", text)
+	}
+	return nil
+}
+
+func (p Percent) check() error {
+	if p == 0 {
+		return errors.New("a percentage above 0 is needed")
+	}
+	return nil
+}
+
+func checkAbsolute(name string) error {
+	if !path.IsAbs(name) {
+		return fmt.Errorf("%q is not an absolute path", name)
+	}
+	return nil
+}
+
+func checkWatchedPath(name string, w WatchedPath) error {
+	failures := []error{checkAbsolute(name)}
+	for _, change := range w.Mask {
+		failures = append(failures, OneOf("mask", change, "create", "delete", "modify", "attrib", "moved_from"))
+	}
+	for _, pattern := range w.Exclude {
+		failures = append(failures, checkGlob(pattern))
+	}
+	return errors.Join(failures...)
+}
+
+func checkProcess(name, state string) error {
+	if state == "" {
+		return fmt.Errorf("process %q needs the state that sets the beacon off: running or stopped", name)
+	}
+	return OneOf("process "+name, state, "running", "stopped")
+}
+
+func checkAverage(span string, normal []Number) error {
+	if len(normal) != 2 || normal[0] > normal[1] {
+		return fmt.Errorf("%s needs the lowest and the highest normal load, such as [0, 4]", span)
+	}
+	return OneOf("average", span, "1m", "5m", "15m")
+}
+
+func checkLogRule(tag string, rule LogRule) error {
+	if rule.Regex == "" {
+		return fmt.Errorf("%s: regex is missing", tag)
+	}
+	_, err := regexp.Compile(rule.Regex)
+	return err
+}
+
+var unitName = regexp.MustCompile(`^[\w@:\\][\w@:\\.-]*$`)
+
+// CheckUnit refuses a name that systemctl would read as an option or a pattern.
+func CheckUnit(name string) error {
+	if !unitName.MatchString(name) {
+		return fmt.Errorf("%q is not the name of a systemd unit", name)
+	}
+	return nil
+}

@@ -1,0 +1,272 @@
+package watch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/event"
+	"opsmesh/fsm/match"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+)
+
+// Topic is touched when a beacon or a rulebook changes.
+const Topic core.Topic = "watches"
+
+const revisionCounter = "watches"
+
+// record is what is known of one beacon or rulebook beyond its text.
+type record struct {
+	// Since is the bus's last event when it was first applied. It tells it from an earlier one of the same name.
+	Since   uint64
+	Target  string
+	Watches []Watch
+
+	fits match.Target
+}
+
+// Activity is what a watch has reported, from all its nodes.
+type Activity struct {
+	Events    uint64    `json:"events"`
+	LastEvent time.Time `json:"last_event,omitzero"`
+}
+
+// Machine gives each node its watches, and takes their events.
+type Machine struct {
+	ledger   *core.Ledger
+	nodes    *roster.Machine
+	records  *core.Table[record]            // by reference
+	activity *core.Table[Activity]          // by watch
+	troubles *core.Table[string]            // by watch and node
+	latest   *core.Table[map[string]uint64] // by node, and then by rulebook and metadata key
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine) *Machine {
+	m := &Machine{
+		ledger: ledger, nodes: nodes,
+		records:  core.NewTable[record](ledger, "watches"),
+		activity: core.NewTable[Activity](ledger, "watch-activity"),
+		troubles: core.NewTable[string](ledger, "watch-troubles"),
+		latest:   core.NewTable[map[string]uint64](ledger, "latest-metadata"),
+	}
+	resources.Watch(catalog.Watcher{Changed: m.changed})
+	nodes.Watch(m.nodeChanged)
+	ledger.OnLoad(func() {
+		for _, r := range m.records.Unordered() {
+			r.fits, _ = match.ParseTarget(r.Target) // checked at apply
+		}
+	})
+	return m
+}
+
+func (m *Machine) changed(old, current spec.Resource) {
+	either := cmp.Or(current, old)
+	if either.Beacon == nil && either.Rulebook == nil {
+		return
+	}
+	ref := either.Header().Ref()
+	before := cmp.Or(m.records.Get(ref), &record{Since: m.ledger.Head().LastSeq})
+	r := &record{Since: before.Since}
+	if b := current.Beacon; b != nil && (b.Enabled == nil || *b.Enabled) {
+		r.Target, r.Watches = b.Target, []Watch{{Beacon: b}}
+	}
+	if book := current.Rulebook; book != nil {
+		r.Target = book.Target
+		for _, source := range book.Sources {
+			if source.Bus == nil {
+				r.Watches = append(r.Watches, Watch{Rulebook: book.Name, Source: &source})
+			}
+		}
+	}
+	for i, w := range r.Watches {
+		r.Watches[i].Key = w.Name() + "/" + strconv.FormatUint(r.Since, 10)
+	}
+	for _, w := range before.Watches {
+		if r.find(w.Key) == nil {
+			m.forget(w.Key)
+		}
+	}
+	r.fits, _ = match.ParseTarget(r.Target) // checked at apply, and given wherever there are watches
+	if m.records.Put(ref, r); current != either {
+		m.records.Delete(ref)
+	}
+	m.ledger.Next(revisionCounter, 0)
+	m.ledger.Touch(Topic)
+}
+
+func (r *record) find(key string) *Watch {
+	if i := slices.IndexFunc(r.Watches, func(w Watch) bool { return w.Key == key }); i >= 0 {
+		return &r.Watches[i]
+	}
+	return nil
+}
+
+func (m *Machine) forget(key string) {
+	m.activity.Delete(key)
+	m.clearTroubles(func(at string) bool { return strings.HasPrefix(at, key+" ") })
+}
+
+func (m *Machine) clearTroubles(chosen func(key string) bool) {
+	for key := range m.troubles.Sorted() {
+		if chosen(key) {
+			m.troubles.Delete(key)
+		}
+	}
+}
+
+func (m *Machine) nodeChanged(name string) {
+	if _, member := m.nodes.Get(name); !member {
+		m.latest.Delete(name)
+		m.clearTroubles(func(at string) bool { return strings.HasSuffix(at, " "+name) })
+	}
+}
+
+// Check refuses beacons and rulebooks that could run only on servers which run nothing. A target that matches no
+// node is fine: its nodes may join later.
+func (m *Machine) Check(documents []spec.Document) error {
+	for _, d := range documents {
+		var target string
+		if b := d.Resource.Beacon; b != nil {
+			target = b.Target
+		} else if book := d.Resource.Rulebook; book != nil {
+			target = book.Target
+		}
+		if target == "" {
+			continue
+		}
+		if _, err := m.nodes.Resolve(target); errors.Is(err, roster.ErrNoJobs) {
+			return fmt.Errorf("%s: %s: %w", d.Position, d.Resource.Header().Ref(), err)
+		}
+	}
+	return nil
+}
+
+// Revision changes whenever a watch may have.
+func (m *Machine) Revision() uint64 { return m.ledger.Head().Counters[revisionCounter] }
+
+// Of lists a node's watches.
+func (m *Machine) Of(node roster.Node) (watches []Watch) {
+	for _, r := range m.records.Sorted() {
+		if r.covers(node) {
+			watches = append(watches, r.Watches...)
+		}
+	}
+	return watches
+}
+
+func (r *record) covers(node roster.Node) bool {
+	return len(r.Watches) > 0 && node.Works() && r.fits(node.Subject())
+}
+
+// assigned finds a watch, if it is still this node's.
+func (m *Machine) assigned(name, key string) *Watch {
+	kind, rest, _ := strings.Cut(key, "/")
+	resource, _, _ := strings.Cut(rest, "/")
+	node, _ := m.nodes.Get(name)
+	if r := m.records.Get(kind + "/" + resource); r != nil && r.covers(node) {
+		return r.find(key)
+	}
+	return nil
+}
+
+// Take puts a watch's event on the bus. One from a watch that is no longer the node's is dropped.
+func (m *Machine) Take(node, key string, notice Notice) error {
+	w := m.assigned(node, key)
+	if w == nil {
+		return nil
+	}
+	tag := w.Tag(node, notice.Subject)
+	isMetadata := strings.HasPrefix(tag, MetadataPrefix)
+	if isMetadata && (Addressee(notice.Data) != w.Rulebook || !slices.ContainsFunc(w.Source.Metadata.Watch, func(k spec.WatchedKey) bool { return k.Key == notice.Subject })) {
+		return errors.New("the event is not for a key that its source watches")
+	}
+	if err := event.CheckTag(strings.TrimPrefix(tag, "mesh/")); err != nil {
+		return err
+	}
+	m.ledger.EmitAs(event.NodeSource+node, tag, notice.Data)
+	m.activity.Put(key, &Activity{Events: cmp.Or(m.activity.Get(key), &Activity{}).Events + 1, LastEvent: m.ledger.Now()})
+	if isMetadata {
+		keys := cmp.Or(m.latest.Get(node), &map[string]uint64{})
+		(*keys)[w.Rulebook+"/"+notice.Subject] = m.ledger.Head().LastSeq
+		m.latest.Put(node, keys)
+	}
+	return nil
+}
+
+// Latest reports whether an event is the newest that a rulebook has had for a key of a node's metadata.
+func (m *Machine) Latest(rulebook, tag string, seq uint64) bool {
+	rest, isMetadata := strings.CutPrefix(tag, MetadataPrefix)
+	node, key, _ := strings.Cut(rest, "/")
+	keys := m.latest.Get(node)
+	return isMetadata && keys != nil && (*keys)[rulebook+"/"+key] == seq
+}
+
+// SetHealth reports a change in a watch's trouble on a node. No trouble is good health.
+func (m *Machine) SetHealth(node, key, trouble string) {
+	w, at := m.assigned(node, key), key+" "+node
+	if trouble = fmt.Sprintf("%.1000s", trouble); w == nil || *cmp.Or(m.troubles.Get(at), new("")) == trouble {
+		return
+	}
+	verb := "failing"
+	if m.troubles.Put(at, &trouble); trouble == "" {
+		m.troubles.Delete(at)
+		verb = "recovered"
+	}
+	m.ledger.Emit("mesh/watch/"+node+"/"+verb, core.JSON(struct {
+		Node  string `json:"id"`
+		Watch string `json:"watch"`
+		Error string `json:"error,omitempty"`
+	}{node, w.Name(), trouble}))
+}
+
+// Status is one watch, on all its nodes.
+type Status struct {
+	Name     string            `json:"name"`
+	Rulebook string            `json:"rulebook,omitempty" doc:"Set for a rulebook's source, and empty for a beacon."`
+	Type     string            `json:"type"`
+	Target   string            `json:"target"`
+	Nodes    []string          `json:"nodes"`
+	Failing  map[string]string `json:"failing" doc:"The trouble of each node that has any."`
+	Activity
+}
+
+// List describes the beacons that are enabled, or else the sources of rulebooks.
+func (m *Machine) List(kind spec.Kind) []Status {
+	statuses, nodes := []Status{}, m.nodes.List()
+	for ref, r := range m.records.Sorted() {
+		if !strings.HasPrefix(ref, string(kind)+"/") {
+			continue
+		}
+		for _, w := range r.Watches {
+			statuses = append(statuses, m.status(r, w, nodes))
+		}
+	}
+	return statuses
+}
+
+func (m *Machine) status(r *record, w Watch, nodes []roster.Node) Status {
+	s := Status{Rulebook: w.Rulebook, Target: r.Target, Nodes: []string{}, Failing: map[string]string{}, Activity: *cmp.Or(m.activity.Get(w.Key), &Activity{})}
+	if w.Beacon != nil {
+		s.Name, s.Type = w.Beacon.Name, w.Beacon.Types()[0]
+	} else {
+		s.Name, s.Type = w.Source.Name, w.Source.Types()[0]
+	}
+	for _, node := range nodes {
+		if !r.covers(node) {
+			continue
+		}
+		s.Nodes = append(s.Nodes, node.Name)
+		if trouble := m.troubles.Get(w.Key + " " + node.Name); trouble != nil {
+			s.Failing[node.Name] = *trouble
+		}
+	}
+	return s
+}

@@ -1,0 +1,51 @@
+package watch
+
+import (
+	"encoding/json"
+	"strings"
+
+	"opsmesh/fsm/spec"
+)
+
+// How the tags of watches' events start.
+const (
+	BeaconPrefix   = "mesh/beacon/"
+	MetadataPrefix = "mesh/metadata/"
+	SourcePrefix   = "mesh/source/"
+)
+
+// Name says which watch this is, as in Beacon/disk or Rulebook/alerts/webhook.
+func (w Watch) Name() string {
+	if w.Beacon != nil {
+		return w.Beacon.Ref()
+	}
+	return string(spec.KindRulebook) + "/" + w.Rulebook + "/" + spec.Slug(w.Source.Name)
+}
+
+// Tag is the tag of one of the watch's notices.
+func (w Watch) Tag(node, subject string) string {
+	switch {
+	case w.Beacon != nil:
+		return BeaconPrefix + node + "/" + w.Beacon.Name + "/" + subject
+	case w.Source.Metadata != nil:
+		return MetadataPrefix + node + "/" + subject
+	}
+	return SourceTag(w.Rulebook, spec.Slug(w.Source.Name), node)
+}
+
+// Posted stands in the place of a source for the events that rules post. No source can have this name.
+const Posted = "(posted)"
+
+// SourceTag is the tag of an event for one rulebook. The node may be empty.
+func SourceTag(rulebook, source, node string) string {
+	return strings.TrimSuffix(SourcePrefix+rulebook+"/"+source+"/"+node, "/")
+}
+
+// Addressee names the rulebook for which a metadata event was made.
+func Addressee(data json.RawMessage) (rulebook string) {
+	var fields, meta map[string]json.RawMessage // maps, unlike structs, match keys exactly
+	if json.Unmarshal(data, &fields) == nil && json.Unmarshal(fields["meta"], &meta) == nil {
+		_ = json.Unmarshal(meta["rulebook"], &rulebook) // then it is nobody's
+	}
+	return rulebook
+}

@@ -1,0 +1,42 @@
+// Package watch describes the standing work of a node: its beacons, and the sources of rulebooks.
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"opsmesh/fsm/spec"
+)
+
+// Watch is exactly one beacon or source.
+type Watch struct {
+	// Key lasts through edits, and names the state that the node keeps for the watch.
+	Key      string
+	Beacon   *spec.Beacon      `cbor:",omitempty"`
+	Rulebook string            `cbor:",omitempty"`
+	Source   *spec.EventSource `cbor:",omitempty"`
+}
+
+// Notice is an event from a watch. The mesh makes its tag, so that a node speaks only as itself.
+type Notice struct {
+	// Subject ends the tag.
+	Subject string
+	Data    json.RawMessage
+	// Secret lists keys of Data whose values are sealed, whatever their names.
+	Secret []string `cbor:",omitempty"`
+}
+
+// Outlet is what a watch's engine needs of its node.
+type Outlet interface {
+	// State is the last one posted, also by an earlier process.
+	State() []byte
+	// Post keeps the state and the notices together or not at all, so that a crash neither loses nor repeats one.
+	Post(state []byte, notices ...Notice) error
+	// Health reports trouble, or with nil its end. Only changes reach the bus.
+	Health(error)
+	// Busy reports whether a job runs on the node, or did a moment ago.
+	Busy() bool
+	// Pause waits, and reports whether ctx is still live.
+	Pause(ctx context.Context, span time.Duration) bool
+}

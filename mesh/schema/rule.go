@@ -1,0 +1,21 @@
+package schema
+
+import (
+	"opsmesh/fsm/reaction"
+	"opsmesh/fsm/spec"
+)
+
+// Rehearse is rulebooks to try on stored events.
+type Rehearse struct {
+	Files []spec.File `json:"files"`
+	spec.Defaults
+	Since spec.Duration `json:"since,omitempty" doc:"How far back to look. Default: 1h."`
+}
+
+// Rehearsal is what rulebooks would have done with the events From to Through.
+type Rehearsal struct {
+	From      uint64              `json:"from"`
+	Through   uint64              `json:"through"`
+	Complete  bool                `json:"complete" doc:"False if it stopped at the limit of 1,000 reactions."`
+	Reactions []reaction.Reaction `json:"reactions"`
+}
