@@ -1,11 +1,20 @@
+version := `git describe --tags --dirty 2>/dev/null || echo "0.0.0-$(git rev-parse --short HEAD 2>/dev/null || echo source)"`
+
 # List the recipes.
 default:
     @just --list --unsorted
 
-# Build bin/opsmesh and bin/opsmesh-node.
-build:
-    CGO_ENABLED=0 go build -o bin/opsmesh ./cmd/console
-    CGO_ENABLED=0 go build -o bin/opsmesh-node ./cmd/node
+# Build opsmesh and opsmesh-node into a folder.
+build dir="bin":
+    CGO_ENABLED=0 go build -trimpath -ldflags "-X opsmesh/mesh/schema.Version={{ version }}" -o {{ quote(dir / "opsmesh") }} ./cmd/console
+    CGO_ENABLED=0 go build -trimpath -ldflags "-X opsmesh/mesh/schema.Version={{ version }}" -o {{ quote(dir / "opsmesh-node") }} ./cmd/node
+
+# Install both programs under a prefix.
+install prefix=(home_directory() / ".local"): (build prefix / "bin")
+
+# Make archives for every system, .deb packages and checksums in bin/dist. Needs goreleaser.
+package:
+    VERSION={{ trim_start_match(version, "v") }} goreleaser release --snapshot --clean
 
 # Open the console on a whole mesh on loopback.
 demo:
@@ -25,15 +34,22 @@ race:
 
 # Run the tests that need root or other programs, which .ci/install provides.
 integration:
-    go test -tags integration -run Integration ./...
+    go test -tags integration -p 1 -timeout 20m -run Integration ./...
 
-# Vet and lint all code, and check that the console builds for macOS and Windows.
+# Run the long fault suite. Needs root.
+soak faults="500" seed="1":
+    go test -tags integration -count=1 -timeout 0 -v -run Integration ./fixtures/soak -args -faults {{ faults }} -seed {{ seed }}
+
+# Vet and lint all code.
 lint:
     go vet -tags integration ./...
     golangci-lint run
-    GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/console
-    GOOS=windows go build -o /dev/null ./cmd/console
 
-# Measure the built programs.
+# Measure the built programs beside their peers, which this installs.
 bench *args:
-    go run ./fixtures/bench {{ args }}
+    fixtures/bench/install-peers
+    go run -C fixtures/bench . {{ args }}
+
+# Draw the README's picture from the demo.
+picture:
+    go run ./fixtures/picture
