@@ -52,4 +52,8 @@ bench *args:
 
 # Draw the README's picture from the demo.
 picture:
-    go run ./fixtures/picture
+    go run ./fixtures/picture -size 110x40 4 enter /Artifacts/ docs/console.svg
+
+# Write the resources' JSON Schema from the Go types.
+schema:
+    go test ./fixtures/manual -run TestSchema -update
