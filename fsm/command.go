@@ -84,8 +84,10 @@ func (op Op[In, Out]) Answer(outcome Outcome) (out Out, err error) {
 // the replica must stop: skipping it would let replicas differ.
 func (s *State) Apply(data []byte) ([]Outcome, error) {
 	entry, err := core.Decode[Entry](data)
-	if err != nil || entry.Format != Format {
-		return nil, fmt.Errorf("log entry has format %d, and this build reads format %d: %w", entry.Format, Format, err)
+	if err != nil {
+		return nil, fmt.Errorf("log entry is damaged, or of a newer format than %d: %w", Format, err)
+	} else if entry.Format != Format {
+		return nil, fmt.Errorf("log entry has format %d, and this build reads format %d", entry.Format, Format)
 	}
 	for _, command := range entry.Commands {
 		if !Known(command) {
@@ -103,11 +105,6 @@ func (s *State) Apply(data []byte) ([]Outcome, error) {
 
 // Known reports whether this build can apply the command.
 func Known(command Command) bool { return handlers[command.Op] != nil || command.Op == assembleOp }
-
-// Unsupported is the outcome of a command that is not Known, and so must not be proposed.
-func Unsupported(command Command) Outcome {
-	return refused(fmt.Errorf("the leader's version does not know the command %q", command.Op))
-}
 
 func (s *State) execute(command Command) Outcome {
 	if command.Op == assembleOp {
@@ -127,6 +124,9 @@ func (s *State) execute(command Command) Outcome {
 			return refused(err)
 		}
 		s.Ledger.Origin.User = token.User
+	}
+	if err := s.refusedByHold(command); err != nil {
+		return refused(err)
 	}
 	before := s.Ledger.Head().LastSeq
 	outcome := handlers[command.Op](s, command.Body)

@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"time"
-
 	"opsmesh/fsm/core"
 )
 
@@ -33,5 +31,18 @@ func (s *State) Admits(command Command) error {
 	return nil
 }
 
-// NextDeadline is when the leader is to tick.
-func (s *State) NextDeadline() (time.Time, bool) { return s.Ledger.Deadlines.Next() }
+// nodeChanged follows the roster: the level rises with the last server's upgrade, and a removed node's gossip key goes.
+func (s *State) nodeChanged(name string) {
+	if _, member := s.Nodes.Get(name); !member {
+		s.retireGossipKey()
+	}
+	var lowest uint64
+	for i, server := range s.Nodes.Servers() {
+		if i == 0 || server.Level < lowest {
+			lowest = server.Level
+		}
+	}
+	if lowest > s.Level() {
+		s.Ledger.Next(levelCounter, lowest)
+	}
+}

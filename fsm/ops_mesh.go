@@ -24,13 +24,10 @@ var Found = define("mesh.found", func(s *State, f Founding) (None, error) {
 	if s.Founded() {
 		return None{}, nil
 	}
-	if err := s.Nodes.Enrol(f.Server.Who, "", access.JoinTerms{Node: f.Server.Who.Name}, func() error { return nil }); err != nil {
-		return None{}, err
-	}
 	s.founding.Put(foundingKey, &f.Keys)
 	s.Ledger.Origin.User = "admin"
 	_, err := s.Tokens.Create(access.Grant{Name: "admin", Roles: []access.Role{access.Admin}}, f.Admin)
-	return None{}, cmp.Or(err, s.Nodes.Arrive(f.Server))
+	return None{}, cmp.Or(err, s.Nodes.Found(f.Server))
 })
 
 // Succession is a new leader's first command.

@@ -248,7 +248,7 @@ func TestUnknownEntriesStopTheReplica(t *testing.T) {
 		"format 2":      {Format: 2},
 		`"from.future"`: {Format: fsm.Format, Commands: []fsm.Command{fsm.Tick.With(fsm.None{}), {Op: "from.future"}}},
 	} {
-		if _, err := fsm.New().Apply(core.Encode(entry)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fsm.New().Apply(core.Encode(entry)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "%!") {
 			t.Errorf("got %v, want an error about %s", err, want)
 		}
 	}

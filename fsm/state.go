@@ -43,6 +43,7 @@ type State struct {
 
 	founding *core.Table[Keys]
 	chunks   *core.Table[[]byte]
+	holds    *core.Table[Hold]
 }
 
 // New returns an empty state.
@@ -54,6 +55,7 @@ func New() *State {
 		Gates: gate.New(ledger), Cursors: cursor.New(ledger), Secrets: secret.New(ledger),
 		founding: core.NewTable[Keys](ledger, "founding"),
 		chunks:   core.NewTable[[]byte](ledger, "chunks"),
+		holds:    core.NewTable[Hold](ledger, "hold"),
 	}
 	s.Tasks = task.New(ledger, s.Nodes)
 	s.Jobs = job.New(ledger, s.Nodes, s.Tasks)
@@ -69,6 +71,7 @@ func New() *State {
 	s.Reactions = reaction.New(ledger, reaction.Peers{
 		Catalog: s.Catalog, Cursors: s.Cursors, Watches: s.Watches, Jobs: s.Jobs, Runs: s.Runs, Addresses: s.Addresses,
 	})
+	s.Nodes.Watch(s.nodeChanged)
 	return s
 }
 
@@ -77,14 +80,3 @@ func Load(source core.Source) (*State, error) {
 	s := New()
 	return s, s.Ledger.Load(source)
 }
-
-// Keys are the mesh's own keys, sealed under the root key.
-type Keys struct {
-	CAKey     []byte
-	GossipKey []byte
-}
-
-const foundingKey = "keys"
-
-// Founded reports whether the mesh has had its first command.
-func (s *State) Founded() bool { return s.founding.Get(foundingKey) != nil }

@@ -4,8 +4,24 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"opsmesh/fixtures/manual"
 )
+
+var word = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+
+// parseLine checks a command's flags and arguments without running it.
+func parseLine(line string) (*cobra.Command, error) {
+	cmd, args, err := (&app{}).root().Find(word.FindAllString(line, -1))
+	if err == nil {
+		err = cmd.ParseFlags(args)
+	}
+	if err == nil {
+		err = cmd.ValidateArgs(cmd.Flags().Args())
+	}
+	return cmd, err
+}
 
 func TestTheManualsCommandLinesAreValid(t *testing.T) {
 	blocks, err := manual.Blocks("../..")
@@ -17,7 +33,9 @@ func TestTheManualsCommandLinesAreValid(t *testing.T) {
 	for _, block := range blocks {
 		for _, line := range command.FindAllStringSubmatch(block.Text, -1) {
 			if checked++; block.Language == "sh" {
-				checkCommandLine(t, line[1])
+				if _, err := parseLine(line[1]); err != nil {
+					t.Errorf("opsmesh %s: %v", line[1], err)
+				}
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 func (a *app) nodeCommand() *cobra.Command {
 	return group("node", "List, accept, label and remove nodes",
+		a.rotateGossipKeyCommand(),
 		a.reads("list", "List the nodes", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 			nodes, err := mesh.Nodes(ctx)
 			return list(a, nodes, err, "NAME,ROLE,STATE,SINCE,ADDRESS,VERSION,LABELS", func(n roster.Node) []string {

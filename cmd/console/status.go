@@ -28,7 +28,10 @@ func (a *app) printStatus(status schema.Status) {
 		nodes = append(nodes, fmt.Sprintf("%d %s", status.Nodes[state], state))
 	}
 	var fields table
-	fields.field("Leader", cmp.Or(status.Leader, "none: the mesh takes no changes until a majority of its servers can reach each other"))
+	fields.field("Leader", cmp.Or(status.Leader, "none"))
+	for _, problem := range status.Problems {
+		fields.field("Problem", problem)
+	}
 	fields.field("Answered by", status.Node)
 	fields.field("Through", status.Via)
 	fields.field("User", fmt.Sprintf("%s (%s)", status.User, joined(status.Roles)))

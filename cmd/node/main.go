@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/access"
+	"opsmesh/mesh/consensus"
 	"opsmesh/mesh/node"
 	"opsmesh/mesh/schema"
 )
@@ -36,7 +36,7 @@ func main() {
 		Short:   "Run an agent, which carries out jobs and checks",
 		Example: "  opsmesh-node agent --join s1:7400,s2:7400 --token-file agent.token --data-dir /var/lib/opsmesh --label role=web",
 	}))
-	root.AddCommand(eventCommand())
+	root.AddCommand(eventCommand(), restoreCommand(), recoverCommand(), adminTokenCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	cmd, err := root.ExecuteContextC(ctx)
 	if stop(); err == nil {
@@ -58,8 +58,10 @@ func nodeCommand(role access.Role, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		config.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: options.level}))
-		if err := run(cmd.Context(), config); err != nil {
+		for err = consensus.ErrRestart; errors.Is(err, consensus.ErrRestart); {
+			err = run(cmd.Context(), config)
+		}
+		if err != nil {
 			return failure{err}
 		}
 		return nil

@@ -17,16 +17,18 @@ import (
 	"opsmesh/mesh/node"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/retention"
+	"opsmesh/mesh/trust"
 )
 
 type options struct {
 	config node.Config
 	labels []string
 	level  slog.Level
+	format string
 }
 
 func newOptions(role access.Role, flags *pflag.FlagSet) *options {
-	o := &options{config: node.Config{Role: role, Retention: retention.Default}}
+	o := &options{config: node.Config{Role: role, Retention: retention.Default, CertificateLife: trust.DefaultLife}}
 	c := &o.config
 	flags.SortFlags = false
 	flags.StringVar(&c.Name, "name", "", "the node's name (default: the host's)")
@@ -39,6 +41,7 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	flags.StringSliceVar(&o.labels, "label", nil, "a label as `key=value`; may be repeated")
 	flags.StringVar(&c.Socket, "socket", "", "the `path` at which scripts of its group may send events as this node (default: in the data folder, for its owner)")
 	flags.TextVar(&o.level, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
+	flags.StringVar(&o.format, "log-format", "text", "`format`: text or json")
 	if role == access.Agent {
 		flags.BoolVar(&c.OutboundOnly, "outbound-only", false, "open no port, as behind NAT")
 		return o
@@ -51,6 +54,7 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	flags.Var((*spec.Duration)(&keep.HistoryAge), "history-retention", "how long finished runs and jobs are kept")
 	flags.Var((*byteSize)(&keep.HistoryBytes), "history-retention-size", "how much of finished runs, jobs and output is kept")
 	flags.Var((*spec.Duration)(&keep.AuditAge), "audit-retention", "how long audit events and gate decisions are kept")
+	flags.Var((*spec.Duration)(&c.CertificateLife), "certificate-life", "how long the certificates that this server signs are valid")
 	flags.Uint64Var(&c.LogEntries, "log-entries", consensus.DefaultLogEntries, "how many Raft entries are kept for a server that was away")
 	return o
 }
@@ -68,9 +72,19 @@ func (o *options) resolve(flags *pflag.FlagSet) (node.Config, error) {
 		}
 		c.Labels[key] = value
 	}
+	switch logging := (&slog.HandlerOptions{Level: o.level}); o.format {
+	case "text":
+		c.Log = slog.New(slog.NewTextHandler(os.Stderr, logging))
+	case "json":
+		c.Log = slog.New(slog.NewJSONHandler(os.Stderr, logging))
+	default:
+		return *c, spec.Unknown("log format", o.format, []string{"text", "json"})
+	}
 	switch keep := c.Retention; {
 	case c.DataDir == "":
 		return *c, errors.New("--data-dir is required")
+	case c.CertificateLife < time.Second:
+		return *c, errors.New("--certificate-life must be at least 1s")
 	case min(keep.EventAge, keep.HistoryAge, keep.AuditAge) < time.Second || min(keep.EventBytes, keep.HistoryBytes) <= 0:
 		return *c, errors.New("a retention of zero would keep nothing: give a large value to keep everything")
 	}

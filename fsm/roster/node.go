@@ -51,6 +51,7 @@ type Claims struct {
 	Boot     string // random for each start of the process
 	Address  string // empty for a node that opens no port
 	Version  string
+	Level    uint64 // of the ops that its build can apply
 	Labels   Labels
 	RunsJobs bool
 }
@@ -65,6 +66,7 @@ type Node struct {
 	Labels    Labels      `json:"labels"`
 	Address   string      `json:"address,omitempty"`
 	Version   string      `json:"version,omitempty"`
+	Level     uint64      `json:"-" cbor:"level"`
 	RunsJobs  bool        `json:"runs_jobs"`
 	Awaiting  bool        `json:"awaiting_acceptance,omitempty"`
 	NameFixed bool        `json:"name_fixed" doc:"Whether its join token or an admin vouches for its name."`

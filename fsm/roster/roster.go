@@ -97,7 +97,7 @@ func (m *Machine) Arrive(a Arrival) error {
 	}
 	node := m.nodes.Get(a.Who.Name)
 	node.Boot, node.Address, node.Version = a.Claims.Boot, a.Claims.Address, a.Claims.Version
-	node.Claimed, node.RunsJobs = a.Claims.Labels, a.Claims.RunsJobs
+	node.Claimed, node.RunsJobs, node.Level = a.Claims.Labels, a.Claims.RunsJobs, a.Claims.Level
 	node.mergeLabels()
 	m.enter(node, Alive, "start")
 	return nil

@@ -90,6 +90,9 @@ func (d *decoder) documents(content string) ([]Document, error) {
 
 func (d *decoder) syntaxError(err *yaml.LoadError) error {
 	message := err.Message
+	if strings.Contains(message, "cannot start any token") {
+		message += ", such as a tab in the indentation, or an @ or ` outside quotes"
+	}
 	if start := err.ContextMark.Line; start > 0 && start != err.Mark.Line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", err.ContextMsg, start)
 	}

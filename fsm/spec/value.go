@@ -115,6 +115,9 @@ var (
 
 // CheckName refuses a name of a resource, token, user or site that would not fit in a tag or a URL.
 func CheckName(what, name string) error {
+	if name == "" {
+		return fmt.Errorf("%s is missing", what)
+	}
 	if !plainName.MatchString(name) {
 		return fmt.Errorf("%s %q: use up to 128 letters, digits, and . _ @ - after the first", what, name)
 	}

@@ -12,10 +12,12 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
+	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
@@ -45,6 +47,10 @@ type Host interface {
 	Admit(who roster.Identity, key crypto.PublicKey) (schema.Admission, error)
 	// Rehearse says what rulebooks would have done with the events after a number, up to a limit.
 	Rehearse(ctx context.Context, books []reaction.Book, after uint64, limit int) (schema.Rehearsal, error)
+	// Manifest is what a backup holds beside the store.
+	Manifest(withKey bool) backup.Manifest
+	// IsRescue reports whether a secret proves that its bearer can read the root key.
+	IsRescue(secret string) bool
 	// RelayedBy names the agent through which a request came, if any.
 	RelayedBy(context.Context) string
 }
@@ -55,11 +61,12 @@ type server struct {
 	replica *replica.Replica
 	mux     *http.ServeMux
 	api     huma.API
+	bodies  *semaphore.Weighted
 }
 
 // New returns the API's handler.
 func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
-	s := &server{cluster: cluster, host: host, replica: r, mux: http.NewServeMux()}
+	s := &server{cluster: cluster, host: host, replica: r, mux: http.NewServeMux(), bodies: semaphore.NewWeighted(maxBodies)}
 	config := huma.DefaultConfig("opsmesh", schema.Version)
 	// The stock documentation page loads scripts from a public host.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
@@ -73,6 +80,7 @@ func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
 	s.runRoutes()
 	s.gateRoutes()
 	s.secretRoutes()
+	s.operationRoutes()
 	s.triggerRoutes()
 	s.addressRoutes()
 	s.ruleRoutes()

@@ -24,6 +24,9 @@ import (
 const (
 	bodyTimeout = 2 * time.Minute
 	maxOpenBody = 64 << 10
+	// Bodies of more than smallBody wait for their share of maxBodies, which bounds the memory of them all.
+	smallBody = 1 << 20
+	maxBodies = 8 * schema.MaxBody
 )
 
 // call is one admitted request.
@@ -117,6 +120,15 @@ func (c *call) readBody(limit int64) error {
 	tooLarge := core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10)
 	if c.request.ContentLength > limit {
 		return tooLarge
+	}
+	if size := c.request.ContentLength; size > smallBody || (size < 0 && limit > smallBody) {
+		if size < 0 {
+			size = limit
+		}
+		if c.bodies.Acquire(c.ctx(), size) != nil {
+			return c.ctx().Err()
+		}
+		context.AfterFunc(c.ctx(), func() { c.bodies.Release(size) })
 	}
 	control := http.NewResponseController(c.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // both HTTP versions support it

@@ -79,6 +79,7 @@ func (c *call) status(*struct{}) (schema.Status, error) {
 			for _, node := range s.Nodes.List() {
 				status.Nodes[node.State]++
 			}
+			status.Level, status.Problems = s.Level(), problems(s, status)
 		}
 		return status
 	}), nil

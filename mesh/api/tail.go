@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
@@ -74,6 +75,7 @@ type stream struct {
 	progress bool
 	out      []byte
 	lastSent time.Time
+	servers  string // as the subscriber last heard them
 }
 
 func (c *call) tail() error {
@@ -92,6 +94,7 @@ func (s *stream) serve(caching string) error {
 	s.w.Header().Set("Content-Type", mediaType)
 	s.w.Header().Set("Cache-Control", caching)
 	s.setSeq(s.next - 1)
+	s.servers = s.w.Header().Get(schema.HeaderServers)
 	if err := s.run(); err != nil {
 		// An unfinished body tells the client to ask again, and it then hears why.
 		panic(http.ErrAbortHandler)
@@ -229,7 +232,16 @@ func (s *stream) markPosition() {
 	case !s.lines:
 		s.out = append(s.out, ": idle\n\n"...)
 	case s.progress:
+		s.markServers()
 		s.out = append(strconv.AppendUint(append(s.out, `{"seq":`...), s.next-1, 10), "}\n"...)
+	}
+}
+
+// markServers keeps a subscriber's list current, since its stream may outlast all the servers that it began with.
+func (s *stream) markServers() {
+	servers := strings.Join(live(s.call, func(state *fsm.State) []string { return state.Nodes.ServerAddresses() }), ",")
+	if servers != s.servers {
+		s.out, s.servers = append(s.out, schema.ServersLine+servers+"\"}\n"...), servers
 	}
 }
 

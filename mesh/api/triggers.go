@@ -14,7 +14,6 @@ import (
 
 // triggerRoutes tell how the resources that work by themselves stand.
 func (s *server) triggerRoutes() {
-	s.operationRoutes()
 	handle(s, route{"inventoryHosts", "GET /api/v1/inventories/{name}", "Read an inventory's hosts, with those from its sources", access.Read}, (*call).inventoryHosts)
 	handle(s, route{"listSchedules", "GET /api/v1/schedules", "List the schedules' last and next times", access.Read},
 		func(c *call, _ *struct{}) ([]schedule.Status, error) {

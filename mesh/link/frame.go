@@ -28,6 +28,8 @@ const (
 	// missedBeats is how many beats either end waits for a byte before it calls the link dead.
 	missedBeats = 4
 
+	// maxUpRate is how many bytes a second the leader takes from one node.
+	maxUpRate    = 16 << 20
 	maxUpFrame   = 8 << 20
 	maxDownFrame = 64 << 20
 )
@@ -55,6 +57,7 @@ type down struct {
 	Refusal *core.Refusal `cbor:",omitempty"`
 	Welcome *welcome      `cbor:",omitempty"`
 	Servers []string      `cbor:",omitempty"`
+	Keys    *Keys         `cbor:",omitempty"`
 	// Beat sets how often the node is to send a frame.
 	Beat time.Duration `cbor:",omitempty"`
 	// Challenge asks for an echo at once, because another process claims to be this node.
@@ -65,6 +68,9 @@ type down struct {
 	Cancel    []string       `cbor:",omitempty"`
 	Drop      []string       `cbor:",omitempty"`
 }
+
+// Keys is exactly one key that a node is to use from now on.
+type Keys struct{ Certificate, Gossip []byte }
 
 type welcome struct {
 	Leader string
@@ -82,6 +88,7 @@ type wire[In, Out any] struct {
 	conn  net.Conn
 	in    *bufio.Reader
 	limit uint32
+	size  uint32       // of the last frame received
 	beat  atomic.Int64 // how often the other end is heard from
 }
 
@@ -123,6 +130,7 @@ func (w *wire[In, Out]) receive() (frame In, err error) {
 	if size > w.limit {
 		return frame, fmt.Errorf("link frame of %d bytes is over the limit of %d", size, w.limit)
 	}
+	w.size = size
 	encoded := make([]byte, size)
 	if _, err := io.ReadFull(w.in, encoded); err != nil {
 		return frame, err

@@ -41,6 +41,7 @@ type Hub struct {
 	replica     *replica.Replica
 	credentials *trust.Credentials
 	root        trust.RootKey
+	authority   *trust.Authority
 	log         *slog.Logger
 
 	mu       sync.Mutex
@@ -49,9 +50,10 @@ type Hub struct {
 }
 
 // NewHub returns a hub that works until the term ends.
-func NewHub(term context.Context, leader Leader, r *replica.Replica, credentials *trust.Credentials, root trust.RootKey, log *slog.Logger) *Hub {
+func NewHub(term context.Context, leader Leader, r *replica.Replica, credentials *trust.Credentials, root trust.RootKey,
+	authority *trust.Authority, log *slog.Logger) *Hub {
 	h := &Hub{
-		term: term, leader: leader, replica: r, credentials: credentials, root: root, log: log,
+		term: term, leader: leader, replica: r, credentials: credentials, root: root, authority: authority, log: log,
 		sessions: map[string]*session{}, absences: map[string]*time.Timer{},
 	}
 	h.mu.Lock()

@@ -41,6 +41,8 @@ type MemberConfig struct {
 	Route func(servers []string) []string
 	// StopTasks ends the running tasks when the node stops, rather than leaving them to its next start.
 	StopTasks bool
+	// TakeKeys keeps what the leader has renewed.
+	TakeKeys func(Keys) error
 	// Fail stops the node.
 	Fail func(error)
 	Log  *slog.Logger
@@ -276,6 +278,11 @@ func (m *Member) remember(writes ...core.Write) {
 }
 
 func (m *Member) obey(frame down) {
+	if frame.Keys != nil {
+		if err := m.config.TakeKeys(*frame.Keys); err != nil {
+			m.config.Log.Warn("cannot keep a renewed key", "cause", err)
+		}
+	}
 	if frame.Servers != nil {
 		m.mu.Lock()
 		changed := !slices.Equal(m.servers, frame.Servers)

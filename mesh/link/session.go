@@ -1,7 +1,9 @@
 package link
 
 import (
+	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"net"
 	"slices"
@@ -10,12 +12,14 @@ import (
 	"time"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/watch"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
+	"opsmesh/mesh/trust"
 )
 
 // session is the leader's end of one link.
@@ -37,11 +41,12 @@ type session struct {
 	// nodeZero is no earlier than the moment at which the node's clock read zero.
 	nodeZero atomic.Pointer[time.Time]
 
-	told    map[string]bool // the tasks that the node knows, and whether it knows them to be canceled
-	marks   []roster.Mark
-	servers []string
-	watches watchesTold
-	brisk   atomic.Bool
+	told      map[string]bool // the tasks that the node knows, and whether it knows them to be canceled
+	marks     []roster.Mark
+	servers   []string
+	gossipKey []byte // sealed
+	watches   watchesTold
+	brisk     atomic.Bool
 }
 
 func newSession(hub *Hub, conn net.Conn, who roster.Identity) *session {
@@ -75,6 +80,7 @@ func (s *session) run() error {
 		err = s.hub.admit(s)
 	}
 	if err == nil {
+		go s.renewCertificate()
 		err = s.dispatch()
 	}
 	if refusal, ok := final(err); ok && s.send(down{Refusal: refusal}) == nil {
@@ -130,6 +136,9 @@ func (s *session) listen() {
 		if frame.Goodbye {
 			replica.Nudge(s.goodbye)
 		}
+		if share := time.Duration(s.wire.size) * time.Second / maxUpRate; share > time.Millisecond {
+			port.Pause(s.ctx, share)
+		}
 	}
 }
 
@@ -149,6 +158,20 @@ func (s *session) deliver() {
 				return
 			}
 		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+// renewCertificate serves agents. A server issues its own.
+func (s *session) renewCertificate() {
+	held := trust.PeerCertificate(s.wire.conn)
+	for s.who.Role == access.Agent && port.Pause(s.ctx, time.Until(trust.RenewalTime(held))) {
+		renewed, err := s.hub.authority.Issue(s.who.Name, s.who.Role, held.PublicKey)
+		if err == nil {
+			held, err = x509.ParseCertificate(renewed)
+		}
+		if err != nil || s.send(down{Keys: &Keys{Certificate: renewed}}) != nil || !port.Pause(s.ctx, beatEvery) {
 			return
 		}
 	}
@@ -202,6 +225,12 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 	if brisk := state.Addresses.Remaps(node.Name); s.brisk.Swap(brisk) != brisk {
 		frames = append(frames, down{Beat: map[bool]time.Duration{true: briskBeat, false: beatEvery}[brisk]})
 	}
+	if sealed := state.Keys().GossipKey; !bytes.Equal(s.gossipKey, sealed) {
+		if key, err := s.hub.root.Open(trust.GossipKeyPurpose, sealed); err == nil {
+			s.gossipKey, frames = sealed, append(frames, down{Keys: &Keys{Gossip: key}})
+		}
+	}
+	_, held := state.Held()
 	var news down
 	if !slices.Equal(s.marks, node.Marks) {
 		s.marks, news.Marks = node.Marks, node.Marks
@@ -220,6 +249,8 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 		switch canceled, known := s.told[t.ID]; {
 		case t.Canceled && !canceled:
 			news.Cancel = append(news.Cancel, t.ID)
+		case !known && held:
+			continue
 		case !known:
 			fresh = append(fresh, t)
 		}

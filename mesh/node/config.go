@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"time"
 
 	"github.com/hashicorp/go-sockaddr"
 
@@ -38,6 +39,8 @@ type Config struct {
 	AllowJobs  bool
 	Retention  retention.Policy
 	LogEntries uint64
+	// CertificateLife is how long the certificates of agents last, if not the default.
+	CertificateLife time.Duration
 
 	Log *slog.Logger
 }

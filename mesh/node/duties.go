@@ -20,9 +20,15 @@ var leaderDuties = []func(*server, context.Context){(*server).enforceRetention, 
 
 // lead does what only the leader does, for one term.
 func (s *server) lead(term context.Context) {
-	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.root, s.config.Log))
+	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.root, s.authority, s.config.Log))
 	defer s.hub.Store(nil)
 	s.replica.Touch(consensus.TopicLeader)
+	if !s.replica.Await(term, fsm.TopicHold, func() bool {
+		_, held := replica.Lookup(s.replica, (*fsm.State).Held)
+		return !held
+	}) {
+		return
+	}
 	var duties sync.WaitGroup
 	for _, duty := range leaderDuties {
 		duties.Go(func() { duty(s, term) })

@@ -5,10 +5,13 @@ import (
 	"crypto"
 	"encoding/json"
 
+	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
+	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
+	"opsmesh/mesh/trust"
 )
 
 // host is a server as its API sees it.
@@ -36,7 +39,10 @@ func (h host) RelayedBy(ctx context.Context) string {
 
 func (h host) Admit(who roster.Identity, key crypto.PublicKey) (admission schema.Admission, err error) {
 	mesh := h.identity.Mesh
-	admission = schema.Admission{CA: mesh.CA, GossipKey: mesh.GossipKey, Servers: h.serverAddresses()}
+	admission = schema.Admission{CA: mesh.CA, Servers: h.serverAddresses()}
+	if admission.GossipKey, err = h.root.Open(trust.GossipKeyPurpose, replica.Read(h.replica, (*fsm.State).Keys).GossipKey); err != nil {
+		return admission, err
+	}
 	if who.Role == access.Server {
 		admission.SealedCAKey, admission.RootKey = mesh.SealedCAKey, h.root[:]
 	} else {

@@ -52,7 +52,8 @@ type identity struct {
 	// Mesh is missing while the node has yet to be admitted. It never holds the root key.
 	Mesh *schema.Admission `json:"mesh,omitempty"`
 	// Admin is the hash of the first token, on the server that founded the mesh.
-	Admin access.Hash `json:"admin,omitempty"`
+	Admin   access.Hash `json:"admin,omitempty"`
+	Rebirth rebirth     `json:"rebirth,omitzero"`
 }
 
 func (n *Node) path(file string) string { return filepath.Join(n.config.DataDir, file) }
@@ -81,7 +82,7 @@ func (n *Node) loadIdentity() error {
 		return fmt.Errorf("reading %s: %w", n.path(identityFile), err)
 	case id.Format != folderFormat:
 		return fmt.Errorf("%s has format %d, and this build reads format %d", config.DataDir, id.Format, folderFormat)
-	case id.Mesh != nil && (id.Role != config.Role || cmp.Or(config.Name, id.Name) != id.Name):
+	case id.Mesh != nil && (id.Role != config.Role || (id.Name != "" && cmp.Or(config.Name, id.Name) != id.Name)):
 		return fmt.Errorf("%s belongs to the %s %q: start it as that, or use an empty folder", config.DataDir, id.Role, id.Name)
 	case id.Mesh != nil:
 		return nil
@@ -116,24 +117,32 @@ func (n *Node) becomeMember(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if admission.RootKey != nil {
-		if err := store.WriteFile(n.path(rootKeyFile), admission.RootKey, 0o600); err != nil {
-			return err
-		}
-	}
-	if err := store.WriteFile(n.path(CAFile), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: admission.CA}), 0o644); err != nil {
+	if err := n.saveTrust(admission.CA, admission.RootKey); err != nil {
 		return err
 	}
 	admission.RootKey, id.Mesh = nil, &admission
 	if n.adminToken != "" {
-		admin := client.Context{Addresses: []string{n.address}, Token: n.adminToken}
-		config := client.Config{Current: adminContext, Contexts: map[string]client.Context{adminContext: admin}}
-		if err := config.Save(n.path(AdminFile)); err != nil {
+		if err := n.saveAdminFile(n.adminToken, n.address); err != nil {
 			return err
 		}
 		n.config.Log.Info("created a new mesh", "client_config", n.path(AdminFile))
 	}
 	return n.saveIdentity()
+}
+
+// saveTrust writes the CA's certificate and, on a server, the root key.
+func (n *Node) saveTrust(ca, rootKey []byte) error {
+	if rootKey != nil {
+		if err := store.WriteFile(n.path(rootKeyFile), rootKey, 0o600); err != nil {
+			return err
+		}
+	}
+	return store.WriteFile(n.path(CAFile), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca}), 0o644)
+}
+
+func (n *Node) saveAdminFile(token string, addresses ...string) error {
+	admin := client.Context{Addresses: addresses, Token: token}
+	return client.Config{Current: adminContext, Contexts: map[string]client.Context{adminContext: admin}}.Save(n.path(AdminFile))
 }
 
 func (n *Node) found(context.Context) (schema.Admission, error) {

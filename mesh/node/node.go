@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,11 +12,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 
 	"opsmesh/engines/project"
 	"opsmesh/engines/runner"
+	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/gossip"
@@ -43,6 +46,9 @@ type Node struct {
 	done     chan struct{}
 	err      error
 }
+
+// stopPatience keeps a hung disk from keeping the process too.
+const stopPatience = 30 * time.Second
 
 // errStopped is the cause of an ordinary stop.
 var errStopped = errors.New("stopped")
@@ -73,14 +79,18 @@ func (n *Node) Address() string { return n.address }
 // Linked is closed once the mesh counts the node as alive.
 func (n *Node) Linked() <-chan struct{} { return n.member.Linked() }
 
-// Done is closed once the node has stopped, by Close or by itself.
-func (n *Node) Done() <-chan struct{} { return n.done }
+// Done is closed once the node begins to stop, by Close or by itself.
+func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 
 // Close stops the node. It returns the reason if the node had to stop by itself.
 func (n *Node) Close() error {
 	n.stop(errStopped)
-	<-n.done
-	return n.err
+	select {
+	case <-n.done:
+		return n.err
+	case <-time.After(stopPatience):
+		return fmt.Errorf("%w, and did not end within %s", context.Cause(n.life), stopPatience)
+	}
 }
 
 func (n *Node) onClose(cleanup func() error) { n.cleanups = append(n.cleanups, cleanup) }
@@ -127,9 +137,9 @@ func (n *Node) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	config.Log = config.Log.With("node", n.identity.Name)
+	config.Log = config.Log.With("node", cmp.Or(n.identity.Name, config.Name))
 	n.claims = roster.Claims{
-		Boot: rand.Text(), Address: n.address, Version: schema.Version, Labels: config.Labels,
+		Boot: rand.Text(), Address: n.address, Version: schema.Version, Level: fsm.Level, Labels: config.Labels,
 		RunsJobs: config.Role == access.Agent || config.AllowJobs,
 	}
 	if config.Role == access.Server {
@@ -185,7 +195,7 @@ func (n *Node) openMember(route func(servers []string) []string) (err error) {
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
 		Executor: executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Socket: n.socketPath(), Unpack: files.Unpack}, allowed: n.claims.RunsJobs},
-		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, Fail: n.stop, Log: n.config.Log,
+		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, TakeKeys: n.takeKeys, Fail: n.stop, Log: n.config.Log,
 	})
 	if err != nil {
 		return err

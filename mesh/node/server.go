@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,20 +38,34 @@ type server struct {
 
 func (n *Node) openServer() (err error) {
 	s := &server{Node: n}
-	if err := s.openKeys(); err != nil {
-		return err
-	}
 	if s.replica, err = replica.Open(n.path(stateFile)); err != nil {
 		return err
 	}
 	n.onClose(s.replica.Close)
+	if level := replica.Read(s.replica, (*fsm.State).Level); level > fsm.Level {
+		return fmt.Errorf("the mesh is at level %d, and this build knows only level %d: upgrade it", level, fsm.Level)
+	}
+	if err := cmp.Or(s.openAuthority(), s.takeName()); err != nil {
+		return err
+	}
+	if s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames()); err != nil {
+		return err
+	}
+	refounding, err := s.refounding()
+	if err != nil {
+		return err
+	}
 	n.background(func(ctx context.Context) {
 		if err := s.replica.WriteBehind(ctx); err != nil {
 			n.stop(fmt.Errorf("writing %s: %w", n.path(stateFile), err))
 		}
 	})
-	// A server links through its own port, which leads to the leader.
-	if err := n.openMember(func([]string) []string { return []string{n.port.Loopback()} }); err != nil {
+	// A server's own port leads to the leader, unless the server has moved and the leader has yet to hear of it.
+	route := func(servers []string) []string {
+		others := slices.DeleteFunc(port.Distinct(servers, n.config.Join), func(address string) bool { return address == n.address })
+		return append([]string{n.port.Loopback()}, others...)
+	}
+	if err := n.openMember(route); err != nil {
 		return err
 	}
 	if err := n.startGossip(s.seeds); err != nil {
@@ -57,7 +73,7 @@ func (n *Node) openServer() (err error) {
 	}
 	s.consensus, err = consensus.Open(consensus.Config{
 		Dir: n.config.DataDir, Credentials: n.credentials, Replica: s.replica, LogEntries: n.config.LogEntries,
-		Founding: s.founding(), Locate: s.locate, Lead: s.lead, Fail: n.stop, Log: n.config.Log,
+		Founding: s.founding(), Refounding: refounding, Locate: s.locate, Lead: s.lead, Fail: n.stop, Log: n.config.Log,
 	})
 	if err != nil {
 		return err
@@ -69,10 +85,16 @@ func (n *Node) openServer() (err error) {
 		port.Client: s.serveAPI(), port.Link: s.throughHub((*link.Hub).Serve), port.Files: s.throughHub((*link.Hub).ServeFiles),
 		port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,
 	})
+	n.onClose(func() error {
+		if errors.Is(context.Cause(n.life), errStopped) {
+			s.consensus.HandOver()
+		}
+		return nil
+	})
 	return nil
 }
 
-func (s *server) openKeys() error {
+func (s *server) openAuthority() error {
 	root, err := os.ReadFile(s.path(rootKeyFile))
 	if err != nil {
 		return fmt.Errorf("reading the root key: %w", err)
@@ -81,8 +103,8 @@ func (s *server) openKeys() error {
 	if s.authority, err = trust.OpenAuthority(s.root, s.identity.Mesh.CA, s.identity.Mesh.SealedCAKey); err != nil {
 		return err
 	}
-	s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames())
-	return err
+	s.authority.AgentLife = cmp.Or(s.config.CertificateLife, trust.DefaultLife)
+	return nil
 }
 
 func (s *server) hostNames() []string {
@@ -99,12 +121,12 @@ func hostOf(address string) string {
 }
 
 func (s *server) founding() *fsm.Founding {
-	if s.identity.Admin == "" {
+	if s.identity.Admin == "" || s.identity.Rebirth.Epoch != 0 {
 		return nil
 	}
 	return &fsm.Founding{
 		Server: roster.Arrival{Who: s.credentials.Who, Claims: s.claims}, Admin: s.identity.Admin,
-		Keys: fsm.Keys{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal("the gossip key", s.identity.Mesh.GossipKey)},
+		Keys: fsm.Keys{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal(trust.GossipKeyPurpose, s.identity.Mesh.GossipKey)},
 	}
 }
 

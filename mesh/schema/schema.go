@@ -43,6 +43,8 @@ type Status struct {
 	Via          string                `json:"via,omitempty" doc:"The agent that relayed the request."`
 	Version      string                `json:"version"`
 	Leader       string                `json:"leader" doc:"Empty with no leader."`
+	Problems     []string              `json:"problems" doc:"What is wrong, worst first."`
+	Level        uint64                `json:"level" doc:"The version of commands that every server can apply."`
 	Servers      []Server              `json:"servers"`
 	Nodes        map[roster.State]int  `json:"nodes"`
 	FirstSeq     uint64                `json:"first_seq" doc:"The oldest event kept."`

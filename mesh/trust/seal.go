@@ -61,7 +61,11 @@ func (k RootKey) Open(purpose string, sealed []byte) ([]byte, error) {
 	return plain, nil
 }
 
-const valuePurpose = "a value"
+const (
+	valuePurpose = "a value"
+	// GossipKeyPurpose is what the gossip key is sealed for.
+	GossipKeyPurpose = "the gossip key"
+)
 
 // SealValue gives the JSON string that stands for a JSON value which only tasks may see.
 func (k RootKey) SealValue(value json.RawMessage) json.RawMessage {
