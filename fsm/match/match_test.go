@@ -82,3 +82,12 @@ func FuzzTarget(f *testing.F) {
 		}
 	})
 }
+
+func FuzzGlob(f *testing.F) {
+	f.Add("a/*/[!x-z]?", "a/b/c/dé")
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		if glob, err := ParseGlob(pattern); err == nil && glob.Match(text) && !strings.HasPrefix(text, glob.Prefix()) {
+			t.Fatalf("%q matches %q, which lacks its prefix %q", pattern, text, glob.Prefix())
+		}
+	})
+}

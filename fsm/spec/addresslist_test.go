@@ -79,3 +79,18 @@ func TestExpansionLimits(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAddressList(f *testing.F) {
+	for _, seed := range []string{"127.0.0.1\n127.0.0.4/30", "Title\r\nip;note\r\n127.0.0.1-127.0.0.3;\"a;b\"", "\xff\xfe1\x00", "\"\n,"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		items, err := ParseAddressList(File{Name: "list", Content: content})
+		if err != nil {
+			return
+		}
+		if addresses, err := ExpandAddresses(items); err != nil || len(addresses) == 0 {
+			t.Errorf("accepted %q, which expands to %v: %v", items, addresses, err)
+		}
+	})
+}
