@@ -134,7 +134,7 @@ func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) 
 	if !c.quorumInReach() {
 		return nil, errNotProposed
 	}
-	entry := fsm.Entry{Format: fsm.Format, Time: now().UTC(), Commands: make([]fsm.Command, len(batch))}
+	entry := fsm.Entry{Format: fsm.Format, Time: c.meshTime().UTC(), Commands: make([]fsm.Command, len(batch))}
 	for i, p := range batch {
 		entry.Commands[i] = p.command
 	}

@@ -70,6 +70,7 @@ type Consensus struct {
 	// leaderSeen is when this server last had a working leader, if it has had one since it opened.
 	leaderSeen atomic.Pointer[time.Time]
 	opened     time.Time
+	pace       pace
 
 	life    context.Context
 	stop    context.CancelFunc

@@ -111,8 +111,7 @@ func (c *Consensus) keepDeadlines(o *office) {
 		next, set := replica.Lookup(c.config.Replica, (*fsm.State).NextDeadline)
 		var due <-chan time.Time
 		if set {
-			// The mesh's time never runs backwards, so it may be ahead of this clock.
-			wait := min(next.Sub(now()), next.Sub(c.config.Replica.Head().Now))
+			wait := next.Sub(c.meshTime())
 			if wait <= 0 {
 				if _, err := o.propose(o.ctx, fsm.Tick.With(fsm.None{})); err != nil {
 					port.Pause(o.ctx, 20*time.Millisecond)
