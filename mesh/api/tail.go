@@ -15,6 +15,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
+	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -157,6 +158,8 @@ func (s *stream) start(head core.Head) (uint64, error) {
 func (s *stream) run() error {
 	changes := s.replica.Watch(core.TopicEvents, access.TopicTokens)
 	defer changes.Close()
+	servers := s.replica.Watch(roster.TopicServers)
+	defer servers.Close()
 	idle := time.NewTicker(keepAlive)
 	defer idle.Stop()
 	for beat := true; ; {
@@ -172,6 +175,8 @@ func (s *stream) run() error {
 		select {
 		case <-changes.C:
 			beat = false
+		case <-servers.C:
+			beat = true
 		case <-idle.C:
 			// A server that is cut off hears of no events, so its subscribers are better off elsewhere.
 			if beat = true; s.cluster.Outage() {
