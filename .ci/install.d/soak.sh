@@ -1,0 +1,2 @@
+# Network namespaces and packet filters for the fault suite.
+need iproute2 nftables util-linux
