@@ -13,7 +13,7 @@ var examples = []string{
 	"status", "status --addr web-01:7400 -o json",
 	"apply -f workflows/ --dry-run", "apply -f patch.yaml",
 	"get workflows", "get workflow patch -o yaml", "delete workflow patch",
-	"node list -o json", "node label web-01 zone=eu canary-", "node remove web-01",
+	"node list -o json", "node label web-01 zone=eu canary-", "node remove web-01", "node accept web-01", "node reject web-01",
 	"token list", "token revoke ci",
 	"job list --limit 20", "job show 20270102150405000000", "job kill 20270102150405000000",
 	"run list --workflow patch --state failed", "run show r12", "run wait r12", "run logs r12", "run logs r12 upgrade",
@@ -22,7 +22,7 @@ var examples = []string{
 	"subscription list", "subscription dead-letters gates-to-chat", "subscription redeliver gates-to-chat",
 	"gate list --all", "gate approve g7 -m 'the canaries look fine'", "gate reject g7 -m 'not during the freeze'",
 	"ip list --result partial", "ip list 127.0.10.0/24 -o json", "ip show 127.0.10.2",
-	"ip cancel --state queued", "ip pause --validation default", "ip resume",
+	"ip status", "ip history 127.0.10.2", "ip recheck --result partial", "ip cancel --state queued", "ip pause --validation default", "ip resume",
 }
 
 // examplesOf gives the examples of a command, or of a noun the first of each of its verbs.

@@ -73,8 +73,10 @@ func (a *attention) table() *rows.Table[concern] {
 	}
 	for _, n := range first(&a.nodes, a.env.Nodes, mostOfAKind) {
 		detail := "the mesh has lost this " + string(n.Role)
-		if n.State == roster.Pending {
-			detail = "this " + string(n.Role) + " has asked to join"
+		if n.Awaiting {
+			detail = "this " + string(n.Role) + " asks to join"
+		} else if n.State == roster.Pending {
+			detail = "this " + string(n.Role) + " has not linked yet"
 		}
 		all = append(all, concern{noun: "node", id: n.Name, state: string(n.State), about: strings.Join(live.Labels(n), " "), detail: detail, since: n.Since, open: openNode})
 	}

@@ -78,7 +78,7 @@ type opener func(*ui.Env, string) ui.Screen
 // subjectLink leads to what an event is about, or else to what sent it.
 func subjectLink(env *ui.Env, e *event.Event) ui.Binding {
 	noun, id, _ := live.Subject(e.Tag)
-	if noun == "" {
+	if noun == "" || noun == "source" {
 		noun, id, _ = strings.Cut(e.Source, ":")
 	}
 	switch noun {
@@ -90,7 +90,7 @@ func subjectLink(env *ui.Env, e *event.Event) ui.Binding {
 		return link(env, "o", noun, id, openJob)
 	case "ip":
 		return link(env, "o", "address", id, openAddress)
-	case "node", "beacon", "metadata":
+	case "node", "beacon", "metadata", "watch":
 		return link(env, "o", "node", id, openNode)
 	}
 	return link(env, "o", "subject", "", nil)

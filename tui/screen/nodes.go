@@ -71,6 +71,9 @@ func openNode(env *ui.Env, name string) ui.Screen {
 			return
 		}
 		sheet.Field("State", text.Cat(text.State(n.State), text.Muted.Of(" since "+env.Clock.Stamp(n.Since))))
+		if n.Awaiting {
+			sheet.Field("Waits for", text.Warn.Of("an admin to accept or reject it"))
+		}
 		sheet.Field("Role", roleOf(env, n))
 		sheet.Field("Address", text.Plain.Of(n.Address))
 		sheet.Field("Version", text.Plain.Of(n.Version))
@@ -108,7 +111,16 @@ func nodeActions(env *ui.Env, n roster.Node) []ui.Binding {
 	admin := func(does string, do func(), key string) ui.Binding {
 		return ui.Bind(does, do, key).Needing(access.Administer).Unless(n.Name == "", nothingSelected)
 	}
+	accept := admin("accept", func() { askAcceptance(env, n) }, "a").Unless(!n.Awaiting && n.NameFixed, "its name is already confirmed")
+	accept.Quiet = !n.Awaiting
 	return []ui.Binding{
+		accept,
+		admin("reject", func() {
+			env.Confirm("Reject node "+n.Name+"?", "Reject", "Its key is turned away for good, and its name becomes free.", func(ctx context.Context) (string, error) {
+				_, err := env.Mesh.RejectNode(ctx, n.Name)
+				return "Rejected node " + n.Name, err
+			})
+		}, "r").Unless(!n.Awaiting, "it is not waiting to be accepted"),
 		admin("run a command", func() { askCommand(env, n.Name) }, "x"),
 		admin("label", func() { askLabels(env, n) }, "L"),
 		admin("remove", func() {
@@ -118,6 +130,29 @@ func nodeActions(env *ui.Env, n roster.Node) []ui.Binding {
 			})
 		}, "D").Quietly(),
 	}
+}
+
+func askAcceptance(env *ui.Env, n roster.Node) {
+	explanation := "You confirm that this machine is " + n.Name + ", so steps that target that name may give it secrets."
+	if n.Awaiting {
+		explanation = "It joins the mesh in the role " + string(n.Role) + ". " + explanation
+	}
+	env.Ask(&ui.Dialog{
+		Title: "Accept node " + n.Name + "?", Verb: "Accept", Body: ui.Prose(explanation + "\n\nIts key is " + n.ID + "."),
+		// The mesh accepts by name, and a name that was freed can be taken by another machine.
+		Obstacle: func() string {
+			if now, _ := env.Nodes.Get(n.Name); now.ID != n.ID {
+				return "the machine with this key no longer holds that name"
+			}
+			return ""
+		},
+		Submit: func() (ui.Action, error) {
+			return func(ctx context.Context) (string, error) {
+				_, err := env.Mesh.AcceptNode(ctx, n.Name)
+				return "Accepted node " + n.Name, err
+			}, nil
+		},
+	})
 }
 
 func askLabels(env *ui.Env, n roster.Node) {

@@ -5,70 +5,12 @@ import (
 	"context"
 	"time"
 
-	"opsmesh/mesh/client"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
 )
 
-// trigger is something that acts by itself.
-type trigger struct {
-	kind, name, state string
-	does, problem     string
-	last, next        time.Time
-	lag, deadLetters  int
-	// resource is the one that defines it, as Kind and name.
-	resource [2]string
-	lastRun  string
-}
-
-func (t trigger) key() string { return t.kind + " " + t.name }
-
-var triggerKind = rows.Kind[trigger]{
-	Key:     trigger.key,
-	Words:   func(t trigger) []string { return []string{t.kind, t.name, t.does, t.problem} },
-	Class:   func(t trigger) string { return t.state },
-	Classes: []string{"active", "failing", "disabled"},
-}
-
-func triggerState(enabled, failing bool) string {
-	switch {
-	case !enabled:
-		return "disabled"
-	case failing:
-		return "failing"
-	}
-	return "active"
-}
-
-func readSchedules(ctx context.Context, mesh *client.Client) (triggers []trigger, err error) {
-	schedules, err := mesh.Schedules(ctx)
-	for _, s := range schedules {
-		triggers = append(triggers, trigger{
-			kind: "schedule", name: s.Name, state: triggerState(s.Enabled, s.Problem != ""), does: "starts " + s.Workflow, problem: s.Problem,
-			last: s.Last, next: s.Next, lastRun: s.LastRun, resource: [2]string{"Schedule", s.Name},
-		})
-	}
-	return triggers, err
-}
-
-func readSubscriptions(ctx context.Context, mesh *client.Client) (triggers []trigger, err error) {
-	subscriptions, err := mesh.Subscriptions(ctx)
-	for _, s := range subscriptions {
-		t := trigger{
-			kind: "subscription", name: s.Name, does: "has dealt with event " + seqOf(s.Delivered), problem: s.Problem,
-			lag: int(s.Lag), deadLetters: s.DeadLetters, resource: [2]string{"Subscription", s.Name},
-		}
-		if s.DeadLetters > 0 {
-			t.problem = cmp.Or(t.problem, text.Count(s.DeadLetters, "dead letter"))
-		}
-		t.state = triggerState(true, t.problem != "" || s.Retired)
-		triggers = append(triggers, t)
-	}
-	return triggers, err
-}
-
-// triggers is the mesh's rules, schedules and subscriptions.
+// triggers is the mesh's rules, beacons, schedules and subscriptions.
 type triggers struct {
 	*ui.Query[*rows.Table[trigger]]
 	env *ui.Env
@@ -81,21 +23,13 @@ type triggers struct {
 
 func newTriggers(env *ui.Env) *triggers {
 	query := ui.NewQuery(env, func(ctx context.Context) (*rows.Table[trigger], error) {
-		var all []trigger
-		for _, read := range []func(context.Context, *client.Client) ([]trigger, error){readSchedules, readSubscriptions} {
-			some, err := read(ctx, env.Mesh)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, some...)
-		}
-		return rows.New(triggerKind, all), nil
-	}, resourceChanges, "mesh/schedule/", "mesh/subscription/", "mesh/audit/subscription/")
+		return readTriggers(ctx, env.Mesh)
+	}, resourceChanges, "mesh/schedule/", "mesh/watch/", "mesh/subscription/", "mesh/audit/subscription/")
 	query.Value = rows.New(triggerKind, nil)
 	return &triggers{Query: query, env: env}
 }
 
-// catchUp keeps the lags true. A cursor moves without an event, so they are read again each second for as long as
+// catchUp keeps the lags and counts true. A cursor moves without an event, so they are read again each second for as long as
 // they or the bus move, and for a few seconds more.
 func (t *triggers) catchUp() *rows.Table[trigger] {
 	const looksAfterwards = 3
@@ -135,7 +69,7 @@ func newTriggerList(env *ui.Env, all *triggers) ui.Screen {
 			{Title: "DEAD", Cell: func(t trigger) text.Line { return counted(text.Bad, t.deadLetters) }},
 			{Title: "DETAIL", Max: 12, Spare: 1, Cell: func(t trigger) text.Line { return text.Plain.Of(cmp.Or(t.problem, t.does)) }},
 		}),
-		empty:   answered(all.Query, "No rule, schedule or subscription is applied.\nAdd one with: opsmesh apply -f FILE"),
+		empty:   answered(all.Query, "No rule, beacon, schedule or subscription is applied.\nAdd one with: opsmesh apply -f FILE"),
 		name:    func(t trigger) string { return t.name },
 		detail:  func(t trigger) ui.Screen { return all.open(t.key()) },
 		actions: func(t trigger) []ui.Binding { return triggerActions(env, t) },
@@ -146,7 +80,7 @@ func (t *triggers) open(key string) ui.Screen {
 	env := t.env
 	opened, _ := t.Value.Get(key)
 	source := ui.NewQuery(env, func(ctx context.Context) ([]text.Line, error) {
-		resource, err := env.Mesh.Resource(ctx, opened.resource[0], opened.resource[1])
+		resource, err := env.Mesh.Resource(ctx, string(opened.resource.Kind), opened.resource.Name)
 		return text.JSON(resource), err
 	}, resourceChanges)
 	p := queryPage(env, key, source, func(sheet *text.Sheet, definition []text.Line) {
@@ -176,6 +110,9 @@ func (t *triggers) open(key string) ui.Screen {
 func triggerActions(env *ui.Env, t trigger) []ui.Binding {
 	if t.kind == "subscription" {
 		return []ui.Binding{ui.Bind("dead letters", func() { env.Open(newDeadLetters(env, t.name)) }, "d"), redeliverBinding(env, t.name)}
+	}
+	if t.lastCause != 0 {
+		return []ui.Binding{link(env, "c", "event that last fired it", seqOf(t.lastCause), openEvent)}
 	}
 	return []ui.Binding{link(env, "R", "last run", t.lastRun, openRun)}
 }
