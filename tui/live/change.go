@@ -82,8 +82,11 @@ func (s *State) putRun(r workflow.Summary) {
 
 var unfinishedRuns = []string{string(workflow.RunQueued), string(workflow.RunRunning), string(workflow.RunWaiting)}
 
+// putNode keeps the key's id, in whose place an event has the name, as Salt's do. So a new node comes only with the
+// list that is read after its mesh/auth event.
 func (s *State) putNode(n roster.Node) {
-	if n.Name != "" && n.State != "" {
+	if known, member := s.Nodes.Get(n.Name); member && n.State != "" {
+		n.ID = known.ID
 		s.Nodes.Put(n)
 	}
 }
