@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"opsmesh/fsm/condition"
-	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec"
@@ -152,7 +151,7 @@ func (b *book) hears(e *trigger) (found hearing, heard bool) {
 		if !reader.tag.Match(e.Tag) || (strings.HasPrefix(e.Tag, reaction.TagPrefix) && !strings.HasPrefix(reader.tag.Prefix(), reaction.TagPrefix)) {
 			continue
 		}
-		if found, heard = (hearing{Source: reader.name, Plugin: "opsmesh.bus", trusted: reader.trusts(e.Event)}), true; found.trusted {
+		if found, heard = (hearing{Source: reader.name, Plugin: "opsmesh.bus", trusted: reader.trusts(e)}), true; found.trusted {
 			break
 		}
 	}
@@ -169,11 +168,6 @@ func (b *book) ownSource(e *trigger) hearing {
 	return hearing{Source: cmp.Or(name, watch.Posted), Plugin: "post_event", Own: true, trusted: true}
 }
 
-// trusts counts all under mesh/ as the mesh's own word: it writes a beacon's event only for a beacon that an admin set.
-func (b bus) trusts(e event.Event) bool {
-	kind, name, _ := strings.Cut(e.Source, ":")
-	if (kind != "node" && kind != "publisher") || strings.HasPrefix(e.Tag, "mesh/") {
-		return true
-	}
-	return slices.ContainsFunc(b.from, func(glob match.Glob) bool { return glob.Match(e.Source) || glob.Match(name) })
+func (b bus) trusts(e *trigger) bool {
+	return e.outsider == "" || slices.ContainsFunc(b.from, func(glob match.Glob) bool { return glob.Match(e.Source) || glob.Match(e.outsider) })
 }

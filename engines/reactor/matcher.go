@@ -60,24 +60,28 @@ func (m *Matcher) Take(e event.Event, now time.Time) {
 	m.Pass(e.Time)
 	t := newTrigger(e, m.keys)
 	for _, b := range m.books {
-		if h, heard := b.hears(t); heard {
-			m.offer(b, hit{Event: e, Hearing: h, trigger: t}, now)
+		h, heard := b.hears(t)
+		if !heard {
+			continue
+		}
+		if candidates := b.candidates(t.scopeAs(h, opened)); len(candidates) > 0 {
+			m.offer(b, candidates, hit{Event: e, Hearing: h, trigger: t}, now)
 		}
 	}
 }
 
 // offer tries the rules in order. The first that takes the event ends the search, unless the rulebook says otherwise.
-func (m *Matcher) offer(b *book, h hit, now time.Time) {
+func (m *Matcher) offer(b *book, candidates []int, h hit, now time.Time) {
 	m.scope["event"], m.scope["vars"] = h.seen(opened), b.vars
 	outcome, reason := m.judge(b, h, now)
-	for _, i := range b.candidates(m.scope) {
+	for _, i := range candidates {
 		r := b.rules[i]
-		delete(m.scope, "events")
 		entry := slices.IndexFunc(r.conditions, func(c *condition.Condition) bool { return c.Holds(m.scope) })
 		var taken bool
 		switch {
 		case outcome == reaction.Fired && r.Condition.Joins():
 			taken = m.join(r, h, entry)
+			delete(m.scope, "events")
 		case entry < 0:
 		case outcome == reaction.Fired:
 			h.Name, taken = r.names[entry], true

@@ -27,19 +27,28 @@ type trigger struct {
 	event.Event
 	addressee string // the rulebook whose own source sent it
 	node      string
+	outsider  string // the node or publisher that sent it
 	secret    bool
 	data      [3]any
 	open      func([]byte) json.RawMessage
-	views     map[view]map[string]any
+	views     []view
 }
+
+// keptViews keeps the search short when every rulebook gives its source another name.
+const keptViews = 8
 
 type view struct {
 	hearing hearing
 	form    form
+	scope   map[string]any // with the event under event
 }
 
 func newTrigger(e event.Event, keys Keys) *trigger {
 	t := &trigger{Event: e, node: originOf(e), secret: secret.Within(e.Data), open: keys.OpenValue}
+	// All under mesh/ is the mesh's own word: it writes a beacon's event only for a beacon that an admin has set.
+	if kind, name, _ := strings.Cut(e.Source, ":"); (kind == "node" || kind == "publisher") && !strings.HasPrefix(e.Tag, "mesh/") {
+		t.outsider = name
+	}
 	if strings.HasPrefix(e.Tag, watch.SourcePrefix) {
 		t.addressee = segment(e.Tag, 2)
 	} else if strings.HasPrefix(e.Tag, watch.MetadataPrefix) {
@@ -88,11 +97,18 @@ func (t *trigger) decoded(f form) any {
 
 // seenAs gives the event as rules read it.
 func (t *trigger) seenAs(h hearing, f form) map[string]any {
+	return t.scopeAs(h, f)["event"].(map[string]any)
+}
+
+// scopeAs gives a scope that holds only the event. All rulebooks that hear it alike share one.
+func (t *trigger) scopeAs(h hearing, f form) map[string]any {
 	if h.trusted = false; !t.secret {
 		f = sealed
 	}
-	if fields := t.views[view{h, f}]; fields != nil {
-		return fields
+	for _, v := range t.views {
+		if v.form == f && v.hearing == h {
+			return v.scope
+		}
 	}
 	when := t.Time.Format(time.RFC3339Nano)
 	fields, meta := map[string]any{}, map[string]any{"source": map[string]any{"name": h.Source, "type": h.Plugin}}
@@ -111,11 +127,11 @@ func (t *trigger) seenAs(h hearing, f form) map[string]any {
 	if delete(meta, "node"); t.node != "" {
 		meta["node"] = t.node
 	}
-	if t.views == nil {
-		t.views = map[view]map[string]any{}
+	scope := map[string]any{"event": fields}
+	if len(t.views) < keptViews {
+		t.views = append(t.views, view{hearing: h, form: f, scope: scope})
 	}
-	t.views[view{h, f}] = fields
-	return fields
+	return scope
 }
 
 func number(n uint64) json.Number { return json.Number(strconv.FormatUint(n, 10)) }

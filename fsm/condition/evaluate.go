@@ -153,8 +153,8 @@ func asList(value any) []any {
 
 // compareNumbers tells apart whole numbers that a float cannot.
 func compareNumbers(a, b json.Number) int {
-	if a == b {
-		return 0
+	if natural(a) && natural(b) {
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 	}
 	if order := cmp.Compare(approximate(a), approximate(b)); order != 0 {
 		return order
@@ -163,6 +163,16 @@ func compareNumbers(a, b json.Number) int {
 		return x.Cmp(y)
 	}
 	return 0
+}
+
+// natural recognises the commonest numbers, which compare without being parsed.
+func natural(n json.Number) bool {
+	for i := range len(n) {
+		if n[i] < '0' || n[i] > '9' {
+			return false
+		}
+	}
+	return len(n) == 1 || !strings.HasPrefix(string(n), "0")
 }
 
 func approximate(n json.Number) float64 {

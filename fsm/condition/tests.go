@@ -65,12 +65,15 @@ func (p *parser) matcher(kind, flags string, pattern expression) comparer {
 		return regexp.Compile(flags + `\A(?:` + pattern + `)`)
 	}
 	var fixed *regexp.Regexp
+	var prefix string // of every match; it spares most texts the regular expression
 	if written, ok := pattern.(literal); ok {
 		var err error
 		if text, isText := written.value.(string); !isText {
 			p.fail("%s needs a pattern in quotes", kind)
 		} else if fixed, err = compile(text); err != nil {
 			p.fail("%w (patterns are RE2, which has no lookaround or back-references)", err)
+		} else if kind == "match" {
+			prefix, _ = fixed.LiteralPrefix()
 		}
 	}
 	return func(value, pattern any) bool {
@@ -79,7 +82,7 @@ func (p *parser) matcher(kind, flags string, pattern expression) comparer {
 			compiled, _ = compile(source) // a bad pattern matches nothing
 		}
 		text, isText := value.(string)
-		return isText && compiled != nil && compiled.MatchString(text)
+		return isText && compiled != nil && strings.HasPrefix(text, prefix) && compiled.MatchString(text)
 	}
 }
 

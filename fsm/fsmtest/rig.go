@@ -35,6 +35,7 @@ type Rig struct {
 	User   string // in whose name commands are sent
 	Log    [][]byte
 	Events []event.Event
+	Sealed bool // whether Events has secret values sealed, as the reactor reads them
 	Store  map[core.Bucket]map[string][]byte
 
 	letters uint64
@@ -92,7 +93,7 @@ func (r *Rig) Replay(entry []byte) []fsm.Outcome {
 	outcomes, err := r.State.Apply(entry)
 	r.check(err)
 	r.Log = append(r.Log, entry)
-	renderer := event.Renderer{Filter: func(string) bool { return true }}
+	renderer := event.Renderer{Sealed: r.Sealed, Filter: func(string) bool { return true }}
 	for _, segment := range r.Ledger.TakeEffects().Segments {
 		r.check(renderer.Render(&segment, 0, func(_ uint64, line []byte) {
 			var e event.Event

@@ -39,8 +39,8 @@ var environment = sync.OnceValue(func() *exec.Environment {
 	}
 })
 
-// survey collects the names in a template, and refuses what would otherwise fail only once an event comes.
-func survey(text string, names map[string]bool) error {
+// survey refuses what would otherwise fail only once an event comes.
+func survey(text string) error {
 	var before, earlier tokens.Type
 	for stream := tokens.LexAll(text, settings); !stream.End(); {
 		token := stream.Next()
@@ -63,8 +63,6 @@ func survey(text string, names map[string]bool) error {
 			return fmt.Errorf("a %s loop is not supported", name)
 		case before != tokens.Dot && stream.Current().Type == tokens.LeftParenthesis && !slices.Contains([]string{"if", "else"}, name):
 			return fmt.Errorf("the function %q is not supported", name)
-		default:
-			names[name] = true
 		}
 		before, earlier = token.Type, before
 	}

@@ -25,44 +25,36 @@ func IsTemplate(text string) bool {
 }
 
 // Template is a value in which any text, though no key, may be a template.
-type Template struct {
-	render renderer
-	names  map[string]bool
-}
+type Template struct{ render renderer }
 
 type renderer func(*Scope) (any, error)
 
 // Compile checks a value's templates, and refuses those that use what is not supported.
 func Compile(value any) (*Template, error) {
-	t := &Template{names: map[string]bool{}}
-	var err error
-	t.render, err = t.compile(value)
-	return t, err
+	render, err := compile(value)
+	return &Template{render: render}, err
 }
 
 // Render gives the value with its templates filled in. It may share memory with the scope.
 func (t *Template) Render(scope *Scope) (any, error) { return t.render(scope) }
 
-// Mentions reports whether any template holds the name.
-func (t *Template) Mentions(name string) bool { return t.names[name] }
-
-func (t *Template) compile(value any) (renderer, error) {
+func compile(value any) (renderer, error) {
 	if text, ok := value.(string); ok && IsTemplate(text) {
-		render, err := t.compileText(text)
+		render, err := compileText(text)
 		if err != nil {
 			return nil, fmt.Errorf("template %.200q: %w", text, err)
 		}
 		return render, nil
 	}
-	parts, err := mapValues(value, func(item any) (any, error) { return t.compile(item) })
+	parts, err := mapValues(value, func(item any) (any, error) { return compile(item) })
 	return func(scope *Scope) (any, error) {
 		return mapValues(parts, func(part any) (any, error) { return part.(renderer)(scope) })
 	}, err
 }
 
-func (t *Template) compileText(text string) (render renderer, err error) {
+func compileText(text string) (render renderer, err error) {
 	defer contain(&err)
-	if err := survey(text, t.names); err != nil {
+	if err := survey(text); err != nil {
 		return nil, err
 	}
 	loader := loaders.MustNewMemoryLoader(map[string]string{"/": text})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"opsmesh/fsm/condition"
@@ -250,7 +251,7 @@ func (e *ExecAction) check(book *Rulebook) error {
 	switch fromEvent := jinja.IsTemplate(e.Target); {
 	case (e.Run == "") == (e.Function == "") || (e.Run != "" && e.Args != nil):
 		return errors.New("exec takes either run, or function and args")
-	case slices.ContainsFunc(e.Script(), readsEvent):
+	case slices.ContainsFunc(e.Script(), readsEvent.MatchString):
 		return errors.New(`a script is never a template, or an event could write commands: pass the value in vars and read "$VAR_name"`)
 	case fromEvent && book.Target == "":
 		return errors.New("a target from a template may only narrow the rulebook's own: give that with --target")
@@ -267,10 +268,7 @@ func (e *ExecAction) check(book *Rulebook) error {
 }
 
 // readsEvent tells a template from the braces that a script has for its own reasons, as in docker's --format.
-func readsEvent(script string) bool {
-	template, err := jinja.Compile(script)
-	return err == nil && (template.Mentions("event") || template.Mentions("events"))
-}
+var readsEvent = regexp.MustCompile(`\{\{([^}]*[^.\w}])?(events?|vars)\b`)
 
 func (a Action) checkReferences(find Finder) error {
 	var kinds []Kind

@@ -1,0 +1,120 @@
+package spec_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+)
+
+// pluginRulebook is the example of the metadata-watcher plugin. It has no endpoint, so it must only ever be parsed.
+const pluginRulebook = `
+- name: vm-metadata-driven automation
+  hosts: localhost
+  sources:
+    - derad6709.metadata-watcher.gce_imds:
+        mode: auto
+        watch:
+          - key: ansible-playbook
+            kind: inline
+            triggers: true
+          - key: ansible-extra-vars
+            kind: extra_vars
+  rules:
+    - name: run playbook from metadata
+      condition: event.trigger == true and event.playbook_path is defined
+      throttle:
+        group_by_attributes: [event.meta.instance_id]
+        within: 1 minute
+      action:
+        run_playbook:
+          name: "{{ event.playbook_path }}"
+          extra_vars: "{{ event.extra_vars | default({}) }}"
+`
+
+func parseRulebook(text string) ([]spec.Document, error) {
+	return spec.ParseWith([]spec.File{{Name: "r.yml", Content: text}}, spec.Defaults{Target: "web-*", Vars: spec.Vars{"port": []byte(`"5000"`)}})
+}
+
+func TestARulebookAppliesAsItStandsAndAsItIsPrinted(t *testing.T) {
+	documents, err := parseRulebook(pluginRulebook)
+	if err != nil {
+		t.Fatal(err)
+	}
+	book := documents[0].Resource.Rulebook
+	if book.Name != "vm-metadata-driven-automation" || book.Ruleset() != "vm-metadata-driven automation" || book.Target != "web-*" ||
+		book.Sources[0].Metadata.Watch[1].Kind != "extra_vars" || book.Rules[0].Throttle.Within != spec.Span(time.Minute) {
+		t.Errorf("got %s", core.JSON(book))
+	}
+	again, err := spec.Parse([]spec.File{{Content: string(core.JSON(book))}})
+	if err != nil || !bytes.Equal(core.Encode(again[0].Resource), core.Encode(documents[0].Resource)) {
+		t.Errorf("printed and applied again, it differs: %v", err)
+	}
+}
+
+func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
+	const sound = `- name: r
+  hosts: all
+  sources:
+    - ansible.eda.webhook: {port: "{{ port }}", token: t}
+  rules:
+    - name: one
+      condition: event.a == 1
+      action:
+        run_playbook: {name: p.yml}
+`
+	if _, err := parseRulebook(sound); err != nil {
+		t.Fatal(err)
+	}
+	const condition, action = "condition: event.a == 1", "run_playbook: {name: p.yml}"
+	for _, c := range [][3]string{
+		{"ansible.eda.webhook", "ansible.eda.kafka", `r.yml:4: the source "ansible.eda.kafka" is not supported`},
+		{"token: t}", "token: t}\n      filters: [json_filter: {}]", `"json_filter" are not supported`},
+		{", token: t", "", "needs a token"},
+		{"token: t", "token: t, hmac_secret: s", `unknown key "hmac_secret"`},
+		{"{{ port }}", "{{ prot }}", "prot"},
+		{"hosts: all", "gather_facts: true", "r.yml:2: gather_facts: this is not supported"},
+		{action, "run_module: {name: ping}", "r.yml:9: run_module is not supported"},
+		{action, "shutdown:", "shutdown is not supported"},
+		{action, "run_playbok: {}", `did you mean "run_playbook"`},
+		{action, "run_playbook: {name: p.yml, set_facts: true}", "set_facts: this is not supported"},
+		{action, "run_playbook: {name: p.yml, var_root: a}", "var_root is not supported"},
+		{action, "run_playbook: {name: p.yml, extra_vars: [a]}", "extra_vars is a map"},
+		{action, "debug: {msg: '{{ event | to_nice_json }}'}", `filter "to_nice_json" is not supported`},
+		{action, "exec: {run: 'echo {{ event.a }}'}", "a script is never a template"},
+		{action, "exec: {function: cmd.run, args: ['echo {{ event.a | nosuch }}']}", "a script is never a template"},
+		{action, "exec: {function: test.pong}", `did you mean "test.ping"`},
+		{action, "post_event: {tag: mesh/auth, event: {}}", "only the mesh writes"},
+		{condition, "condition: fact.a == 1", `r.yml:7: rule "one": fact.a: facts are not supported`},
+		{condition, "condition: vars.absent == 1", "no such variable"},
+		{condition, "condition: {all: [events.b.n == 1, events.b << event.n == 1]}", "no earlier condition"},
+		{condition, "condition: {not_all: [event.a, event.b]}", "needs a timeout"},
+		{condition, condition + "\n      throttle: {once_within: 5 minutes}", "needs group_by_attributes"},
+		{condition, condition + "\n      throttle: {once_within: soon}", `"soon" is not a time`},
+	} {
+		if _, err := parseRulebook(strings.Replace(sound, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%s: got %v, want %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestABadBeaconIsRefused(t *testing.T) {
+	for body, want := range map[string]string{
+		"":                                       "exactly one of",
+		"memusage: {percent: 9%}":                `did you mean "memory"`,
+		"memory: {percent: 120%}":                "not a percentage",
+		"disk: {var: 90%}":                       "not an absolute path",
+		"load: {averages: {2m: [0, 1]}}":         "must be one of",
+		"process: {processes: {nginx: }}":        "running or stopped",
+		"service: {services: {--now: }}":         "not the name of a systemd unit",
+		"inotify: {files: {/a: {mask: open}}}":   "mask is",
+		"log: {file: /a, tags: {t: {regex: (}}}": "missing closing",
+	} {
+		if _, err := parseRulebook("kind: Beacon\nname: b\n" + body); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", body, err, want)
+		}
+	}
+}
