@@ -123,6 +123,8 @@ func TestInotify(t *testing.T) {
 	expect("echo 3 >> conf", "/conf", "/conf", "IN_MODIFY")
 	expect("rm conf", "/conf", "/conf", "IN_DELETE")
 	expect("touch tree/x.swp; mkdir tree/a", "/tree", "/tree/a", "IN_CREATE")
+	out.BusyOnce.Store(true)
+	expect("mkdir tree/by-a-job tree/by-hand", "/tree", "/tree/by-hand", "IN_CREATE")
 	expect("mkdir later; touch later/file tree/a/b", "/tree", "/tree/a/b", "IN_CREATE")
 	out.Reports("")
 	expect("chmod 600 later/file", "/later/file", "/later/file", "IN_ATTRIB")

@@ -45,6 +45,18 @@ func TestReactionsAreOrderedForEachNodeAlone(t *testing.T) {
 	m.reported(reaction.Failed, "this one came from none")
 }
 
+func TestDisablingARuleEmptiesItsQueue(t *testing.T) {
+	m := newMesh(t, runLocally)
+	m.sendFrom("a", "1")
+	m.sendFrom("a", "2")
+	m.Apply("kind: Rulebook\nname: book\n" + runLocally + "  enabled: false")
+	m.Restart()
+	m.Finish(m.Pending()[0], 0)
+	m.working("")
+	m.said("")
+	fsmtest.Equal(t, "withdrawn", m.field("withdrawn", "reactions"), "2")
+}
+
 func TestALoopThroughAWorkflowIsStopped(t *testing.T) {
 	m := newMesh(t, onBus+`rules: [{name: r, condition: true, action: {run_workflow_template: {name: again}}}]
 ---

@@ -17,21 +17,24 @@ const settleAfter = 250 * time.Millisecond
 type Mesh interface {
 	// Events returns some of the wanted events after seq, still sealed, and the number up to which it has looked.
 	Events(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error)
+	// Holds reports whether the cursor still has this version, which changes with every rulebook.
+	Holds(version uint64) bool
 	// Await returns once there is an event after seq, or ctx has ended.
 	Await(ctx context.Context, seq uint64)
 	// Commit returns the cursor's new version.
 	Commit(reaction.Batch) (uint64, error)
 }
 
-// Run follows the bus from a cursor. It returns when ctx ends or a batch is not known to be committed; the matcher
-// is then ahead of the state, and the next run needs a new one.
-func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor) error {
+// Run follows the bus until ctx ends, a rulebook changes or a batch is in doubt. The next run needs a new matcher,
+// and is given the number that this one returns: nothing is left to do up to there, even if the cursor is behind,
+// so an edit does not reach back to events that the old rules let pass.
+func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor, done uint64) (uint64, error) {
 	var unsettled time.Time // since when the cursor has been behind
-	for seq := place.Seq; ctx.Err() == nil; {
+	for seq := max(done, place.Seq); ctx.Err() == nil; done = seq {
 		now := time.Now()
 		events, through, err := mesh.Events(seq, m.Wants)
-		if err != nil {
-			return err
+		if err != nil || !mesh.Holds(place.Version) {
+			return done, err
 		}
 		idle := through == seq
 		if seq = m.takeSome(events, through, now); idle {
@@ -44,7 +47,7 @@ func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor) error
 		if len(batch.Reactions)+len(batch.Memory) > 0 || (!unsettled.IsZero() && now.Sub(unsettled) >= settleAfter) {
 			batch.Version, batch.Seq = place.Version, seq
 			if place.Version, err = mesh.Commit(batch); err != nil {
-				return err
+				return done, err
 			}
 			place.Seq, unsettled = seq, time.Time{}
 		}
@@ -52,7 +55,7 @@ func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor) error
 			m.await(ctx, mesh, seq, unsettled)
 		}
 	}
-	return nil
+	return done, nil
 }
 
 // takeSome stops at a full batch, and returns the number up to which all is taken.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -39,7 +40,8 @@ func isSecret(name []byte) bool {
 	})
 }
 
-// Suspect is false only for data that has no secret key. It parses nothing, because every published event passes it.
+// Suspect is false only for data that has no secret key and no sealed value.
+// It parses nothing, because every published event passes it.
 func Suspect(data []byte) bool {
 	for at := 0; ; at++ {
 		next := bytes.IndexByte(data[at:], ':')
@@ -48,6 +50,9 @@ func Suspect(data []byte) bool {
 		}
 		at += next
 		end := at - 1
+		if end > 0 && data[end] == 'd' && bytes.HasSuffix(data[:at+1], []byte(sealedPrefix)) {
+			return true
+		}
 		for end > 0 && data[end] <= ' ' {
 			end--
 		}
@@ -55,6 +60,35 @@ func Suspect(data []byte) bool {
 			return true
 		}
 	}
+}
+
+// sealedPrefix starts the text of every sealed value.
+var sealedPrefix = strings.Trim(string(secret.Wrap(nil)), `"`)
+
+// Forged reports whether data from outside holds what the mesh would take for a sealed value. Whoever has read one
+// in a backup could otherwise have it opened for a job on their own node.
+func Forged(data json.RawMessage) bool {
+	if !Suspect(data) {
+		return false
+	}
+	for decoder := newDecoder(data); decoder.PeekKind() != 0; {
+		if token, err := decoder.ReadToken(); err != nil || (token.Kind() == '"' && strings.HasPrefix(token.String(), sealedPrefix)) {
+			return true
+		}
+	}
+	return false
+}
+
+func newDecoder(data []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Admit is Seal for data from outside the mesh.
+func Admit(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, error) {
+	if Forged(data) {
+		return nil, core.Refuse(core.Invalid, "no text in an event may start with %q", sealedPrefix)
+	}
+	return Seal(data, seal, named...)
 }
 
 // Sealer gives the JSON that stands for a secret value.
@@ -71,8 +105,7 @@ func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, 
 	}
 	var sealed []byte
 	copied, opened := 0, false
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for decoder.PeekKind() != 0 {
+	for decoder := newDecoder(data); decoder.PeekKind() != 0; {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			return nil, err

@@ -44,6 +44,16 @@ func TestTheBusNeverHoldsAPlainSecret(t *testing.T) {
 	}
 }
 
+func TestNobodyCanHandInASealedValue(t *testing.T) {
+	for data, refused := range map[string]bool{
+		`{"a": ["opsmesh:sealed:x"]}`: true, `{"opsmesh:sealed:x": 1}`: true, `"opsmesh\u003asealed\u003ax"`: true, `"on opsmesh:sealed:"`: false,
+	} {
+		if _, err := conceal.Admit(json.RawMessage(data), bracket); (err != nil) != refused {
+			t.Errorf("%s: got %v", data, err)
+		}
+	}
+}
+
 func TestTooManySecretsAreRefused(t *testing.T) {
 	data := "[" + strings.Repeat(`{"token":1},`, 80_000) + "0]"
 	_, err := conceal.Seal(json.RawMessage(data), func(json.RawMessage) json.RawMessage { return secret.Wrap(make([]byte, 40)) })

@@ -75,7 +75,7 @@ func compileText(text string) (render renderer, err error) {
 	return shortcut(text, func(scope *Scope) (value any, err error) {
 		defer contain(&err)
 		if value, err = evaluate(scope); err != nil {
-			return nil, fmt.Errorf("template %.200q: %.400s", text, err)
+			return nil, fmt.Errorf("template %.200q: %.400s", text, err.Error())
 		}
 		return value, nil
 	}), nil

@@ -94,12 +94,13 @@ func (m *Machine) changed(old, current spec.Resource) {
 		dropUnder(m.memory, MemoryPrefix(book.Name), nil)
 	} else {
 		for _, rule := range book.Rules {
-			rules[rule.Name] = true
+			rules[rule.Name] = rule.Active()
 		}
 		m.since.Put(book.Name, cmp.Or(m.since.Get(book.Name), new(m.ledger.Head().LastSeq)))
 	}
 	if old.Rulebook != nil {
 		dropUnder(m.tallies, MemoryPrefix(book.Name), rules)
+		m.withdraw(book.Name, rules)
 	}
 	// A new version refuses the batch of a reactor that has not seen this change.
 	if _, _ = m.peers.Cursors.Swap(m.peers.Cursors.Open(Cursor)); m.since.Len() == 0 {
@@ -108,9 +109,24 @@ func (m *Machine) changed(old, current spec.Resource) {
 	m.ledger.Touch(Topic)
 }
 
+// withdraw lets the rules that are no longer active start nothing more. What they have started runs on.
+func (m *Machine) withdraw(rulebook string, active map[string]bool) {
+	withdrawn := 0
+	for key, r := range m.live.Sorted() {
+		if r.Reaction.Rulebook == rulebook && !active[r.Reaction.Rule] && r.Next < len(r.Reaction.Steps) {
+			r.Begun, r.Reaction.Steps, withdrawn = true, r.Reaction.Steps[:r.Next], withdrawn+1
+			m.live.Put(key, r)
+		}
+	}
+	if withdrawn > 0 {
+		m.ledger.Emit(TagPrefix+rulebook+"/withdrawn", core.JSON(map[string]any{"rulebook": rulebook, "reactions": withdrawn}))
+	}
+}
+
 func dropUnder[R any](table *core.Table[R], prefix string, except map[string]bool) {
 	for key := range table.Unordered() { // the order of deletions leaves no trace
-		if rest, under := strings.CutPrefix(key, prefix); under && !except[rest] {
+		rest, under := strings.CutPrefix(key, prefix)
+		if _, kept := except[rest]; under && !kept {
 			table.Delete(key)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/roster"
@@ -145,14 +146,16 @@ func (m *Machine) start(t *Task) {
 	}
 }
 
-// vetted keeps a node's malformed JSON off the bus.
+// vetted keeps a node's malformed JSON, and any sealed value that it would like opened, off the bus.
 func vetted(result Result) Result {
 	size := len(result.Return) + len(result.Reason) + result.Artifacts.Size()
 	valid := result.Return == nil || jsontext.Value(result.Return).IsValid(jsontext.AllowDuplicateNames(true))
+	forged := conceal.Forged(result.Return) || conceal.Forged(core.JSON(result.Reason))
 	for _, value := range result.Artifacts {
+		forged = forged || conceal.Forged(value)
 		valid = valid && jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true))
 	}
-	if !valid || size > event.MaxData {
+	if !valid || forged || size > event.MaxData {
 		return Failure(Broken, "the node sent a malformed or oversized result")
 	}
 	return result

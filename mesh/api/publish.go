@@ -176,7 +176,7 @@ func (r *eventReader) add(data jsontext.Value) error {
 		r.packer.Add(r.tag, r.id, data)
 		return nil
 	}
-	sealed, err := conceal.Seal(json.RawMessage(data), r.host.Seal)
+	sealed, err := conceal.Admit(json.RawMessage(data), r.host.Seal)
 	if err == nil {
 		shown, sealed := conceal.ForBus(sealed)
 		r.packer.AddSealed(r.tag, r.id, shown, sealed)

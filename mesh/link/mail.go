@@ -21,7 +21,7 @@ func (s *session) vet(letters []fsm.Letter) []fsm.Letter {
 		}
 		data, err := spec.CheckEventData(e.Data)
 		if err == nil {
-			data, err = conceal.Seal(data, s.hub.root.SealValue, e.Secret...)
+			data, err = conceal.Admit(data, s.hub.root.SealValue, e.Secret...)
 		}
 		if e.Data, e.Fault = data, ""; err != nil {
 			e.Fault = err.Error()

@@ -15,10 +15,9 @@ import (
 	"opsmesh/mesh/store"
 )
 
-const (
-	watchBucket core.Bucket = "watch"
-	watchesKey              = "watches"
-)
+const watchBucket core.Bucket = "watch"
+
+const watchesKey = "watches"
 
 // keeper runs the node's watches. It remembers them, so that they also run after a restart with no mesh in reach.
 type keeper struct {

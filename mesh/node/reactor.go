@@ -19,15 +19,17 @@ func init() { leaderDuties = append(leaderDuties, (*server).react) }
 
 // react runs the reactor, and starts it afresh from the state whenever a rulebook changes or a batch is in doubt.
 func (s *server) react(term context.Context) {
+	var done uint64
 	for term.Err() == nil {
-		if err := s.reactUntilChange(term); err != nil {
+		var err error
+		if done, err = s.reactUntilChange(term, done); err != nil {
 			s.config.Log.Debug("the reactor starts over", "cause", err)
 			port.Pause(term, 100*time.Millisecond)
 		}
 	}
 }
 
-func (s *server) reactUntilChange(term context.Context) error {
+func (s *server) reactUntilChange(term context.Context, done uint64) (uint64, error) {
 	changes := s.replica.Watch(reaction.Topic)
 	defer changes.Close()
 	var books []reaction.Book
@@ -38,7 +40,7 @@ func (s *server) reactUntilChange(term context.Context) error {
 	})
 	if !open {
 		changes.Wait(term)
-		return nil
+		return done, nil
 	}
 	ctx, stop := context.WithCancel(term)
 	defer stop()
@@ -49,7 +51,7 @@ func (s *server) reactUntilChange(term context.Context) error {
 	latest := func(rulebook, tag string, seq uint64) bool {
 		return replica.Read(s.replica, func(state *fsm.State) bool { return state.Watches.Latest(rulebook, tag, seq) })
 	}
-	return reactor.NewMatcher(books, memory, s.root, latest).Run(ctx, reactorMesh{s, term}, place)
+	return reactor.NewMatcher(books, memory, s.root, latest).Run(ctx, reactorMesh{s, term}, place, done)
 }
 
 // reactorMesh is a server as the reactor sees it.
@@ -60,6 +62,11 @@ type reactorMesh struct {
 
 func (m reactorMesh) Events(seq uint64, wanted func(string) bool) ([]event.Event, uint64, error) {
 	return m.replica.SealedEventsAfter(seq, wanted)
+}
+
+func (m reactorMesh) Holds(version uint64) bool {
+	place, _ := replica.Lookup(m.replica, func(s *fsm.State) (cursor.Cursor, bool) { return s.Cursors.Get(reaction.Cursor) })
+	return place.Version == version
 }
 
 func (m reactorMesh) Await(ctx context.Context, seq uint64) {
