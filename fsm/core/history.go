@@ -1,6 +1,9 @@
 package core
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // Bucket names a sorted collection in the store.
 type Bucket string
@@ -28,6 +31,19 @@ type Write struct {
 	Bucket Bucket
 	Key    string
 	Value  []byte
+}
+
+// Covers reports whether the write replaces or removes a record.
+func (w *Write) Covers(bucket Bucket, key string) bool {
+	switch {
+	case w.Bucket != bucket:
+		return false
+	case w.Action == DeletePrefix:
+		return strings.HasPrefix(key, w.Key)
+	case w.Action == DeleteBelow:
+		return key < w.Key
+	}
+	return key == w.Key
 }
 
 // Source feeds the stored records of a bucket to visit, in key order.

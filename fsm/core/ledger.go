@@ -157,6 +157,9 @@ func (l *Ledger) Write(write Write) {
 // Backlog is the size of the queued changes to history.
 func (l *Ledger) Backlog() int { return l.writeBytes }
 
+// Queued returns the queued changes to history. Later commands leave them as they are.
+func (l *Ledger) Queued() []Write { return l.writes }
+
 // TakeEffects returns and clears the effects so far.
 func (l *Ledger) TakeEffects() Effects {
 	effects := l.effects

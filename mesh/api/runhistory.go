@@ -74,7 +74,7 @@ func (c *call) family(id string) (top workflow.Archive, nested map[string]workfl
 			if progress.Child == "" || progress.Kept {
 				continue
 			}
-			child, found, err := replica.Stored(c.replica, workflow.Archives, core.IDKey(progress.Child))
+			child, found, err := replica.Archived(c.replica, workflow.Archives, core.IDKey(progress.Child))
 			if err != nil {
 				return top, nil, err
 			} else if found {
@@ -126,7 +126,7 @@ func (c *call) gather(remains *workflow.Remains, run workflow.Archive) error {
 		case progress.JID != "":
 			remains.Jobs = append(remains.Jobs, progress.JID)
 		case progress.Gate != "":
-			g, found, err := replica.Stored(c.replica, gate.Closed, core.IDKey(progress.Gate))
+			g, found, err := replica.Archived(c.replica, gate.Closed, core.IDKey(progress.Gate))
 			if err != nil {
 				return err
 			} else if found {

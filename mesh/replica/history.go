@@ -10,10 +10,30 @@ import (
 // Archived reads one record of history. To find a record that may be live, look at the live state first:
 // it can move from there to history, but never back.
 func Archived[R any](r *Replica, history core.History[R], key string) (record R, found bool, err error) {
-	if err := r.Flush(); err != nil {
-		return record, false, err
+	switch write := r.unstored(core.Bucket(history), key); {
+	case write == nil:
+		return Stored(r, history, key)
+	case write.Action != core.Put:
+		return record, false, nil
+	default:
+		record, err = decode(history, key, write.Value)
+		return record, err == nil, err
 	}
-	return Stored(r, history, key)
+}
+
+// unstored finds the latest change to a record that the store may lack, which spares its reader a flush.
+func (r *Replica) unstored(bucket core.Bucket, key string) *core.Write {
+	r.mu.RLock()
+	newestFirst := [][]core.Write{r.state.Ledger.Queued(), r.storing}
+	r.mu.RUnlock()
+	for _, writes := range newestFirst {
+		for i := len(writes) - 1; i >= 0; i-- {
+			if writes[i].Covers(bucket, key) {
+				return &writes[i]
+			}
+		}
+	}
+	return nil
 }
 
 // Stored is Archived for a caller that has already flushed.

@@ -39,6 +39,7 @@ type Replica struct {
 	state   *fsm.State
 	applied uint64
 	recent  recentEvents
+	storing []core.Write // what the flush under way has taken
 	history fingerprints
 
 	// flushing orders flushes and restores. It is taken before mu.
@@ -168,6 +169,7 @@ func (r *Replica) Flush() error {
 	r.mu.Lock()
 	index, writes, segments := r.applied, r.state.Ledger.TakeWrites(), r.recent.takeUnstored()
 	writes = append(writes, store.SetNumber(fingerprintKey, uint64(r.history.latest.Sum)))
+	r.storing = writes
 	r.mu.Unlock()
 
 	// Pages come first, so that a cut made by retention in the same flush reaches them.
@@ -179,6 +181,7 @@ func (r *Replica) Flush() error {
 	}
 	r.flushed = index
 	r.mu.Lock()
+	r.storing = nil
 	r.recent.trim()
 	r.mu.Unlock()
 	r.watchers.wake(TopicFlushed)
