@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"reflect"
@@ -51,6 +52,7 @@ func (s *server) eventRoutes() {
 			{"from", "query", "integer", "The first seq wanted. Default: the next event, or the oldest kept if follow is false."},
 			{"since", "query", "string", "A duration such as 1h, or an RFC 3339 time."},
 			{"follow", "query", "boolean", "Whether to wait for new events. Default: true."},
+			{"until", "query", "string", "A tag. Once an event has it, the stream ends as if follow were false."},
 			{"progress", "query", "boolean", `With NDJSON, also send {"seq":N} when idle: all up to N has been sent.`},
 			{"epoch", "query", "integer", "Refuse if the mesh was restored since this epoch."},
 			{"Last-Event-ID", "header", "integer", "Go on after this seq."},
@@ -71,8 +73,9 @@ type stream struct {
 	renderer event.Renderer
 	next     uint64
 	follow   bool
-	lines    bool // NDJSON rather than server-sent events
-	salt     bool // salt-api's events rather than ours
+	until    []byte // a tag, quoted
+	lines    bool   // NDJSON rather than server-sent events
+	salt     bool   // salt-api's events rather than ours
 	progress bool
 	out      []byte
 	lastSent time.Time
@@ -115,6 +118,9 @@ func (c *call) openStream() (*stream, error) {
 	}
 	if s.follow, err = strconv.ParseBool(cmp.Or(query.Get("follow"), "true")); err != nil {
 		return nil, core.Refuse(core.Invalid, "follow is %q, but must be true or false", query.Get("follow"))
+	}
+	if tag := query.Get("until"); tag != "" {
+		s.until = core.JSON(tag)
 	}
 	if epoch := query.Get("epoch"); epoch != "" && epoch != strconv.FormatUint(head.Epoch, 10) {
 		return nil, core.Refuse(core.Gone, "the mesh was restored, so positions from epoch %s mean nothing now", epoch)
@@ -219,6 +225,10 @@ func (s *stream) catchUp() error {
 }
 
 func (s *stream) emit(seq uint64, line []byte) {
+	if s.until != nil {
+		_, tag, _ := bytes.Cut(line, []byte(`,"tag":`))
+		s.follow = s.follow && !bytes.HasPrefix(tag, s.until)
+	}
 	if s.salt {
 		s.out = appendSalt(s.out, line)
 		return

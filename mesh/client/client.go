@@ -56,7 +56,7 @@ func New(target Context) (*Client, error) {
 		DialContext:         (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
 		TLSClientConfig:     trust.Pinned(pin),
 		TLSHandshakeTimeout: trust.HandshakeTimeout, ResponseHeaderTimeout: answerTimeout,
-		MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute, ReadBufferSize: 32 << 10, DisableCompression: true,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ReadBufferSize: 32 << 10, DisableCompression: true,
 	}}}
 	for _, address := range target.Addresses {
 		c.addresses = append(c.addresses, port.WithDefault(address))

@@ -17,8 +17,12 @@ import (
 	"opsmesh/mesh/schema"
 )
 
-// streamSilence is three of the server's keep-alives.
-const streamSilence = 6 * time.Second
+const (
+	// streamSilence is three of the server's keep-alives.
+	streamSilence = 6 * time.Second
+	// streamEnd bounds the wait for the end of a stream that has nothing more to give.
+	streamEnd = 100 * time.Millisecond
+)
 
 // ErrStop ends a tail without an error, when its visitor returns it.
 var ErrStop = errors.New("stop")
@@ -30,6 +34,8 @@ type Tail struct {
 	Since string
 	// NoFollow ends the tail at the newest event.
 	NoFollow bool
+	// Until is the tag at which the visitor will stop. The server then ends the stream, which saves the connection.
+	Until string
 
 	// OnConnect is called each time a node takes the stream, with its address and the next event's number.
 	OnConnect func(address string, next uint64)
@@ -83,7 +89,7 @@ type subscriber struct {
 }
 
 func (s *subscriber) attach(ctx context.Context) error {
-	r := get(route("events"), query("tag", s.Tag, "since", s.Since, "epoch", s.epoch, "progress", "true", "follow", strconv.FormatBool(!s.NoFollow)))
+	r := get(route("events"), query("tag", s.Tag, "since", s.Since, "until", s.Until, "epoch", s.epoch, "progress", "true", "follow", strconv.FormatBool(!s.NoFollow)))
 	if r.mediaType = schema.NDJSON; s.From > 0 {
 		r.query.Set("from", strconv.FormatUint(s.From, 10))
 	}
@@ -108,6 +114,10 @@ func (s *subscriber) attach(ctx context.Context) error {
 	if err = s.read(watchedBody{body: response.Body, watchdog: watchdog, onIdle: s.OnIdle}); err != nil && s.stopped == nil {
 		s.client.leave(address)
 		return fmt.Errorf("lost the stream from %s: %w", address, err)
+	}
+	if s.Until != "" && errors.Is(s.stopped, ErrStop) {
+		watchdog.Reset(streamEnd)
+		_, _ = io.Copy(io.Discard, response.Body) // at worst the connection is closed
 	}
 	return err
 }
