@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// commitLanes lets the leader sync one entry while its followers sync the one before.
-	commitLanes = 2
-	entryBytes  = 512 << 10
+	// Small commands share one lane, since what they cost is the entry and not their bytes. Those of bulkBytes or more
+	// have lanes of their own, so that the leader syncs one entry while its followers sync the one before.
+	bulkLanes  = 2
+	bulkBytes  = 16 << 10
+	entryBytes = 512 << 10
 )
 
 var (
@@ -66,8 +68,12 @@ func (o *office) proposeLarge(command fsm.Command) (fsm.Outcome, error) {
 
 func (o *office) enqueue(command fsm.Command) *proposal {
 	p := &proposal{command: command, done: make(chan struct{})}
+	queue := o.small
+	if len(command.Body) >= bulkBytes {
+		queue = o.bulk
+	}
 	select {
-	case o.proposals <- p:
+	case queue <- p:
 	case <-o.ctx.Done():
 	}
 	return p
@@ -91,12 +97,12 @@ func (o *office) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
 }
 
 // commit is group commit: whatever waited while the last entry was being synced goes into the next.
-func (c *Consensus) commit(o *office) {
+func (c *Consensus) commit(o *office, queue <-chan *proposal) {
 	for {
 		var batch []*proposal
 		select {
-		case first := <-o.proposals:
-			batch = o.gather(first)
+		case first := <-queue:
+			batch = gather(first, queue)
 		case <-o.ctx.Done():
 			return
 		}
@@ -116,11 +122,11 @@ func (c *Consensus) commit(o *office) {
 	}
 }
 
-func (o *office) gather(first *proposal) []*proposal {
+func gather(first *proposal, queue <-chan *proposal) []*proposal {
 	batch := []*proposal{first}
 	for size := len(first.command.Body); size < entryBytes; {
 		select {
-		case p := <-o.proposals:
+		case p := <-queue:
 			batch, size = append(batch, p), size+len(p.command.Body)+128
 		default:
 			return batch

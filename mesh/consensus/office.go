@@ -22,14 +22,14 @@ const (
 
 // office is one term of this server as leader. It is published once all earlier entries are applied.
 type office struct {
-	ctx       context.Context
-	replica   *replica.Replica
-	proposals chan *proposal
-	inFlight  atomic.Int32
-	committed atomic.Pointer[applied] // the latest entry of this term
-	announce  chan struct{}
-	offers    chan *raft.AppendEntriesRequest
-	ready     chan string // ids of servers that have caught up
+	ctx         context.Context
+	replica     *replica.Replica
+	small, bulk chan *proposal
+	inFlight    atomic.Int32
+	committed   atomic.Pointer[applied] // the latest entry of this term
+	announce    chan struct{}
+	offers      chan *raft.AppendEntriesRequest
+	ready       chan string // ids of servers that have caught up
 }
 
 func (c *Consensus) lead() {
@@ -54,13 +54,14 @@ func (c *Consensus) lead() {
 
 func (c *Consensus) serveTerm(ctx context.Context) {
 	o := &office{
-		ctx: ctx, replica: c.config.Replica, proposals: make(chan *proposal, 1024),
+		ctx: ctx, replica: c.config.Replica, small: make(chan *proposal, 1024), bulk: make(chan *proposal, 1024),
 		announce: make(chan struct{}, 1), offers: make(chan *raft.AppendEntriesRequest, 1), ready: make(chan string, 8),
 	}
 	var duties sync.WaitGroup
 	defer duties.Wait()
-	for range commitLanes {
-		duties.Go(func() { c.commit(o) })
+	duties.Go(func() { c.commit(o, o.small) })
+	for range bulkLanes {
+		duties.Go(func() { c.commit(o, o.bulk) })
 	}
 	duties.Go(func() { c.announceCommits(o) })
 	duties.Go(func() { c.sendAhead(o) })
