@@ -29,7 +29,7 @@ type entry struct {
 }
 
 // outbox is a node's journal, and its letters that the mesh has not confirmed. Letters that could be made again
-// stay in memory; one that could not is synced, with all before it, before anyone sees it.
+// stay in memory; one that could not is synced, with all before it.
 type outbox struct {
 	store  *store.Store
 	boot   string
@@ -85,37 +85,49 @@ func (o *outbox) sync(writes ...core.Write) error {
 	return o.store.Write(writes)
 }
 
-// post queues a report. If ended is given, the report and that entry are synced together.
+// post queues a report. If ended is given, the report and that entry are synced together, while the report is already
+// on its way: a process that finds neither reports the task's end again, and the mesh takes only the first.
 func (o *outbox) post(report task.Report, ended *entry) error {
+	o.writing.Lock()
+	defer o.writing.Unlock()
+	o.queue(o.number([]fsm.Letter{{Report: report}}))
 	if ended == nil {
-		return o.add([]fsm.Letter{{Report: report}}, false)
+		return nil
 	}
-	return o.add([]fsm.Letter{{Report: report}}, true, journalWrite(report.Task, *ended))
+	return o.sync(append(o.takeUnstored(), journalWrite(report.Task, *ended))...)
 }
 
 // add queues letters. Durable ones are synced first, in one step with the writes that go along.
 func (o *outbox) add(letters []fsm.Letter, durable bool, along ...core.Write) error {
 	o.writing.Lock()
 	defer o.writing.Unlock()
-	added, size := make([]queued, len(letters)), 0
-	for i, letter := range letters {
-		o.seq++
-		letter.Mark = roster.Mark{Boot: o.boot, Seq: o.seq}
-		encoded := core.Encode(letter)
-		if added[i], size = (queued{Letter: letter, size: len(encoded), stored: durable}), size+len(encoded); durable {
-			along = append(along, core.Write{Bucket: outboxBucket, Key: core.NumberKey(o.seq), Value: encoded})
-		}
-	}
+	added := o.number(letters)
 	if durable {
-		if err := o.sync(append(o.takeUnstored(), along...)...); err != nil {
+		if err := o.sync(slices.Concat(o.takeUnstored(), markStored(added), along)...); err != nil {
 			return err
 		}
 	}
-	o.mu.Lock()
-	o.letters, o.bytes = append(o.letters, added...), o.bytes+size
-	o.mu.Unlock()
-	replica.Nudge(o.posted)
+	o.queue(added)
 	return nil
+}
+
+func (o *outbox) number(letters []fsm.Letter) []queued {
+	numbered := make([]queued, len(letters))
+	for i, letter := range letters {
+		o.seq++
+		letter.Mark = roster.Mark{Boot: o.boot, Seq: o.seq}
+		numbered[i] = queued{Letter: letter, size: len(core.Encode(letter))}
+	}
+	return numbered
+}
+
+func (o *outbox) queue(letters []queued) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, letter := range letters {
+		o.letters, o.bytes = append(o.letters, letter), o.bytes+letter.size
+	}
+	replica.Nudge(o.posted)
 }
 
 // full holds back only events. The result of a task is always taken.
@@ -125,11 +137,16 @@ func (o *outbox) full() bool {
 	return o.bytes >= maxOutbox
 }
 
-func (o *outbox) takeUnstored() (writes []core.Write) {
+func (o *outbox) takeUnstored() []core.Write {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for i := len(o.letters) - 1; i >= 0 && !o.letters[i].stored; i-- {
-		letter := &o.letters[i]
+	return markStored(o.letters)
+}
+
+// markStored gives the writes for the letters at the end that are not yet stored.
+func markStored(letters []queued) (writes []core.Write) {
+	for i := len(letters) - 1; i >= 0 && !letters[i].stored; i-- {
+		letter := &letters[i]
 		letter.stored = true
 		writes = append(writes, core.Write{Bucket: outboxBucket, Key: core.NumberKey(letter.Mark.Seq), Value: core.Encode(letter.Letter)})
 	}
