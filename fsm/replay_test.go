@@ -36,7 +36,8 @@ steps:
   ask: {approval: {timeout: 10m}, converge: all, on_success: [pause, vet]}
   pause: {wait: 1m, when: vars.n == 1, on_success: [tell]}
   vet: {validate_ips: 127.0.0.9}
-  tell: {emit: done}
+  tell: {emit: done, on_success: [spread]}
+  spread: {workflow: roll}
 ---
 {kind: Project, name: files, scm_type: git, scm_url: /repo}
 ---

@@ -1,6 +1,7 @@
 # The race detector needs a C compiler.
 need gcc libc6-dev curl
 
-lint_version=2.15.0
-"$(go env GOPATH)/bin/golangci-lint" version 2>/dev/null | grep -q "version $lint_version" ||
-  GOBIN="$(go env GOPATH)/bin" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+# Debian 12 has none of these.
+tools="$HOME/.cache/opsmesh-tools"
+[ -x "$tools/bin/just" ] && [ -x "$tools/bin/goreleaser" ] && [ -x "$tools/bin/golangci-lint" ] ||
+  micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge just goreleaser golangci-lint=2.12.2

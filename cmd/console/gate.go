@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,10 +20,30 @@ func (a *app) gateCommand() *cobra.Command {
 		})
 	})
 	listGates.Flags().BoolVar(&all, "all", false, "also list the gates that are closed")
-	return group("gate", "List, approve and reject gates", listGates,
+	return group("gate", "List, show, approve and reject gates", listGates,
+		a.reads("show ID", "Show what a gate holds back, and its decisions", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+			g, err := mesh.Gate(ctx, args[0])
+			return show(a, g, err, func() { a.printGate(g) })
+		}),
 		a.decideCommand("approve", "Approve a gate", true),
 		a.decideCommand("reject", "Reject a gate, which fails its step", false),
 	)
+}
+
+func (a *app) printGate(g gate.Gate) {
+	var fields table
+	fields.field("Gate", fmt.Sprintf("%s, step %s of run %s (%s)", g.ID, g.Step, g.Run, g.Workflow))
+	fields.field("Message", g.Message)
+	fields.field("State", fmt.Sprintf("%s, with %s approvals", g.State, approvals(g)))
+	fields.field("Asked by", g.RequestedBy+", "+clock(g.Created))
+	fields.field("Approvers", joined(g.Approvers))
+	fields.field("Expires", clock(g.Deadline))
+	fields.field("Next steps", joined(g.Next))
+	fields.field("Nodes", joined(g.Nodes))
+	for _, d := range g.Decisions {
+		fields.field(map[bool]string{true: "Approved by", false: "Rejected by"}[d.Approved], strings.TrimSpace(d.By+", "+clock(d.Time)+" "+d.Comment))
+	}
+	a.printTable(fields)
 }
 
 func approvals(g gate.Gate) string { return fmt.Sprintf("%d/%d", g.Approvals(), g.Quorum) }

@@ -37,7 +37,7 @@ type compiler struct {
 
 // Compile gives the rollout as a workflow. Its steps are named stage/group/node; a step named as a stage or group
 // marks its end; and the gates and waits are named as in stage:before, stage/group:after and stage:wait.
-func (r *Rollout) Compile(resolve func(target string) ([]string, error)) (*Workflow, error) {
+func (r *Rollout) Compile(resolve Resolver) (*Workflow, error) {
 	c := compiler{rollout: r, workflow: &Workflow{Header: r.Header, Launching: r.Launching, Steps: map[string]Step{}}}
 	taken := map[string]bool{}
 	var frontier []string

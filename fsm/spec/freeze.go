@@ -25,8 +25,9 @@ type Plan struct {
 	Projects    map[string]*Project
 	Inventories map[string]*Inventory
 
-	find  Finder
-	sizes map[[2]string]size // by workflow and inventory
+	find    Finder
+	resolve Resolver
+	sizes   map[[2]string]size // by workflow and inventory
 }
 
 type size struct{ steps, depth int }
@@ -38,15 +39,28 @@ func newPlan(find Finder) *Plan {
 	}
 }
 
+// Resolver gives the nodes that a target matches.
+type Resolver func(target string) ([]string, error)
+
+// Definition gives the workflow with this name, or the rollout as a workflow over the nodes of now.
+func Definition(name string, find Finder, resolve Resolver) (*Workflow, error) {
+	if resource, err := find(KindRollout, name); err == nil {
+		return resource.Rollout.Compile(resolve)
+	}
+	resource, err := find(KindWorkflow, name)
+	return resource.Workflow, err
+}
+
 // Freeze gathers what a run of the workflow, with this inventory, needs.
-func Freeze(root *Workflow, inventory string, find Finder) (*Plan, error) {
+func Freeze(root *Workflow, inventory string, find Finder, resolve Resolver) (*Plan, error) {
 	plan := newPlan(find)
+	plan.resolve = resolve
 	var err error
 	if plan.Root, err = plan.inline(root); err != nil {
 		return nil, err
 	}
 	total, err := plan.walk(plan.Root, inventory, []string{root.Name})
-	switch plan.find, plan.sizes = nil, nil; {
+	switch plan.find, plan.resolve, plan.sizes = nil, nil, nil; {
 	case err != nil:
 		return nil, err
 	case total.depth > MaxNesting:
@@ -126,9 +140,9 @@ func (p *Plan) nest(step Step, inventory string, path []string) (size, error) {
 		return size{}, errTooDeep
 	}
 	if p.Nested[step.Workflow] == nil {
-		resource, err := p.find(KindWorkflow, step.Workflow)
+		child, err := Definition(step.Workflow, p.find, p.resolve)
 		if err == nil {
-			p.Nested[step.Workflow], err = p.inline(resource.Workflow)
+			p.Nested[step.Workflow], err = p.inline(child)
 		}
 		if err != nil {
 			return size{}, err

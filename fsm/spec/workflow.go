@@ -116,7 +116,7 @@ func (w *Workflow) checkReferences(find Finder) error {
 	if w.AskInventory && inventory == "" {
 		inventory = inventoryToCome
 	}
-	_, err := Freeze(w, inventory, find)
+	_, err := Freeze(w, inventory, find, func(string) ([]string, error) { return nil, nil }) // nodes may join before a launch
 	return err
 }
 

@@ -69,16 +69,8 @@ func (m *Machine) launch(r *run, pins Pins, audit string) Run {
 	return m.archive(r).View()
 }
 
-func (m *Machine) definition(name string) (*spec.Workflow, error) {
-	if resource, err := m.peers.Catalog.Get(spec.KindRollout, name); err == nil {
-		return resource.Rollout.Compile(m.peers.Nodes.Resolve)
-	}
-	resource, err := m.peers.Catalog.Get(spec.KindWorkflow, name)
-	return resource.Workflow, err
-}
-
 func (m *Machine) freeze(name, inventory string) (setup *Setup, pins Pins, err error) {
-	root, err := m.definition(name)
+	root, err := spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
 	if err != nil {
 		return nil, pins, err
 	}
@@ -86,7 +78,7 @@ func (m *Machine) freeze(name, inventory string) (setup *Setup, pins Pins, err e
 		return nil, pins, fmt.Errorf("%s takes no inventory at launch: it does not set ask_inventory_on_launch", root.Ref())
 	}
 	setup = &Setup{Inventory: cmp.Or(inventory, root.Inventory)}
-	if setup.Plan, err = spec.Freeze(root, setup.Inventory, m.peers.Catalog.Get); err != nil && root.AskInventory && setup.Inventory == "" {
+	if setup.Plan, err = spec.Freeze(root, setup.Inventory, m.peers.Catalog.Get, m.peers.Nodes.Resolve); err != nil && root.AskInventory && setup.Inventory == "" {
 		return nil, pins, fmt.Errorf("%s asks for an inventory: give --inventory", root.Ref())
 	} else if err != nil {
 		return nil, pins, err

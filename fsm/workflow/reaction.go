@@ -13,7 +13,7 @@ import (
 
 // StartWith is Start for a rule, whose context reaches the steps whether or not the workflow takes variables.
 func (m *Machine) StartWith(launch Launch, context spec.Vars) (Run, error) {
-	root, err := m.definition(launch.Workflow)
+	root, err := spec.Definition(launch.Workflow, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
 	if err != nil {
 		return Run{}, err
 	}
@@ -22,7 +22,7 @@ func (m *Machine) StartWith(launch Launch, context spec.Vars) (Run, error) {
 
 func (m *Machine) startFor(root *spec.Workflow, given, context spec.Vars) (_ Run, err error) {
 	setup := &Setup{Inventory: root.Inventory}
-	if setup.Plan, err = spec.Freeze(root, root.Inventory, m.peers.Catalog.Get); err != nil {
+	if setup.Plan, err = spec.Freeze(root, root.Inventory, m.peers.Catalog.Get, m.peers.Nodes.Resolve); err != nil {
 		return Run{}, err
 	}
 	if setup.Given, err = setup.Plan.Root.Take(given, false); err != nil {
