@@ -28,9 +28,9 @@ test:
 scenario pattern:
     go test ./fixtures/scenarios -count=1 -tags integration -run 'Test(Scenarios|Integration)/{{ pattern }}'
 
-# Run the tests under the race detector.
+# Run the tests under the race detector, but for fsm, which has no goroutines.
 race:
-    go test -race ./...
+    go test -race ./cmd/... ./engines/... ./fixtures/... ./mesh/... ./tui/...
 
 # Run the tests that need root or other programs, which .ci/install provides.
 integration:
@@ -44,6 +44,7 @@ soak faults="500" seed="1":
 lint:
     go vet -tags integration ./...
     golangci-lint run
+    cd fixtures/bench && go vet ./... && golangci-lint run
 
 # Measure the built programs beside their peers, which this installs.
 bench *args:
