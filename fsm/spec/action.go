@@ -230,6 +230,9 @@ func (a *PlaybookAction) check() error {
 }
 
 func (r *Rulebook) checkHosts() error {
+	if r.Hosts == "" {
+		return errors.New("hosts is missing: localhost for the event's own node, or all for the whole target")
+	}
 	if r.Target == "" && !r.Local() {
 		return errors.New("say with --target on which nodes this may run, or use hosts: localhost for the event's own node")
 	}
