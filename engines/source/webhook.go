@@ -85,5 +85,8 @@ func receive(r *http.Request, config *spec.WebhookSource, out watch.Outlet) (sta
 	if core.Refused(err, core.TooLarge) {
 		return http.StatusRequestEntityTooLarge, err
 	}
+	if core.Refused(err, core.Invalid) {
+		return http.StatusBadRequest, err
+	}
 	return http.StatusServiceUnavailable, err
 }

@@ -90,5 +90,5 @@ func CheckEventData(data []byte) (json.RawMessage, error) {
 	if len(compact) > event.MaxData {
 		return nil, core.Refuse(core.TooLarge, "data takes %d bytes, and the limit is 1 MiB", len(compact))
 	}
-	return json.RawMessage(compact), nil
+	return json.RawMessage(compact), event.CheckNesting(compact)
 }

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -149,13 +150,11 @@ func (m *Machine) start(t *Task) {
 // vetted keeps a node's malformed JSON, and any sealed value that it would like opened, off the bus.
 func vetted(result Result) Result {
 	size := len(result.Return) + len(result.Reason) + result.Artifacts.Size()
-	valid := result.Return == nil || jsontext.Value(result.Return).IsValid(jsontext.AllowDuplicateNames(true))
-	forged := conceal.Forged(result.Return) || conceal.Forged(core.JSON(result.Reason))
-	for _, value := range result.Artifacts {
-		forged = forged || conceal.Forged(value)
-		valid = valid && jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true))
+	unsound := func(value json.RawMessage) bool {
+		return !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true)) || event.CheckNesting(value) != nil || conceal.Forged(value)
 	}
-	if !valid || forged || size > event.MaxData {
+	values := slices.AppendSeq([]json.RawMessage{core.JSON(result.Reason)}, maps.Values(result.Artifacts))
+	if size > event.MaxData || (result.Return != nil && unsound(result.Return)) || slices.ContainsFunc(values, unsound) {
 		return Failure(Broken, "the node sent a malformed or oversized result")
 	}
 	return result

@@ -172,6 +172,9 @@ func (r *eventReader) add(data jsontext.Value) error {
 	if len(data) > event.MaxData {
 		return core.Refuse(core.TooLarge, "data takes %d bytes, and the limit is 1 MiB", len(data))
 	}
+	if err := event.CheckNesting(data); err != nil {
+		return err
+	}
 	if !conceal.Suspect(data) {
 		r.packer.Add(r.tag, r.id, data)
 		return nil

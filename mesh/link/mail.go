@@ -24,7 +24,7 @@ func (s *session) vet(letters []fsm.Letter) []fsm.Letter {
 			data, err = conceal.Admit(data, s.hub.root.SealValue, e.Secret...)
 		}
 		if e.Data, e.Fault = data, ""; err != nil {
-			e.Fault = err.Error()
+			e.Data, e.Fault = nil, err.Error()
 		}
 	}
 	return letters

@@ -169,7 +169,7 @@ func (m *Member) send(events []fsm.NodeEvent, along ...core.Write) (err error) {
 	letters := make([]fsm.Letter, len(events))
 	for i, e := range events {
 		if e.Data, err = spec.CheckEventData(e.Data); err != nil {
-			return err
+			return core.AsRefusal(err, core.Invalid)
 		}
 		e.At, letters[i].Event = time.Now(), &e
 	}
