@@ -78,7 +78,7 @@ func (s Share) budget(total int) (int, error) {
 	return number, err
 }
 
-var levelName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,63}$`)
+var levelName = nameRule{regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`), 64}
 
 func (l Level) check(p *problems, taken map[string]bool) {
 	if !levelName.MatchString(l.Name) || taken[l.Name] {

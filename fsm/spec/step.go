@@ -39,7 +39,7 @@ type Step struct {
 	Place         Place  `json:"-" cbor:"place,omitzero"`
 }
 
-var stepName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.: -]{0,127}$`)
+var stepName = nameRule{regexp.MustCompile(`^[\pL\pN_][\pL\pN_.: -]*$`), 128}
 
 // Converge says how many of a step's incoming edges must fire.
 type Converge string

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 
@@ -108,9 +109,19 @@ func (d *Duration) Set(text string) error { return d.UnmarshalText([]byte(text))
 // Type names the flag's type.
 func (*Duration) Type() string { return "duration" }
 
+// nameRule counts the length itself: as a repeat in the pattern, it would cost every process megabytes at start-up.
+type nameRule struct {
+	pattern *regexp.Regexp
+	longest int
+}
+
+func (r nameRule) MatchString(name string) bool {
+	return utf8.RuneCountInString(name) <= r.longest && r.pattern.MatchString(name)
+}
+
 var (
-	plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,127}$`)
-	nodeName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+	plainName = nameRule{regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`), 128}
+	nodeName  = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`), 128}
 )
 
 // CheckName refuses a name of a resource, token, user or site that would not fit in a tag or a URL.
