@@ -25,9 +25,24 @@ func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
 
 // follow visits the events after seq that match the tag, until visit returns ErrStop.
 func (c *Client) follow(ctx context.Context, tag string, seq uint64, visit func(event.Event) error) error {
+	return c.persistTail(ctx, Tail{Tag: tag, From: seq + 1}, visit)
+}
+
+// followToEnd shows the events of a job or run after seq, up to the one that says that it has finished.
+func (c *Client) followToEnd(ctx context.Context, prefix string, seq uint64, show func(event.Event)) error {
+	tail := Tail{Tag: prefix + "*", From: seq + 1, Until: prefix + "finished"}
+	return c.persistTail(ctx, tail, func(e event.Event) error {
+		if show(e); e.Tag == tail.Until {
+			return ErrStop
+		}
+		return nil
+	})
+}
+
+func (c *Client) persistTail(ctx context.Context, tail Tail, visit func(event.Event) error) error {
 	_, err := persist(ctx, func() (struct{}, error) {
-		return struct{}{}, c.TailEvents(ctx, Tail{Tag: tag, From: seq + 1}, func(e event.Event) error {
-			seq = e.Seq
+		return struct{}{}, c.TailEvents(ctx, tail, func(e event.Event) error {
+			tail.From = e.Seq + 1
 			return visit(e)
 		})
 	})
@@ -40,16 +55,11 @@ func (c *Client) Exec(ctx context.Context, work job.Request, arrived func(job.Re
 	if err != nil {
 		return started, err
 	}
-	tag := job.Tag(started.JID)
-	err = c.follow(ctx, tag+"*", seq, func(e event.Event) error {
+	err = c.followToEnd(ctx, job.Tag(started.JID), seq, func(e event.Event) {
 		var result job.Return
 		if json.Unmarshal(e.Data, &result) == nil && result.Node != "" {
 			arrived(result)
 		}
-		if e.Tag == tag+"finished" {
-			return ErrStop
-		}
-		return nil
 	})
 	if err != nil {
 		return started, err

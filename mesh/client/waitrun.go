@@ -35,14 +35,7 @@ func (c *Client) toEnd(ctx context.Context, r request, started func(workflow.Run
 	if started(run); run.State.Final() {
 		return run, nil
 	}
-	tag := workflow.Tag(run.ID)
-	err = c.follow(ctx, tag+"*", seq, func(e event.Event) error {
-		if progress(e); e.Tag == tag+"finished" {
-			return ErrStop
-		}
-		return nil
-	})
-	if err != nil {
+	if err := c.followToEnd(ctx, workflow.Tag(run.ID), seq, progress); err != nil {
 		return run, err
 	}
 	return persist(ctx, func() (workflow.Run, error) {
