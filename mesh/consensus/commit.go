@@ -41,7 +41,7 @@ type proposal struct {
 // propose commits a command in this term.
 func (o *office) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
 	if err := replica.Read(o.replica, func(s *fsm.State) error { return s.Admits(command) }); err != nil {
-		return fsm.Outcome{Refusal: core.AsRefusal(err, core.Invalid)}, nil //nolint:nilerr // a refusal is an outcome
+		return fsm.Outcome{Refusal: core.AsRefusal(err, core.Invalid)}, nil
 	}
 	if len(command.Body) > fsm.ChunkSize {
 		return o.proposeLarge(command)
