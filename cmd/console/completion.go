@@ -114,7 +114,7 @@ func (a *app) sources() map[string]source {
 		"ip ADDRESS": a.addressNames, "--validation": a.resourceNames(spec.KindValidation),
 		"ip --state": fixed(ipqueue.States...), "--result": fixed(ipqueue.Verdicts...), "ip --format": fixed(client.ExportCSV, client.ExportJSON),
 		"run --state": fixed(workflow.RunQueued, workflow.RunRunning, workflow.RunWaiting, workflow.RunSuccess, workflow.RunError, workflow.RunFailed, workflow.RunCanceled),
-		"--role":      fixed(access.Roles...), "--output": fixed("text", formatJSON, formatYAML),
+		"--role":      fixed(access.Roles...), "--output": fixed("text", formatJSON, formatYAML, formatMermaid, formatPretty),
 		"--context": func(ctx context.Context, args []string, typed string) []candidate {
 			return fixed(slices.Sorted(maps.Keys(storedConfig().Contexts))...)(ctx, args, typed)
 		},
