@@ -51,7 +51,7 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	keep := &c.Retention
 	flags.Var((*spec.Duration)(&keep.EventAge), "event-retention", "how long events are kept")
 	flags.Var((*byteSize)(&keep.EventBytes), "event-retention-size", "how much of stored events is kept")
-	flags.Var((*spec.Duration)(&keep.HistoryAge), "history-retention", "how long finished runs and jobs are kept")
+	flags.Var((*spec.Duration)(&keep.HistoryAge), "history-retention", "how long finished runs, jobs and address attempts are kept")
 	flags.Var((*byteSize)(&keep.HistoryBytes), "history-retention-size", "how much of finished runs, jobs and output is kept")
 	flags.Var((*spec.Duration)(&keep.AuditAge), "audit-retention", "how long audit events and gate decisions are kept")
 	flags.Var((*spec.Duration)(&c.CertificateLife), "certificate-life", "how long the certificates that this server signs are valid")

@@ -13,6 +13,7 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 	"github.com/shirou/gopsutil/v4/process"
 
+	"opsmesh/engines/environ"
 	"opsmesh/fsm/spec"
 )
 
@@ -40,7 +41,9 @@ func gaugesOf(b *spec.Beacon) map[string]gauge {
 
 func serviceGauge(name string) gauge {
 	return func(ctx context.Context) (bool, map[string]any, error) {
-		output, err := exec.CommandContext(ctx, "systemctl", "is-active", name).Output()
+		cmd := exec.CommandContext(ctx, "systemctl", "is-active", name)
+		cmd.Env = environ.Inherited()
+		output, err := cmd.Output()
 		// A unit's state is printed whatever the exit code, so only silence means that systemctl itself failed.
 		state := strings.TrimSpace(string(output))
 		if state == "" && err != nil {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"opsmesh/engines/environ"
 	"opsmesh/fsm/spec"
 )
 
@@ -46,7 +47,7 @@ func Fetch(ctx context.Context, project *spec.Project, credentials map[string]st
 	}
 	f := &fetcher{
 		Project: project, ctx: ctx, password: credentials[spec.UsePassword], dir: filepath.Join(work, "files"),
-		env: append(append(os.Environ(), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C.UTF-8"), SSHEnv(paths[spec.UseSSHKey], paths[spec.UseKnownHosts])...),
+		env: append(append(environ.Inherited(), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C.UTF-8"), SSHEnv(paths[spec.UseSSHKey], paths[spec.UseKnownHosts])...),
 	}
 	if err == nil {
 		revision, err = map[spec.SCMType]func() (string, error){spec.Git: f.git, spec.Subversion: f.subversion, spec.Archive: f.archive}[project.SCMType]()

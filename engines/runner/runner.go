@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"opsmesh/engines/environ"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
@@ -141,15 +142,8 @@ func command(dir string, args []string) ([]string, error) {
 	return append(interpreter, script), os.WriteFile(script, []byte(args[0]), 0o600)
 }
 
-// environment leaves out the node's own settings, which hold its join token, and its cloud credentials.
 func (r Runner) environment(dir string, call task.Call) []string {
-	var env []string
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "OPSMESH_") && !strings.HasPrefix(variable, "OS_") && !strings.HasPrefix(variable, "VAR_") {
-			env = append(env, variable)
-		}
-	}
-	env = append(env, "OPSMESH_NODE="+r.Node, "OPSMESH_SOCKET="+r.Socket, "OPSMESH_TASK="+filepath.Base(dir),
+	env := append(environ.Inherited(), "OPSMESH_NODE="+r.Node, "OPSMESH_SOCKET="+r.Socket, "OPSMESH_TASK="+filepath.Base(dir),
 		"OPSMESH_VARS="+filepath.Join(dir, varsFile), "OPSMESH_ARTIFACTS="+filepath.Join(dir, artifactsFile))
 	for name, value := range call.Env {
 		env = append(env, name+"="+value)

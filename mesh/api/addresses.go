@@ -16,12 +16,6 @@ import (
 	"opsmesh/mesh/store"
 )
 
-// Cloud is what the API needs of its host to look into a cloud.
-type Cloud interface {
-	// FreeAddresses lists the unattached floating IPs in the project of a port.
-	FreeAddresses(context.Context, ipqueue.Port) ([]string, error)
-}
-
 // cloudTimeout ends a look into a cloud before the client gives up on the server.
 const cloudTimeout = 25 * time.Second
 
@@ -107,7 +101,7 @@ func (c *call) freeAddresses(in *ofValidation) ([]string, error) {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx(), cloudTimeout)
 	defer cancel()
-	free, err := c.host.(Cloud).FreeAddresses(ctx, ipqueue.PortOf(config.Validators[0], config))
+	free, err := c.host.FreeAddresses(ctx, ipqueue.PortOf(config.Validators[0], config))
 	if err != nil {
 		// Clients repeat a request that finds a server unavailable, and many failed logins lock an account.
 		return nil, core.AsRefusal(err, core.Conflict)

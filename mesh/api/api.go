@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/backup"
@@ -51,6 +52,8 @@ type Host interface {
 	Manifest(withKey bool) backup.Manifest
 	// IsRescue reports whether a secret proves that its bearer can read the root key.
 	IsRescue(secret string) bool
+	// FreeAddresses lists the unattached floating IPs in the project of a port.
+	FreeAddresses(context.Context, ipqueue.Port) ([]string, error)
 	// RelayedBy names the agent through which a request came, if any.
 	RelayedBy(context.Context) string
 }

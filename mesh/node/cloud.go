@@ -6,7 +6,6 @@ import (
 	"opsmesh/engines/openstack"
 	"opsmesh/fsm"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/mesh/api"
 	"opsmesh/mesh/replica"
 )
 
@@ -28,8 +27,6 @@ func (b choreBoard) Chores() map[ipqueue.Chore]ipqueue.Intent {
 func (b choreBoard) Tell(ctx context.Context, news ipqueue.News) error {
 	return b.consensus.Propose(ctx, fsm.ReportCloudChore.With(news))
 }
-
-var _ api.Cloud = host{}
 
 func (host) FreeAddresses(ctx context.Context, port ipqueue.Port) ([]string, error) {
 	return new(openstack.Clouds).Free(ctx, port)
