@@ -29,9 +29,11 @@ func (a *app) execCommand() *cobra.Command {
 		request.Target, request.Function, request.Args = args[0], args[1], args[2:]
 		if request.Function == spec.FunctionScript && len(request.Args) > 0 {
 			script, err := client.ReadText(request.Args[0])
-			if request.Args[0] = script; err != nil {
+			if err != nil {
 				return fmt.Errorf("cmd.script takes a file on this machine: %w", err)
 			}
+			// A shell would take each CR for a part of the line's last word.
+			request.Args[0] = strings.ReplaceAll(script, "\r\n", "\n")
 		}
 		if request.StartWithin = request.Timeout; async {
 			started, err := mesh.StartJob(ctx, request)
