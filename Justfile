@@ -1,5 +1,8 @@
 version := `git describe --tags --dirty 2>/dev/null || echo "0.0.0-$(git rev-parse --short HEAD 2>/dev/null || echo source)"`
 
+# The linter's cache holds absolute paths, so one that two checkouts share reports files of the other.
+export GOLANGCI_LINT_CACHE := cache_directory() / "golangci-lint" / sha256(justfile_directory())
+
 # List the recipes.
 default:
     @just --list --unsorted
