@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
+	"opsmesh/engines/retry"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/watch"
@@ -52,10 +52,8 @@ type feed struct {
 	instants int // answers in a row that came at once and had no change
 }
 
-func backoff(failures int) time.Duration {
-	wait := min(firstBackoff<<min(failures, 16), maxBackoff)
-	return wait/2 + rand.N(wait/2)
-}
+// backoff is the pause after a failure that follows so many others.
+func backoff(earlier int) time.Duration { return retry.Backoff(firstBackoff, maxBackoff, earlier+1) }
 
 func (f *feed) run(ctx context.Context, index int, deliver chan<- news) {
 	for failures := 0; ; {

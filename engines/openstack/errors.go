@@ -4,14 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"opsmesh/engines/retry"
 )
 
 const (
@@ -42,9 +42,8 @@ func explain(service string, err error) error {
 		var body struct {
 			NeutronError struct{ Type, Message string }
 		}
-		_ = json.Unmarshal(response.Body, &body)                               // a proxy's page has no type
-		seconds, _ := strconv.Atoi(response.ResponseHeader.Get("Retry-After")) // zero if absent
-		return &apiError{service, response.Actual, body.NeutronError.Type, body.NeutronError.Message, time.Duration(seconds) * time.Second}
+		_ = json.Unmarshal(response.Body, &body) // a proxy's page has no type
+		return &apiError{service, response.Actual, body.NeutronError.Type, body.NeutronError.Message, retry.After(response.ResponseHeader, maxRetryAfter)}
 	}
 	if socket, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("cannot reach %s: %w", service, socket.Err)
@@ -66,6 +65,5 @@ func statusOf(err error) int { return asAPIError(err).status }
 
 // backoff is how long to wait after so many failures running.
 func backoff(failures int, err error) time.Duration {
-	wait := min(firstBackoff<<min(failures-1, 10), lastBackoff)
-	return max(wait/2+rand.N(wait/2), min(asAPIError(err).retryAfter, maxRetryAfter))
+	return max(retry.Backoff(firstBackoff, lastBackoff, failures), asAPIError(err).retryAfter)
 }

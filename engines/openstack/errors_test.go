@@ -22,6 +22,7 @@ func TestBackoff(t *testing.T) {
 		{3, told("soon"), 2 * firstBackoff, 4 * firstBackoff},
 		{1000, nil, lastBackoff / 2, lastBackoff},
 		{1, told("20"), 20 * time.Second, 20 * time.Second},
+		{1, told("Fri, 01 Jan 2100 00:00:00 GMT"), maxRetryAfter, maxRetryAfter},
 		{1, told("86400"), maxRetryAfter, maxRetryAfter},
 	} {
 		if wait := backoff(c.failures, c.err); wait < c.least || wait > c.most {

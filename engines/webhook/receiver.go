@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"opsmesh/engines/retry"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/spec"
 )
@@ -133,15 +134,7 @@ func (r *receiver) send(ctx context.Context, e event.Event) *failure {
 		return nil
 	}
 	return &failure{
-		reason: fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)), retryAfter: retryAfter(header.Get("Retry-After")),
+		reason: fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)), retryAfter: retry.After(header, maxRetryAfter),
 		final: slices.Contains(finalStatuses, status), retired: status == http.StatusGone,
 	}
-}
-
-func retryAfter(value string) time.Duration {
-	if at, err := http.ParseTime(value); err == nil {
-		return min(time.Until(at), maxRetryAfter)
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 32) // absent, mostly
-	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 }
