@@ -1,20 +1,13 @@
 package project
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
-	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
 )
 
 const maxDownload = 4 * MaxPacked
@@ -60,54 +53,4 @@ func (f *fetcher) open() (io.ReadCloser, error) {
 		return nil, errors.Join(fmt.Errorf("%s answered %s", f.URL, response.Status), response.Body.Close())
 	}
 	return response.Body, nil
-}
-
-func (e *extractor) fromArchive(data []byte) error {
-	stream := bytes.NewReader(data)
-	switch {
-	case bytes.HasPrefix(data, []byte("PK")):
-		return e.fromZip(stream)
-	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		inflated, err := gzip.NewReader(stream)
-		if err != nil {
-			return err
-		}
-		return e.fromTar(inflated)
-	case bytes.HasPrefix(data, []byte("BZh")):
-		return e.fromTar(bzip2.NewReader(stream))
-	case len(data) > 262 && string(data[257:262]) == "ustar":
-		return e.fromTar(stream)
-	}
-	return errors.New("it is no zip, tar, tar.gz or tar.bz2")
-}
-
-func (e *extractor) fromZip(stream *bytes.Reader) error {
-	archive, err := zip.NewReader(stream, stream.Size())
-	if err != nil {
-		return err
-	}
-	for _, file := range archive.File {
-		if err := e.writeZipped(file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *extractor) writeZipped(file *zip.File) error {
-	content, err := file.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	var link []byte
-	if file.Mode().Type() == fs.ModeSymlink {
-		link, _ = io.ReadAll(io.LimitReader(content, 4096)) // a link to nothing harms nothing
-	}
-	header, err := tar.FileInfoHeader(file.FileInfo(), string(link))
-	if err != nil {
-		return err
-	}
-	header.Name = strings.ReplaceAll(file.Name, `\`, "/")
-	return e.write(header, content)
 }

@@ -11,8 +11,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -98,63 +96,4 @@ func (q *quota) add(size int64) error {
 		return errTooLarge
 	}
 	return nil
-}
-
-// extractor writes entries through an os.Root, so that no name or link can lead a write outside its folder.
-type extractor struct {
-	root *os.Root
-	used quota
-}
-
-func extract(dir string, entries func(*extractor) error) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return entries(&extractor{root: root})
-}
-
-func (e *extractor) fromTar(stream io.Reader) error {
-	for archive := tar.NewReader(stream); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && header.Typeflag != tar.TypeXGlobalHeader {
-			err = e.write(header, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (e *extractor) write(header *tar.Header, content io.Reader) error {
-	name := path.Clean(header.Name)
-	if !filepath.IsLocal(name) {
-		return fmt.Errorf("the archive's entry %q would be outside its folder", header.Name)
-	}
-	if err := errors.Join(e.used.add(header.Size), e.root.MkdirAll(path.Dir(name), 0o755)); err != nil {
-		return err
-	}
-	switch header.Typeflag {
-	case tar.TypeDir:
-		return e.root.MkdirAll(name, 0o755)
-	case tar.TypeSymlink:
-		return e.root.Symlink(header.Linkname, name)
-	case tar.TypeLink:
-		return e.root.Link(header.Linkname, name)
-	case tar.TypeReg:
-		file, err := e.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions(fs.FileMode(header.Mode)&fs.ModePerm))
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, content)
-		return errors.Join(err, file.Close())
-	}
-	return fmt.Errorf("the archive's entry %q is neither a file, a folder nor a link", header.Name)
 }

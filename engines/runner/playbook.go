@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	_ "embed"
@@ -15,8 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"opsmesh/engines/project"
 	"opsmesh/fsm/core"
@@ -130,7 +127,7 @@ func (l *launch) addCredentials(credentials spec.Vars, files *taskFiles) {
 		}
 	}
 	if known := paths[spec.UseKnownHosts]; known != "" {
-		l.argv = append(l.argv, "--ssh-common-args=-o "+project.Quote(`UserKnownHostsFile="`+known+`"`))
+		l.argv = append(l.argv, "--ssh-common-args="+project.KnownHostsOption(known))
 	}
 	l.env = append(l.env, project.SSHEnv(paths[spec.UseSSHKey], paths[spec.UseKnownHosts])...)
 }
@@ -151,56 +148,4 @@ func (l *launch) addRequirements(dir string) {
 		usual := cmp.Or(os.Getenv(variable), "~/.ansible/"+kind+":/usr/share/ansible/"+kind)
 		l.env = append(l.env, variable+"="+filepath.Join(dir, kind)+":"+filepath.Join(dir, projectFolder, kind)+":"+usual)
 	}
-}
-
-// extraVars marks every text as !unsafe, which Ansible never evaluates, except in the variables that an admin wrote.
-func extraVars(vars spec.Vars, templated []string) ([]byte, error) {
-	root := &yaml.Node{Kind: yaml.MappingNode}
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(vars[name]))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
-			return nil, err
-		}
-		tag := "!unsafe"
-		if slices.Contains(templated, name) {
-			tag = "!!str"
-		}
-		root.Content = append(root.Content, yamlNode(name, "!!str"), yamlNode(value, tag))
-	}
-	return yaml.Marshal(root)
-}
-
-func yamlNode(value any, textTag string) *yaml.Node {
-	switch value := value.(type) {
-	case string:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: textTag, Style: yaml.DoubleQuotedStyle, Value: value}
-	case []any:
-		node := &yaml.Node{Kind: yaml.SequenceNode}
-		for _, item := range value {
-			node.Content = append(node.Content, yamlNode(item, textTag))
-		}
-		return node
-	case map[string]any:
-		node := &yaml.Node{Kind: yaml.MappingNode}
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			node.Content = append(node.Content, yamlNode(key, textTag), yamlNode(value[key], textTag))
-		}
-		return node
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(core.JSON(value))}
-}
-
-// inventoryReader has a script, or ansible-inventory for a project's file, print its list into the artifacts.
-func inventoryReader(dir string, call task.Call) (launch, error) {
-	argv, err := []string{"ansible-inventory", "--export", "--inventory=" + call.Args[1]}, needProgram("ansible-inventory")
-	if spec.SourceType(call.Args[0]) == spec.SourceScript {
-		argv, err = command(dir, call.Args[1:])
-	}
-	return launch{
-		argv: append([]string{"/bin/sh", "-c", `exec "$@" --list >"$OPSMESH_ARTIFACTS"`, "sh"}, argv...),
-		// By default a file that cannot be read is only a warning, and would empty the inventory.
-		env: append(ansibleEnv(), "ANSIBLE_INVENTORY_UNPARSED_FAILED=true", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true"),
-	}, err
 }

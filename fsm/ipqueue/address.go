@@ -2,6 +2,7 @@
 package ipqueue
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -74,6 +75,9 @@ type Summary struct {
 	Queued     time.Time `json:"queued"`
 	Finished   time.Time `json:"finished,omitzero"`
 }
+
+// Outcome is the verdict of an address that has one, and else its state.
+func (s Summary) Outcome() string { return cmp.Or(string(s.Result), string(s.State)) }
 
 // Address is one address and what its current or last attempt found.
 type Address struct {

@@ -1,7 +1,6 @@
 package ipqueue
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -116,6 +115,3 @@ func (b *batch) artifacts() spec.Vars {
 	}
 	return vars
 }
-
-// Outcome is the verdict of an address that has one, and else its state.
-func (s Summary) Outcome() string { return cmp.Or(string(s.Result), string(s.State)) }

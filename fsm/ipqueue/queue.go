@@ -1,11 +1,9 @@
 package ipqueue
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
 )
@@ -27,56 +25,6 @@ type queue struct {
 
 	waiting []*entry
 	active  int
-}
-
-// QueueStatus describes the queue of one Validation.
-type QueueStatus struct {
-	Validation string `json:"validation"`
-	Queued     int    `json:"queued"`
-	Active     int    `json:"active"`
-	Paused     bool   `json:"paused"`
-	Reason     string `json:"reason,omitempty"`
-	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, and why."`
-}
-
-// QueueTag starts the tags of a queue's events.
-func QueueTag(validation string) string { return "mesh/validation/" + validation + "/" }
-
-func (m *Machine) status(name string) QueueStatus {
-	q := m.queues.Get(name)
-	return QueueStatus{Validation: name, Queued: len(q.waiting), Active: q.active, Paused: q.Hold != "", Reason: q.Hold, Notice: q.Notice}
-}
-
-// Queues describes every queue.
-func (m *Machine) Queues() []QueueStatus {
-	statuses := []QueueStatus{}
-	for name := range m.queues.Sorted() {
-		statuses = append(statuses, m.status(name))
-	}
-	return statuses
-}
-
-// ValidatorStatus says what one validator of a Validation is doing.
-type ValidatorStatus struct {
-	Validation string `json:"validation"`
-	Node       string `json:"node"`
-	Address    string `json:"address,omitempty" doc:"The address that it holds."`
-	Problem    string `json:"problem,omitempty" doc:"Why it gets no more work."`
-}
-
-// Validators describes the validators of every queue.
-func (m *Machine) Validators() []ValidatorStatus {
-	statuses := []ValidatorStatus{}
-	for name, q := range m.queues.Sorted() {
-		for _, validator := range m.config(name).Validators {
-			status := ValidatorStatus{Validation: name, Node: validator.Node, Problem: m.unfit(q, validator.Node)}
-			if e := m.holding[validator.Node]; e != nil {
-				status.Address = e.Address.Address
-			}
-			statuses = append(statuses, status)
-		}
-	}
-	return statuses
 }
 
 func (m *Machine) config(name string) *spec.Validation {
@@ -238,22 +186,6 @@ func (m *Machine) lapse(q *queue, config *spec.Validation) {
 		q.Waived = nil
 	}
 	m.queues.Put(config.Name, q)
-}
-
-func (m *Machine) announce(name, hold, notice string) {
-	q := m.queues.Get(name)
-	var verb string
-	switch {
-	case q.Hold != hold && hold != "":
-		verb = "paused"
-	case q.Hold != hold:
-		verb = "resumed"
-	case q.Notice == notice:
-		return
-	}
-	q.Hold, q.Notice = hold, notice
-	m.queues.Put(name, q)
-	m.ledger.Emit(QueueTag(name)+cmp.Or(verb, "notice"), core.JSON(m.status(name)))
 }
 
 // takeFor leaves an address that this validator has tried to one that has not, while there is such a one.
