@@ -2,10 +2,14 @@ package reactor_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"opsmesh/engines/reactor"
 	"opsmesh/fsm"
+	"opsmesh/fsm/event"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/reaction"
 )
@@ -134,4 +138,21 @@ func TestWithinKeepsTheLastChangeOfEachNodeAndKey(t *testing.T) {
 	m.react()
 	m.wait(48 * time.Hour)
 	m.said("0 3 4 2")
+}
+
+func TestWhatARuleRemembersIsBoundedAlsoAsItsNotesGrow(t *testing.T) {
+	const notes, room = 70, 64
+	for _, rule := range []string{
+		"condition: true, throttle: {group_by_attributes: [event.data.n], within: 1 minute}",
+		`condition: {all: [event.data.pad == "", event.data.pad != "", event.data.never is defined]}`,
+	} {
+		m := newMesh(t, onBus+"rules: [{name: r, action: {debug: {msg: m}}, "+rule+"}]")
+		matcher := reactor.NewMatcher(m.Reactions.Books(), nil, keys{}, m.Watches.Latest)
+		for i := range 2 * notes {
+			pad := strings.Repeat(".", i/notes*(event.MaxData-1000))
+			matcher.Take(event.Event{Seq: uint64(1000 + i), Tag: "in", Time: m.Now, Data: fmt.Appendf(nil, `{"n": %d, "pad": "%s"}`, i%notes, pad)}, m.Now)
+		}
+		failed := slices.DeleteFunc(matcher.Drain().Reactions, func(r reaction.Reaction) bool { return r.Outcome != reaction.Failed })
+		fsmtest.Equal(t, "events without room", len(failed), notes-room)
+	}
 }

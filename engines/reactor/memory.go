@@ -90,10 +90,10 @@ func (r *rule) expects(hits []hit) bool {
 	return r.Condition.Joins() && len(hits) < len(r.names) && !slices.ContainsFunc(hits, func(h hit) bool { return !slices.Contains(r.names, h.Name) })
 }
 
-// hasRoom reports whether a rule can remember one more event.
-func (m *memory) hasRoom(r *rule, h hit) bool {
+// hasRoom reports whether a rule can remember so many more notes and bytes.
+func (m *memory) hasRoom(r *rule, notes, bytes int) bool {
 	s := m.shelves[r]
-	return s.count < maxNotes && s.bytes+len(h.Event.Data) <= maxNoteBytes
+	return (notes == 0 || s.count+notes <= maxNotes) && (bytes <= 0 || s.bytes+bytes <= maxNoteBytes)
 }
 
 // put stores a note, or notes a change to the events or the count of a stored one.

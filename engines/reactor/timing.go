@@ -22,10 +22,18 @@ func (r *rule) key(parts ...any) string {
 	return fmt.Sprintf("%s%x", reaction.MemoryPrefix(r.book.Name), hash[:16])
 }
 
+// fits reports whether the rule can remember what an event adds, and declines the event if it cannot.
+func (m *Matcher) fits(r *rule, h hit, notes, bytes int) bool {
+	room := m.memory.hasRoom(r, notes, bytes)
+	if !room {
+		m.decline(r, h, reaction.Failed, fmt.Sprintf("the rule is at its limit of %d groups or partial matches, or %d MiB of them", maxNotes, maxNoteBytes>>20))
+	}
+	return room
+}
+
 // remember starts a note, and reports whether there was room for it.
 func (m *Matcher) remember(r *rule, h hit, n *note) bool {
-	if !m.memory.hasRoom(r, h) {
-		m.decline(r, h, reaction.Failed, fmt.Sprintf("the rule is at its limit of %d groups or partial matches, or %d MiB of them", maxNotes, maxNoteBytes>>20))
+	if !m.fits(r, h, 1, len(h.Event.Data)) {
 		return false
 	}
 	m.memory.put(r, n)
@@ -42,12 +50,15 @@ func (m *Matcher) join(r *rule, h hit, entry int) bool {
 		if h.Name = m.vacancy(r, n, h); h.Name == "" {
 			continue
 		}
-		if n.Hits = append(n.Hits, h); len(n.Hits) < len(r.names) {
-			m.memory.put(r, n)
+		if len(n.Hits)+1 < len(r.names) {
+			if m.fits(r, h, 0, len(h.Event.Data)) {
+				n.Hits = append(n.Hits, h)
+				m.memory.put(r, n)
+			}
 			return false
 		}
 		if m.memory.remove(n); r.Condition.NotAll == nil {
-			m.fire(r, n.Hits, h.trigger.happened())
+			m.fire(r, append(n.Hits, h), h.trigger.happened())
 		}
 		return r.Condition.NotAll == nil
 	}
@@ -120,7 +131,7 @@ func (m *Matcher) throttle(r *rule, h hit) {
 		if t.OnceWithin+t.Within > 0 {
 			m.fire(r, []hit{h}, h.trigger.happened())
 		}
-	} else if t.Within > 0 {
+	} else if t.Within > 0 && m.fits(r, h, 0, len(h.Event.Data)-n.size) {
 		n.Hits = []hit{h}
 		m.memory.put(r, n)
 	}
