@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/ulikunitz/xz"
 )
 
 // extractor writes entries through an os.Root, so that no name or link can lead a write outside its folder.
@@ -39,7 +40,7 @@ func (e *extractor) fromTar(stream io.Reader) error {
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return verifyChecksum(stream)
 		}
 		if err == nil && header.Typeflag != tar.TypeXGlobalHeader {
 			err = e.write(header, archive)
@@ -48,6 +49,15 @@ func (e *extractor) fromTar(stream io.Reader) error {
 			return err
 		}
 	}
+}
+
+// verifyChecksum reads past the end of a tar, since a compressed stream has its checksum there. Other complaints
+// do not count: some programs pad the stream.
+func verifyChecksum(stream io.Reader) error {
+	if _, err := io.CopyN(io.Discard, stream, 1<<20); err != nil && strings.Contains(err.Error(), "checksum") {
+		return err
+	}
+	return nil
 }
 
 func (e *extractor) write(header *tar.Header, content io.Reader) error {
@@ -79,6 +89,9 @@ func (e *extractor) write(header *tar.Header, content io.Reader) error {
 func (e *extractor) fromArchive(data []byte) error {
 	stream := bytes.NewReader(data)
 	switch {
+	// This comes first, because a tar starts with a file's name, which may look like any of the other marks.
+	case len(data) > 262 && string(data[257:262]) == "ustar":
+		return e.fromTar(stream)
 	case bytes.HasPrefix(data, []byte("PK")):
 		return e.fromZip(stream)
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
@@ -89,10 +102,14 @@ func (e *extractor) fromArchive(data []byte) error {
 		return e.fromTar(inflated)
 	case bytes.HasPrefix(data, []byte("BZh")):
 		return e.fromTar(bzip2.NewReader(stream))
-	case len(data) > 262 && string(data[257:262]) == "ustar":
-		return e.fromTar(stream)
+	case bytes.HasPrefix(data, []byte("\xfd7zXZ\x00")):
+		inflated, err := xz.NewReader(stream)
+		if err != nil {
+			return err
+		}
+		return e.fromTar(inflated)
 	}
-	return errors.New("it is no zip, tar, tar.gz or tar.bz2")
+	return errors.New("it is no zip, tar, tar.gz, tar.bz2 or tar.xz")
 }
 
 func (e *extractor) fromZip(stream *bytes.Reader) error {

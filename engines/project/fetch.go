@@ -60,6 +60,7 @@ func (f *fetcher) run(stdin, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(f.ctx, program, args...)
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = f.env, strings.NewReader(stdin), &stderr, time.Second
+	isolate(cmd)
 	stdout, err := cmd.Output()
 	switch {
 	case errors.Is(err, exec.ErrNotFound):

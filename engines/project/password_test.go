@@ -4,15 +4,14 @@ package project
 
 import (
 	"net"
-	"net/http"
-	"net/http/cgi"
-	"net/http/httptest"
 	"os/exec"
 	"testing"
 
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
 )
+
+const password = `it's $ecret`
 
 func repository(t *testing.T, script string) string {
 	cmd := exec.CommandContext(t.Context(), "sh", "-euc", script)
@@ -26,26 +25,14 @@ func repository(t *testing.T, script string) string {
 func checkPassword(t *testing.T, project *spec.Project, refusal string) {
 	_, _, err := Fetch(t.Context(), project, map[string]string{spec.UsePassword: "wrong"}, t.TempDir())
 	fsmtest.Refuses(t, err, refusal)
-	revision, _, err := Fetch(t.Context(), project, map[string]string{spec.UsePassword: `it's $ecret`}, t.TempDir())
+	revision, _, err := Fetch(t.Context(), project, map[string]string{spec.UsePassword: password}, t.TempDir())
 	fsmtest.Equal(t, "error", err, nil)
 	fsmtest.Equal(t, "there is a revision", revision != "", true)
 }
 
 func TestIntegrationGitPassword(t *testing.T) {
-	root := repository(t, "git init -q site; cd site; echo a > a; git add a; git -c user.name=t -c user.email=t@localhost commit -qm a")
-	git, err := exec.LookPath("git")
-	fsmtest.Equal(t, "error", err, nil)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user == "ann" && password == `it's $ecret` {
-			backend.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
-		w.WriteHeader(http.StatusUnauthorized)
-	}))
-	defer server.Close()
-	checkPassword(t, &spec.Project{SCMType: spec.Git, URL: server.URL + "/site", Username: "ann"}, "Authentication failed")
+	root := gitRepositories(t, "make site")
+	checkPassword(t, &spec.Project{SCMType: spec.Git, URL: serveGit(t, root) + "/site", Username: "ann"}, "Authentication failed")
 }
 
 func TestIntegrationSubversionPassword(t *testing.T) {

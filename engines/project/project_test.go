@@ -4,12 +4,17 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
+
+	"github.com/ulikunitz/xz"
 
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
@@ -26,6 +31,41 @@ func fetchArchive(t *testing.T, scratch string, archive []byte) ([]byte, error) 
 	project := &spec.Project{SCMType: spec.Archive, URL: server.URL, Username: "ann"}
 	_, packed, err := Fetch(t.Context(), project, map[string]string{spec.UsePassword: "secret"}, scratch)
 	return packed, err
+}
+
+func unpacked(t *testing.T, packed []byte) (dir string) {
+	dir = t.TempDir()
+	fsmtest.Equal(t, "error", extract(dir, func(e *extractor) error { return e.fromArchive(packed) }), nil)
+	return dir
+}
+
+// tarOf has one file, whose name starts as a zip does.
+func tarOf(t *testing.T, to io.Writer, content string) {
+	writer := tar.NewWriter(to)
+	fsmtest.Equal(t, "error", writer.AddFS(fstest.MapFS{"PKG-INFO": {Data: []byte(content)}}), nil)
+	fsmtest.Equal(t, "error", writer.Close(), nil)
+}
+
+func TestArchivesAreToldByTheirContent(t *testing.T) {
+	var plain, compressed bytes.Buffer
+	tarOf(t, &plain, "hello")
+	compressor, _ := xz.NewWriter(&compressed)
+	tarOf(t, compressor, "hello")
+	fsmtest.Equal(t, "error", compressor.Close(), nil)
+	for _, archive := range [][]byte{plain.Bytes(), compressed.Bytes()} {
+		content, _ := os.ReadFile(filepath.Join(unpacked(t, archive), "PKG-INFO"))
+		fsmtest.Equal(t, "content", string(content), "hello")
+	}
+}
+
+func TestADamagedArchiveIsRefused(t *testing.T) {
+	var archive bytes.Buffer
+	compressor, _ := gzip.NewWriterLevel(&archive, gzip.NoCompression)
+	tarOf(t, compressor, "hello")
+	fsmtest.Equal(t, "error", compressor.Close(), nil)
+	unpacked(t, append(archive.Bytes(), make([]byte, 512)...)) // padding is no damage
+	_, err := fetchArchive(t, t.TempDir(), bytes.Replace(archive.Bytes(), []byte("hello"), []byte("jello"), 1))
+	fsmtest.Refuses(t, err, "invalid checksum")
 }
 
 func TestArchiveCannotWriteOutsideItsFolder(t *testing.T) {
