@@ -1,8 +1,11 @@
-"""Hands a playbook's run-wide set_stats data to opsmesh as the step's artifacts."""
+"""Hands a playbook's run-wide set_stats data to opsmesh as the step's artifacts, except what is marked no_log."""
 import json
 import os
 
+from ansible.executor.stats import AggregateStats
 from ansible.plugins.callback import CallbackBase
+
+RUN_WIDE = "_run"
 
 
 class CallbackModule(CallbackBase):
@@ -11,8 +14,35 @@ class CallbackModule(CallbackBase):
     CALLBACK_NAME = "opsmesh_artifacts"
     CALLBACK_NEEDS_ENABLED = False
 
+    # Ansible hides the result of a no_log task from callbacks, but not what it added to the stats. So the stats are
+    # added up again from the results that are shown, and a value that comes out differently has a hidden part.
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.shown = AggregateStats()
+        self.any_hidden = False
+
+    def v2_runner_on_ok(self, result):
+        outcome = result.result if hasattr(result, "result") else result._result
+        items = outcome.get("results")  # of a loop
+        for item in [outcome] + (items if isinstance(items, list) else []):
+            if isinstance(item, dict):
+                self.add(item)
+
+    def add(self, outcome):
+        self.any_hidden |= "censored" in outcome
+        stats = outcome.get("ansible_stats") or {}
+        if not stats.get("per_host", True):
+            add = self.shown.update_custom_stats if stats.get("aggregate") else self.shown.set_custom_stats
+            for name, value in stats.get("data", {}).items():
+                add(name, value)
+
     def v2_playbook_on_stats(self, stats):
-        artifacts = stats.custom.get("_run")
-        if artifacts:
-            with open(os.environ["OPSMESH_ARTIFACTS"], "w", encoding="utf-8") as out:
-                json.dump(artifacts, out, default=str)
+        artifacts, shown = dict(stats.custom.get(RUN_WIDE, {})), self.shown.custom.get(RUN_WIDE, {})
+        if artifacts.pop("_ansible_no_log", False):
+            hidden = set(artifacts)
+        else:
+            hidden = {name for name, value in artifacts.items() if self.any_hidden and (name not in shown or shown[name] != value)}
+        if hidden:
+            self._display.display("opsmesh: artifacts left out because of no_log: " + ", ".join(sorted(hidden)))
+        with open(os.environ["OPSMESH_ARTIFACTS"], "w", encoding="utf-8") as out:
+            json.dump({name: value for name, value in artifacts.items() if name not in hidden}, out, default=str)

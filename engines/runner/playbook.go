@@ -80,7 +80,8 @@ func (r Runner) playbook(dir string, call task.Call) (launch, error) {
 	}
 	vars, err := extraVars(call.Vars, options.Templated)
 	l := launch{argv: []string{"ansible-playbook", "--inventory=" + files.write("inventory.json", inventory), "--extra-vars=@" + files.write("extra-vars.yml", vars)}}
-	l.env = append(ansibleEnv(), "ANSIBLE_CALLBACK_PLUGINS="+filepath.Dir(files.write("callbacks/opsmesh_artifacts.py", artifactsCallback)))
+	callback := files.write("callbacks/opsmesh_artifacts.py", artifactsCallback)
+	l.env = append(ansibleEnv(), callbackPath.with(workDir(dir, call), filepath.Dir(callback)))
 	l.addOptions(options)
 	l.addCredentials(options.Credentials, files)
 	l.argv = append(l.argv, "--", path)
@@ -134,9 +135,10 @@ func (l *launch) addCredentials(credentials spec.Vars, files *taskFiles) {
 
 // addRequirements installs the project's roles and collections for this task alone.
 func (l *launch) addRequirements(dir string) {
+	tree := filepath.Join(dir, projectFolder)
 	var found []string
 	for _, name := range requirementsFiles {
-		if _, err := os.Stat(filepath.Join(dir, projectFolder, name)); err == nil {
+		if _, err := os.Stat(filepath.Join(tree, name)); err == nil {
 			found = append(found, name)
 		}
 	}
@@ -144,8 +146,7 @@ func (l *launch) addRequirements(dir string) {
 		return
 	}
 	l.argv = slices.Concat([]string{"/bin/sh", "-c", installThenPlay, "sh"}, found, []string{"--"}, l.argv)
-	for variable, kind := range map[string]string{"ANSIBLE_ROLES_PATH": "roles", "ANSIBLE_COLLECTIONS_PATH": "collections"} {
-		usual := cmp.Or(os.Getenv(variable), "~/.ansible/"+kind+":/usr/share/ansible/"+kind)
-		l.env = append(l.env, variable+"="+filepath.Join(dir, kind)+":"+filepath.Join(dir, projectFolder, kind)+":"+usual)
+	for kind, path := range map[string]searchPath{"roles": rolesPath, "collections": collectionsPath} {
+		l.env = append(l.env, path.with(tree, filepath.Join(dir, kind), filepath.Join(tree, kind)))
 	}
 }

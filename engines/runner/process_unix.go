@@ -3,7 +3,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -36,7 +35,7 @@ func spawn(dir, workDir string, argv, env []string) (*process, error) {
 		return nil, err
 	}
 	cmd := &exec.Cmd{
-		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: cmp.Or(workDir, home()),
+		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: workDir,
 		Stdout: output, Stderr: output, ExtraFiles: []*os.File{status}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -48,14 +47,6 @@ func spawn(dir, workDir string, argv, env []string) (*process, error) {
 		close(p.ended)
 	}()
 	return p, nil
-}
-
-// home is where a step without a project starts, as with ssh.
-func home() string {
-	if info, err := os.Stat(os.Getenv("HOME")); err == nil && info.IsDir() {
-		return os.Getenv("HOME")
-	}
-	return "/"
 }
 
 // adopt watches a supervisor that is not this process's child.

@@ -94,10 +94,8 @@ func (r Runner) start(ctx context.Context, dir string, call task.Call, prepare f
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	var workDir string
 	if call.Tree != "" {
-		workDir = filepath.Join(dir, projectFolder)
-		if err := r.Unpack(ctx, call.Tree, workDir); err != nil {
+		if err := r.Unpack(ctx, call.Tree, workDir(dir, call)); err != nil {
 			return nil, fmt.Errorf("getting the project's files: %w", err)
 		}
 	}
@@ -105,7 +103,18 @@ func (r Runner) start(ctx context.Context, dir string, call task.Call, prepare f
 	if err = cmp.Or(err, saveMasks(dir, call.Masked), os.WriteFile(filepath.Join(dir, varsFile), core.JSON(call.Vars), 0o600)); err != nil {
 		return nil, err
 	}
-	return spawn(dir, workDir, l.argv, append(r.environment(dir, call), l.env...))
+	return spawn(dir, workDir(dir, call), l.argv, append(r.environment(dir, call), l.env...))
+}
+
+// workDir is where a step starts: in its project, or else at home, as with ssh.
+func workDir(dir string, call task.Call) string {
+	if call.Tree != "" {
+		return filepath.Join(dir, projectFolder)
+	}
+	if info, err := os.Stat(os.Getenv("HOME")); err == nil && info.IsDir() {
+		return os.Getenv("HOME")
+	}
+	return "/"
 }
 
 // Resume picks up a shell step that an earlier process started.

@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// searchPath is one of Ansible's lists of folders. Its variable overrules ansible.cfg, so whoever adds a folder
+// through it has to repeat the others.
+type searchPath struct {
+	variable string
+	setting  *regexp.Regexp
+	usual    string
+}
+
+var (
+	callbackPath    = searchPath{"ANSIBLE_CALLBACK_PLUGINS", setting("callback_plugins"), "~/.ansible/plugins/callback:/usr/share/ansible/plugins/callback"}
+	rolesPath       = searchPath{"ANSIBLE_ROLES_PATH", setting("roles_path"), "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"}
+	collectionsPath = searchPath{"ANSIBLE_COLLECTIONS_PATH", setting("collections_paths?"), "~/.ansible/collections:/usr/share/ansible/collections"}
+)
+
+// setting finds a key's value in ansible.cfg, without its comment.
+func setting(key string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[ \t]*` + key + `[ \t]*[=:][ \t]*(.*?)(?:[ \t]+;.*)?\s*$`)
+}
+
+// with gives the variable that puts folders before those that Ansible would search when started in workDir.
+func (p searchPath) with(workDir string, folders ...string) string {
+	return p.variable + "=" + strings.Join(append(folders, cmp.Or(os.Getenv(p.variable), p.configured(workDir), p.usual)), ":")
+}
+
+func (p searchPath) configured(workDir string) string {
+	dir, config := ansibleConfig(workDir)
+	found := p.setting.FindSubmatch(config)
+	if found == nil || len(found[1]) == 0 {
+		return ""
+	}
+	folders := strings.Split(string(found[1]), ":")
+	for i, folder := range folders {
+		if strings.IndexAny(folder, "/~${") != 0 { // Ansible expands the last three itself
+			folders[i] = filepath.Join(dir, folder)
+		}
+	}
+	return strings.Join(folders, ":")
+}
+
+// ansibleConfig reads the one ansible.cfg that Ansible will take, and says where it is.
+func ansibleConfig(workDir string) (dir string, config []byte) {
+	paths := []string{filepath.Join(workDir, "ansible.cfg"), filepath.Join(os.Getenv("HOME"), ".ansible.cfg"), "/etc/ansible/ansible.cfg"}
+	if named := os.Getenv("ANSIBLE_CONFIG"); named != "" {
+		if !filepath.IsAbs(named) {
+			named = filepath.Join(workDir, named)
+		}
+		paths = append([]string{named, filepath.Join(named, "ansible.cfg")}, paths...)
+	}
+	for _, path := range paths {
+		if config, err := os.ReadFile(path); err == nil {
+			return filepath.Dir(path), config
+		}
+	}
+	return "", nil
+}
