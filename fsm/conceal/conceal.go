@@ -104,7 +104,7 @@ func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, 
 		return data, nil
 	}
 	var sealed []byte
-	copied, opened := 0, false
+	copied, inNamedMap := 0, false
 	for decoder := newDecoder(data); decoder.PeekKind() != 0; {
 		token, err := decoder.ReadToken()
 		if err != nil {
@@ -115,12 +115,13 @@ func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, 
 			continue
 		}
 		name := token.String()
-		listed := depth == 1 && slices.Contains(named, name)
+		chosen := inNamedMap
 		if depth == 1 {
-			opened = listed && decoder.PeekKind() == '{'
+			listed := slices.Contains(named, name)
+			inNamedMap = listed && decoder.PeekKind() == '{'
+			chosen = listed && !inNamedMap
 		}
-		hidden := isSecret([]byte(name)) || listed != opened
-		if !hidden || decoder.PeekKind() == 'n' {
+		if (!chosen && !isSecret([]byte(name))) || decoder.PeekKind() == 'n' {
 			continue
 		}
 		value, err := decoder.ReadValue()

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
@@ -37,15 +36,6 @@ type Peers struct {
 type Book struct {
 	*spec.Rulebook
 	Since uint64
-}
-
-// Tally is what one rule has done.
-type Tally struct {
-	Fired     uint64    `json:"fired"`
-	LastFired time.Time `json:"last_fired,omitzero"`
-	LastCause uint64    `json:"last_cause,omitempty" doc:"The seq of the event that last fired it."`
-	Problems  uint64    `json:"problems" doc:"How often it failed, looped, or was too late or refused."`
-	Problem   string    `json:"last_problem,omitempty"`
 }
 
 // Machine holds the reactor's memory, and the reactions that have not ended.
@@ -103,7 +93,8 @@ func (m *Machine) changed(old, current spec.Resource) {
 		m.withdraw(book.Name, rules)
 	}
 	// A new version refuses the batch of a reactor that has not seen this change.
-	if _, _ = m.peers.Cursors.Swap(m.peers.Cursors.Open(Cursor)); m.since.Len() == 0 {
+	_, _ = m.peers.Cursors.Swap(m.peers.Cursors.Open(Cursor))
+	if m.since.Len() == 0 {
 		m.peers.Cursors.Close(Cursor)
 	}
 	m.ledger.Touch(Topic)
@@ -114,12 +105,16 @@ func (m *Machine) withdraw(rulebook string, active map[string]bool) {
 	withdrawn := 0
 	for key, r := range m.live.Sorted() {
 		if r.Reaction.Rulebook == rulebook && !active[r.Reaction.Rule] && r.Next < len(r.Reaction.Steps) {
-			r.Begun, r.Reaction.Steps, withdrawn = true, r.Reaction.Steps[:r.Next], withdrawn+1
+			r.Begun, r.Reaction.Steps = true, r.Reaction.Steps[:r.Next]
 			m.live.Put(key, r)
+			withdrawn++
 		}
 	}
 	if withdrawn > 0 {
-		m.ledger.Emit(TagPrefix+rulebook+"/withdrawn", core.JSON(map[string]any{"rulebook": rulebook, "reactions": withdrawn}))
+		m.ledger.Emit(TagPrefix+rulebook+"/withdrawn", core.JSON(struct {
+			Reactions int    `json:"reactions"`
+			Rulebook  string `json:"rulebook"`
+		}{withdrawn, rulebook}))
 	}
 }
 
@@ -161,7 +156,9 @@ func (m *Machine) Take(batch Batch) (uint64, error) {
 		return 0, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(batch.Memory)) {
-		if m.memory.Put(key, new(batch.Memory[key])); len(batch.Memory[key]) == 0 {
+		if value := batch.Memory[key]; len(value) > 0 {
+			m.memory.Put(key, &value)
+		} else {
 			m.memory.Delete(key)
 		}
 	}
@@ -169,40 +166,4 @@ func (m *Machine) Take(batch Batch) (uint64, error) {
 		m.admit(&live{Reaction: r})
 	}
 	return moved.Version, nil
-}
-
-// Status is one rule, with its rulebook's backlog.
-type Status struct {
-	Rulebook string   `json:"rulebook"`
-	Name     string   `json:"name"`
-	Enabled  bool     `json:"enabled"`
-	Target   string   `json:"target,omitempty"`
-	Actions  []string `json:"actions"`
-	Tally
-	Lag    uint64 `json:"lag" doc:"How many events the rulebook has yet to look at."`
-	Active int    `json:"active" doc:"The rule's reactions that are running or waiting for their turn."`
-}
-
-// List describes every rule, in the order of its rulebook.
-func (m *Machine) List() []Status {
-	active := map[string]int{}
-	for _, r := range m.live.Unordered() {
-		active[r.tallyKey()]++
-	}
-	place, _ := m.peers.Cursors.Get(Cursor)
-	statuses := []Status{}
-	for _, book := range m.Books() {
-		for _, rule := range book.Rules {
-			key := MemoryPrefix(book.Name) + rule.Name
-			s := Status{
-				Rulebook: book.Name, Name: rule.Name, Enabled: rule.Active(), Target: book.Target, Active: active[key],
-				Tally: *cmp.Or(m.tallies.Get(key), &Tally{}), Lag: m.ledger.Head().LastSeq - max(place.Seq, book.Since),
-			}
-			for _, action := range rule.Steps() {
-				s.Actions = append(s.Actions, action.Types()...)
-			}
-			statuses = append(statuses, s)
-		}
-	}
-	return statuses
 }

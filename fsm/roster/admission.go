@@ -1,11 +1,10 @@
 package roster
 
 import (
-	"fmt"
+	"cmp"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/match"
 	"opsmesh/fsm/spec"
 )
 
@@ -94,14 +93,29 @@ func (m *Machine) Reject(name string) (Node, error) {
 	return m.Remove(name)
 }
 
-// Vouch says why a node that a target has selected may not be given a secret, or nothing if it may.
-// What a node says of itself counts for nothing here.
-func (m *Machine) Vouch(name string, fits match.Target) error {
-	node, _ := m.Get(name)
-	// A server holds the key to every secret anyway.
-	if node.Role == access.Server || fits(match.Subject{Name: name, Labels: node.Assigned, Proof: &match.Proof{Name: node.NameFixed}}) {
-		return nil
+// Denial is a second machine's claim to a known name.
+type Denial struct {
+	Who    Identity
+	From   string
+	Reason string
+}
+
+// Deny reports a denial on the bus, and returns the refusal for the claimant.
+func (m *Machine) Deny(d Denial) error {
+	m.ledger.Emit("mesh/auth", core.JSON(authEvent{ID: d.Who.Name, Act: "denied", Pub: d.Who.ID, From: d.From, Reason: d.Reason}))
+	return core.Refuse(core.Conflict, "node name %q is refused: %s. If this machine is a clone, give it an empty data "+
+		"folder and its own --name; if it replaces the other, first run: opsmesh node remove %s", d.Who.Name, d.Reason, d.Who.Name)
+}
+
+// Authenticate returns the node that a certificate stands for, if it is still a member.
+func (m *Machine) Authenticate(who Identity) (Node, error) {
+	node := m.nodes.Get(who.Name)
+	if node == nil || node.ID != who.ID || node.Role != who.Role {
+		return Node{}, cmp.Or(m.checkNotRejected(who),
+			core.Refuse(core.Forbidden, "node %q was removed from the mesh: to join again, empty its data folder", who.Name))
 	}
-	return fmt.Errorf("refused a secret, because only its own word puts %[1]s in the target: confirm its name with "+
-		`"opsmesh node accept %[1]s", or the target's labels with "opsmesh node label %[1]s KEY=VALUE"`, name)
+	if node.Awaiting {
+		return Node{}, core.Refuse(core.Unavailable, "node %q waits for an admin to run: opsmesh node accept %[1]s", who.Name)
+	}
+	return *node, nil
 }

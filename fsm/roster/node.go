@@ -2,16 +2,11 @@
 package roster
 
 import (
-	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/match"
-	"opsmesh/fsm/spec"
 )
 
 // State is a node's standing.
@@ -25,25 +20,11 @@ const (
 	Left    State = "left"
 )
 
-// Labels describe a node. A set is replaced whole, never changed in place.
-type Labels map[string]string
-
-const maxLabels = 128
-
-// Check refuses labels that a target could not spell.
-func (l Labels) Check() error {
-	if len(l) > maxLabels {
-		return fmt.Errorf("a node has at most %d labels", maxLabels)
-	}
-	for _, key := range slices.Sorted(maps.Keys(l)) {
-		if err := spec.CheckName("label", strings.ReplaceAll(key, "/", "_")); err != nil {
-			return err
-		}
-		if len(l[key]) > 256 {
-			return fmt.Errorf("label %q has a value longer than 256 bytes", key)
-		}
-	}
-	return nil
+// Identity is what a node's certificate says.
+type Identity struct {
+	Name string
+	ID   string
+	Role access.Role
 }
 
 // Claims is what a node says of itself each time that it links.
@@ -77,17 +58,8 @@ type Node struct {
 	Marks    []Mark `json:"-" cbor:"marks"`
 }
 
-// Mark is the highest report that the mesh has taken from one incarnation of a node.
-type Mark struct {
-	Boot string
-	Seq  uint64
-}
-
-func (n *Node) mergeLabels() {
-	n.Labels = Labels{}
-	maps.Copy(n.Labels, n.Claimed)
-	maps.Copy(n.Labels, n.Assigned)
-}
+// Reflects reports whether an arrival with these claims would change nothing.
+func (n *Node) Reflects(claims Claims) bool { return n.State == Alive && n.Boot == claims.Boot }
 
 // Works reports whether the node can be given work.
 func (n *Node) Works() bool { return n.RunsJobs && n.State != Pending }

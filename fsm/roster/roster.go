@@ -2,14 +2,12 @@ package roster
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/match"
 )
 
 // TopicServers is touched when a server joins, moves, changes state or is removed.
@@ -17,9 +15,6 @@ const TopicServers core.Topic = "servers"
 
 // Topic is touched when something changes that the named node must hear of.
 func Topic(node string) core.Topic { return core.Topic("node/" + node) }
-
-// marksKept covers an outbox that holds reports from several earlier starts.
-const marksKept = 8
 
 // Machine holds the nodes.
 type Machine struct {
@@ -46,48 +41,11 @@ func New(ledger *core.Ledger) *Machine {
 // Watch registers a function to call when a node has changed state or was removed.
 func (m *Machine) Watch(changed func(name string)) { m.watchers = append(m.watchers, changed) }
 
-// Identity is what a node's certificate says.
-type Identity struct {
-	Name string
-	ID   string
-	Role access.Role
-}
-
-// Denial is a second machine's claim to a known name.
-type Denial struct {
-	Who    Identity
-	From   string
-	Reason string
-}
-
-// Deny reports a denial on the bus, and returns the refusal for the claimant.
-func (m *Machine) Deny(d Denial) error {
-	m.ledger.Emit("mesh/auth", core.JSON(authEvent{ID: d.Who.Name, Act: "denied", Pub: d.Who.ID, From: d.From, Reason: d.Reason}))
-	return core.Refuse(core.Conflict, "node name %q is refused: %s. If this machine is a clone, give it an empty data "+
-		"folder and its own --name; if it replaces the other, first run: opsmesh node remove %s", d.Who.Name, d.Reason, d.Who.Name)
-}
-
-// Authenticate returns the node that a certificate stands for, if it is still a member.
-func (m *Machine) Authenticate(who Identity) (Node, error) {
-	node := m.nodes.Get(who.Name)
-	if node == nil || node.ID != who.ID || node.Role != who.Role {
-		return Node{}, cmp.Or(m.checkNotRejected(who),
-			core.Refuse(core.Forbidden, "node %q was removed from the mesh: to join again, empty its data folder", who.Name))
-	}
-	if node.Awaiting {
-		return Node{}, core.Refuse(core.Unavailable, "node %q waits for an admin to run: opsmesh node accept %[1]s", who.Name)
-	}
-	return *node, nil
-}
-
 // Arrival says that a node has linked.
 type Arrival struct {
 	Who    Identity
 	Claims Claims
 }
-
-// Reflects reports whether an arrival with these claims would change nothing.
-func (n *Node) Reflects(claims Claims) bool { return n.State == Alive && n.Boot == claims.Boot }
 
 // Arrive marks a node as alive.
 func (m *Machine) Arrive(a Arrival) error {
@@ -182,86 +140,6 @@ func (m *Machine) Remove(name string) (Node, error) {
 	m.ledger.Audit("node/removed", name)
 	m.announce(node, "removed")
 	return *node, nil
-}
-
-// Relabel changes the labels that an admin has given a node.
-type Relabel struct {
-	Set    Labels   `json:"set,omitempty"`
-	Remove []string `json:"remove,omitempty"`
-}
-
-// Label applies a Relabel.
-func (m *Machine) Label(name string, change Relabel) (Node, error) {
-	node, err := m.find(name)
-	if err != nil {
-		return Node{}, err
-	}
-	assigned := Labels{}
-	maps.Copy(assigned, node.Assigned)
-	for _, key := range change.Remove {
-		_, claimed := node.Claimed[key]
-		if _, has := assigned[key]; claimed && !has {
-			return Node{}, core.Refuse(core.Conflict, "label %q comes from the node's own --label flag: remove it there", key)
-		}
-		delete(assigned, key)
-	}
-	maps.Copy(assigned, change.Set)
-	if err := assigned.Check(); err != nil {
-		return Node{}, err
-	}
-	node.Assigned = assigned
-	node.mergeLabels()
-	m.save(node)
-	m.ledger.Audit("node/labelled", name)
-	m.announce(node, "labelled")
-	return *node, nil
-}
-
-// Advance raises a member's high-water mark, and reports whether the report with this mark is new.
-func (m *Machine) Advance(name string, mark Mark) bool {
-	node := m.nodes.Get(name)
-	m.ledger.Touch(Topic(name))
-	if Covers(node.Marks, mark) {
-		return false
-	}
-	others := slices.DeleteFunc(slices.Clone(node.Marks), func(old Mark) bool { return old.Boot == mark.Boot })
-	node.Marks = slices.Concat(others[max(0, len(others)+1-marksKept):], []Mark{mark})
-	m.nodes.Put(name, node)
-	return true
-}
-
-// Covers reports whether the marks include the report with the given mark.
-func Covers(marks []Mark, report Mark) bool {
-	return slices.ContainsFunc(marks, func(mark Mark) bool { return mark.Boot == report.Boot && mark.Seq >= report.Seq })
-}
-
-// ErrNoJobs is the refusal of a target that matches only servers which run nothing.
-var ErrNoJobs = core.Refuse(core.NotFound, "matches no node that runs jobs")
-
-// Resolve lists, sorted, the nodes that run jobs and fit the target, whether or not they are linked now.
-func (m *Machine) Resolve(target string) ([]string, error) {
-	fits, err := match.ParseTarget(target)
-	if err != nil {
-		return nil, err
-	}
-	var names, refusing []string
-	for name, node := range m.nodes.Unordered() {
-		switch {
-		case node.State == Pending || !fits(node.Subject()):
-		case node.RunsJobs:
-			names = append(names, name)
-		default:
-			refusing = append(refusing, name)
-		}
-	}
-	switch {
-	case len(names) > 0:
-		slices.Sort(names)
-		return names, nil
-	case len(refusing) > 0:
-		return nil, fmt.Errorf("target %q %w: server %s was started without --allow-jobs", target, ErrNoJobs, slices.Min(refusing))
-	}
-	return nil, core.Refuse(core.NotFound, "target %q matches no node", target)
 }
 
 // Get returns a node.

@@ -68,6 +68,17 @@ func (m *Machine) configured(old, current spec.Resource) {
 	}
 }
 
+// StartFromNow has every schedule forget the occurrences that lie behind, which may have fired already.
+func (m *Machine) StartFromNow() {
+	for name, status := range m.statuses.Sorted() {
+		resource, _ := m.catalog.Get(spec.KindSchedule, name) // a status lives as long as its schedule
+		m.tasks.Cancel(status.Task)
+		m.due.Clear(name)
+		status.Problem = ""
+		m.seek(status, resource.Schedule, m.ledger.Now())
+	}
+}
+
 func (m *Machine) seek(status *Status, s *spec.Schedule, after time.Time) {
 	if status.Next, status.Task = (time.Time{}), ""; s.Active() {
 		status.Task = m.tasks.Create(task.Task{

@@ -40,10 +40,6 @@ func (m *Machine) Set(s Secret) Secret {
 	return s
 }
 
-func missing(name string) error {
-	return core.Refuse(core.NotFound, "no secret is named %q; set it with: opsmesh secret set %s", name, name)
-}
-
 // Delete removes a secret.
 func (m *Machine) Delete(name string) (Secret, error) {
 	if m.secrets.Get(name) == nil {
@@ -61,7 +57,7 @@ func (m *Machine) Resolve(names map[string]string) (map[string]json.RawMessage, 
 		if s := m.secrets.Get(names[key]); s != nil {
 			sealed[key] = s.Sealed
 		} else if names[key] != "" {
-			return nil, missing(names[key])
+			return nil, core.Refuse(core.NotFound, "no secret is named %q; set it with: opsmesh secret set %[1]s", names[key])
 		}
 	}
 	return sealed, nil

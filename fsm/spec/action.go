@@ -145,10 +145,8 @@ func (a Action) Arguments() (Arguments, error) {
 	case a.Debug != nil:
 		data = a.Debug.Msg
 	case a.Exec != nil:
-		data, args, limit = a.Exec.Vars, a.Exec.Args[min(1, len(a.Exec.Args)):], a.Exec.Target
-		if len(a.Exec.Args) > 0 && !runsScript(a.Exec.Function) {
-			args = a.Exec.Args
-		}
+		_, all := a.Exec.Call()
+		data, args, limit = a.Exec.Vars, all[len(a.Exec.Script()):], a.Exec.Target
 	case a.ValidateIPs != nil:
 		name, data = a.ValidateIPs.Validation, a.ValidateIPs.Addresses
 	}
@@ -184,28 +182,22 @@ func (a Action) check(book *Rulebook) error {
 	case a.RunWorkflowTemplate != nil && (template.Again() != 0 || template.Delay != 0 || template.JobArgs.Limit != ""):
 		return errors.New("retry, retries, delay and limit are not supported for a workflow: set them on its steps")
 	case template != nil:
-		return cmp.Or(required("name", template.Name), checkMap("extra_vars", template.JobArgs.ExtraVars), template.check())
+		return cmp.Or(required("name", template.Name), checkMap("extra_vars", template.JobArgs.ExtraVars), checkRetries(template.Retries))
 	case a.RunPlaybook != nil:
 		return cmp.Or(a.RunPlaybook.check(), book.checkHosts())
 	case a.PostEvent != nil:
 		return a.PostEvent.check()
 	case a.Debug != nil && a.Debug.Var != "":
-		if _, err = condition.ParsePath(a.Debug.Var); a.Debug.Msg != nil {
+		if a.Debug.Msg != nil {
 			return errors.New("debug takes msg or var, not both")
 		}
+		_, err = condition.ParsePath(a.Debug.Var)
 	case a.Exec != nil:
 		return a.Exec.check(book)
 	case a.ValidateIPs != nil:
 		return required("addresses", string(a.ValidateIPs.Addresses))
 	}
 	return err
-}
-
-func required(key, value string) error {
-	if value == "" {
-		return fmt.Errorf("%s is missing", key)
-	}
-	return nil
 }
 
 func checkMap(key string, value json.RawMessage) error {
@@ -215,28 +207,11 @@ func checkMap(key string, value json.RawMessage) error {
 	return nil
 }
 
-func (a Attempts) check() error {
-	if a.Retries < 0 || a.Retries > maxRetries {
-		return fmt.Errorf("retries must be 0 to %d", maxRetries)
-	}
-	return nil
-}
-
 func (a *PlaybookAction) check() error {
 	if a.Verbosity < 0 || a.Verbosity > 5 {
 		return errors.New("verbosity must be 0 to 5")
 	}
-	return cmp.Or(required("name", a.Name), checkMap("extra_vars", a.ExtraVars), a.Attempts.check())
-}
-
-func (r *Rulebook) checkHosts() error {
-	if r.Hosts == "" {
-		return errors.New("hosts is missing: localhost for the event's own node, or all for the whole target")
-	}
-	if r.Target == "" && !r.Local() {
-		return errors.New("say with --target on which nodes this may run, or use hosts: localhost for the event's own node")
-	}
-	return nil
+	return cmp.Or(required("name", a.Name), checkMap("extra_vars", a.ExtraVars), checkRetries(a.Retries))
 }
 
 func (a *PostAction) check() error {

@@ -4,16 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
-
-// KindBeacon is the kind of a Beacon.
-const KindBeacon Kind = "Beacon"
 
 const minInterval = Duration(50 * time.Millisecond)
 
@@ -104,17 +100,15 @@ func (p *Percent) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Active reports whether the beacon is enabled.
+func (b *Beacon) Active() bool { return b.Enabled == nil || *b.Enabled }
+
 // Types names the kinds of thing that the beacon watches. A valid beacon has exactly one.
 func (b *Beacon) Types() []string {
 	return present(map[string]bool{
 		"inotify": b.Inotify != nil, "service": b.Service != nil, "process": b.Process != nil, "disk": b.Disk != nil,
 		"memory": b.Memory != nil, "load": b.Load != nil, "log": b.Log != nil,
 	})
-}
-
-// present lists the names that are set, sorted.
-func present(set map[string]bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool { return !set[name] })
 }
 
 func (b *Beacon) check(p *problems) {
@@ -155,26 +149,9 @@ func checkEntries[V any](p *problems, entries map[string]V, check func(string, V
 	}
 }
 
-var printable = regexp.MustCompile(`^\PC+$`)
-
-// checkTagPart refuses what would not fit at the end of a tag.
-func checkTagPart(text string) error {
-	if len(text) > 230 || !printable.MatchString(text) {
-		return fmt.Errorf("%.240q becomes part of a tag, and must be 1 to 230 bytes of printable text", text)
-	}
-	return nil
-}
-
 func (p Percent) check() error {
 	if p == 0 {
 		return errors.New("a percentage above 0 is needed")
-	}
-	return nil
-}
-
-func checkAbsolute(name string) error {
-	if !path.IsAbs(name) {
-		return fmt.Errorf("%q is not an absolute path", name)
 	}
 	return nil
 }
@@ -210,14 +187,4 @@ func checkLogRule(tag string, rule LogRule) error {
 	}
 	_, err := regexp.Compile(rule.Regex)
 	return err
-}
-
-var unitName = regexp.MustCompile(`^[\w@:\\][\w@:\\.-]*$`)
-
-// CheckUnit refuses a name that systemctl would read as an option or a pattern.
-func CheckUnit(name string) error {
-	if !unitName.MatchString(name) {
-		return fmt.Errorf("%q is not the name of a systemd unit", name)
-	}
-	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"opsmesh/fsm/match"
 )
 
 // maxGenerated bounds the events of one generic or range source.
@@ -87,11 +85,6 @@ func (s EventSource) check() error {
 		return fmt.Errorf("range needs a limit from 1 to %d", maxGenerated)
 	}
 	return nil
-}
-
-func checkGlob(pattern string) error {
-	_, err := match.ParseGlob(pattern)
-	return err
 }
 
 func (b *BusSource) check() error {

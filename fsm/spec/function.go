@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -91,4 +92,14 @@ func CheckEventData(data []byte) (json.RawMessage, error) {
 		return nil, core.Refuse(core.TooLarge, "data takes %d bytes, and the limit is 1 MiB", len(compact))
 	}
 	return json.RawMessage(compact), event.CheckNesting(compact)
+}
+
+var unitName = regexp.MustCompile(`^[\w@:\\][\w@:\\.-]*$`)
+
+// CheckUnit refuses a name that systemctl would read as an option or a pattern.
+func CheckUnit(name string) error {
+	if !unitName.MatchString(name) {
+		return fmt.Errorf("%q is not the name of a systemd unit", name)
+	}
+	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/match"
 )
 
 // Hosts is an inventory's content, in Ansible's terms. Once built it is never changed in place.
@@ -65,13 +64,13 @@ func (h Hosts) With(later Hosts) Hosts {
 	return merged
 }
 
-// nesting treats groups as steps, and their children as edges.
-func (h Hosts) nesting() (parentsFirst, cycle []string) {
-	graph := Workflow{Steps: map[string]Step{}}
-	for name, group := range h.Groups {
-		graph.Steps[name] = Step{Edges: Edges{Always: group.Children}}
+// nesting lists the groups with parents first.
+func (h Hosts) nesting() ([]string, error) {
+	order, cycle := parentsFirst(h.Groups, func(group HostGroup) []string { return group.Children })
+	if cycle != nil {
+		return nil, fmt.Errorf("groups form a cycle: %s", strings.Join(cycle, " -> "))
 	}
-	return graph.Order()
+	return order, nil
 }
 
 // Check refuses a child group that does not exist, and groups that contain each other.
@@ -84,80 +83,8 @@ func (h Hosts) Check() error {
 			}
 		}
 	}
-	if _, cycle := h.nesting(); cycle != nil {
-		return fmt.Errorf("groups form a cycle: %s", strings.Join(cycle, " -> "))
-	}
-	return nil
-}
-
-// members gives the hosts of each group, those of its children included, and the groups with parents first.
-func (h Hosts) members() (map[string]HostVars, []string) {
-	order, _ := h.nesting()
-	members := map[string]HostVars{}
-	all := h.Listed.with(nil)
-	for _, name := range slices.Backward(order) {
-		members[name] = h.Groups[name].Hosts.with(nil)
-		for _, inner := range h.Groups[name].Children {
-			maps.Copy(members[name], members[inner])
-		}
-		for host, vars := range h.Groups[name].Hosts {
-			all[host] = Merge(vars, all[host])
-		}
-	}
-	members["all"] = all
-	return members, order
-}
-
-// Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
-// with globs, ! and &.
-func (h Hosts) Select(limit string) (HostVars, error) {
-	members, order := h.members()
-	terms := strings.FieldsFunc(limit, func(r rune) bool { return r == ',' || r == ':' || r == ' ' })
-	selected, filters := map[string]bool{}, []func(host string) bool{}
-	if !slices.ContainsFunc(terms, func(term string) bool { return term[0] != '!' && term[0] != '&' }) {
-		terms = append(terms, "all")
-	}
-	for _, term := range terms {
-		named, err := hostsNamed(members, strings.TrimLeft(term, "!&"))
-		if err != nil {
-			return nil, err
-		}
-		if term[0] == '!' || term[0] == '&' {
-			filters = append(filters, func(host string) bool { return named[host] == (term[0] == '!') })
-		} else {
-			maps.Copy(selected, named)
-		}
-	}
-	for _, excludes := range filters {
-		maps.DeleteFunc(selected, func(host string, _ bool) bool { return excludes(host) })
-	}
-	hosts := HostVars{}
-	for host := range selected {
-		hosts[host] = Merge(h.Vars)
-	}
-	for _, name := range append(order, "all") {
-		for host, own := range members[name] {
-			if selected[host] && name == "all" {
-				maps.Copy(hosts[host], own)
-			} else if selected[host] {
-				maps.Copy(hosts[host], h.Groups[name].Vars)
-			}
-		}
-	}
-	return hosts, nil
-}
-
-func hostsNamed(members map[string]HostVars, pattern string) (map[string]bool, error) {
-	glob, err := match.ParseGlob(pattern)
-	named := map[string]bool{}
-	for group, hosts := range members {
-		for host := range hosts {
-			if glob.Match(group) || (group == "all" && glob.Match(host)) {
-				named[host] = true
-			}
-		}
-	}
-	return named, err
+	_, err := h.nesting()
+	return err
 }
 
 // ForAnsible gives the inventory as a file for Ansible's YAML plugin.

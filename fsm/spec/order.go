@@ -5,17 +5,17 @@ import (
 	"slices"
 )
 
-// Order lists the steps by their distance from the start, and then by name, so each comes after all its parents.
+// parentsFirst lists a graph's vertices by their distance from the start, and then by name.
 // If that is impossible it returns one cycle instead.
-func (w *Workflow) Order() (order, cycle []string) {
-	unplacedParents := make(map[string]int, len(w.Steps))
-	for _, step := range w.Steps {
-		for _, child := range step.Children() {
+func parentsFirst[V any](graph map[string]V, children func(V) []string) (order, cycle []string) {
+	unplacedParents := make(map[string]int, len(graph))
+	for _, vertex := range graph {
+		for _, child := range children(vertex) {
 			unplacedParents[child]++
 		}
 	}
 	var level []string
-	for name := range w.Steps {
+	for name := range graph {
 		if unplacedParents[name] == 0 {
 			level = append(level, name)
 		}
@@ -25,7 +25,7 @@ func (w *Workflow) Order() (order, cycle []string) {
 		order = append(order, level...)
 		var next []string
 		for _, name := range level {
-			for _, child := range w.Steps[name].Children() {
+			for _, child := range children(graph[name]) {
 				if unplacedParents[child]--; unplacedParents[child] == 0 {
 					delete(unplacedParents, child)
 					next = append(next, child)
@@ -35,16 +35,16 @@ func (w *Workflow) Order() (order, cycle []string) {
 		level = next
 	}
 	if len(unplacedParents) > 0 {
-		return nil, w.cycleAmong(slices.Sorted(maps.Keys(unplacedParents)))
+		return nil, cycleAmong(slices.Sorted(maps.Keys(unplacedParents)), graph, children)
 	}
 	return order, nil
 }
 
-// cycleAmong walks upwards through steps that each have a parent among them, until it meets itself.
-func (w *Workflow) cycleAmong(stuck []string) []string {
+// cycleAmong walks upwards through vertices that each have a parent among them, until it meets itself.
+func cycleAmong[V any](stuck []string, graph map[string]V, children func(V) []string) []string {
 	parent := map[string]string{}
 	for _, name := range stuck {
-		for _, child := range w.Steps[name].Children() {
+		for _, child := range children(graph[name]) {
 			parent[child] = name
 		}
 	}

@@ -157,19 +157,3 @@ func child(node *yaml.Node, name string) (key, value *yaml.Node) {
 	}
 	return nil, nil
 }
-
-// ParseVars reads a YAML or JSON map of variables.
-func ParseVars(file File) (Vars, error) {
-	d := decoder{file: file.Name, budget: maxValues}
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(file.Content), &root); err != nil {
-		return nil, fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
-	}
-	vars := Vars{}
-	for _, node := range root.Content {
-		if err := d.decode(node, reflect.ValueOf(&vars).Elem(), "variables", 0); err != nil {
-			return nil, err
-		}
-	}
-	return vars, nil
-}

@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"strings"
 )
 
@@ -46,13 +45,4 @@ func (p *Project) check(found *problems) {
 	if p.Credentials.BecomePassword != "" || p.Credentials.VaultPassword != "" {
 		found.add(errors.New("a project takes only ssh_key, known_hosts and password"), "credentials")
 	}
-}
-
-func checkNoPassword(address string) error {
-	if u, err := url.Parse(address); err == nil {
-		if _, has := u.User.Password(); has {
-			return errors.New("a password in a URL would be readable by all: keep it in a secret")
-		}
-	}
-	return nil
 }

@@ -8,11 +8,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
-
-	"opsmesh/fsm/match"
 )
-
-const maxRetries = 100
 
 // Remote is work for nodes.
 type Remote struct {
@@ -109,8 +105,6 @@ func (r Remote) under(step Remote) Remote {
 
 var remoteFields = reflect.VisibleFields(reflect.TypeFor[Remote]())
 
-func isZero[T any](value T) bool { return reflect.ValueOf(value).IsZero() }
-
 func (r Remote) check(p *problems) {
 	p.add(checkTarget(r.Target), "target")
 	p.add(r.Vars.Check(), "vars")
@@ -122,9 +116,7 @@ func (r Remote) check(p *problems) {
 	} else if r.Args != nil {
 		p.add(errors.New("args belong to a function"), "args")
 	}
-	if r.Retries < 0 || r.Retries > maxRetries {
-		p.add(fmt.Errorf("retries must be 0 to %d", maxRetries), "retries")
-	}
+	p.add(checkRetries(r.Retries), "retries")
 	if r.Forks < 0 || r.Verbosity < 0 || r.Verbosity > 5 {
 		p.add(errors.New("forks must be positive, and verbosity 0 to 5"), "verbosity")
 	}
@@ -144,14 +136,6 @@ func (r Remote) coherent() error {
 		return fmt.Errorf("playbook %q needs a project, or else an absolute path on the node", r.Playbook)
 	}
 	return nil
-}
-
-func checkTarget(target string) error {
-	if target == "" {
-		return nil
-	}
-	_, err := match.ParseTarget(target)
-	return err
 }
 
 // JobTemplate is work that steps refer to by name.

@@ -3,9 +3,7 @@ package spec
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -40,6 +38,8 @@ const (
 	KindSchedule     Kind = "Schedule"
 	KindSubscription Kind = "Subscription"
 	KindValidation   Kind = "Validation"
+	KindBeacon       Kind = "Beacon"
+	KindRulebook     Kind = "Rulebook"
 )
 
 // Kinds lists every kind.
@@ -127,30 +127,3 @@ func YAML(document json.RawMessage) (string, error) {
 	text, err := yaml.Dump(&root, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
 	return string(text), err
 }
-
-// problems collects what is wrong with a resource, each with the path of keys that leads to it.
-type problems []problem
-
-type problem struct {
-	path []string
-	err  error
-}
-
-const maxProblems = 20
-
-func (p *problems) add(err error, path ...string) {
-	if err != nil && !p.full() {
-		*p = append(*p, problem{path: path, err: err})
-	}
-}
-
-// within collects the problems of one part of a resource, and says which part they are in.
-func (p *problems) within(part string, path []string, check func(*problems)) {
-	var found problems
-	check(&found)
-	for _, f := range found {
-		p.add(fmt.Errorf("%s: %w", part, f.err), slices.Concat(path, f.path)...)
-	}
-}
-
-func (p *problems) full() bool { return len(*p) >= maxProblems }

@@ -6,21 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v4"
-
-	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/jinja"
 )
-
-// KindRulebook is the kind of a Rulebook.
-const KindRulebook Kind = "Rulebook"
 
 const maxRules = 10_000
 
@@ -42,74 +34,6 @@ type Rulebook struct {
 	Rules              []Rule        `json:"rules"`
 }
 
-// Rule is a condition and what to do when it holds.
-type Rule struct {
-	Name      string    `json:"name"`
-	Enabled   *bool     `json:"enabled,omitempty"`
-	Condition Trigger   `json:"condition"`
-	Throttle  *Throttle `json:"throttle,omitempty"`
-	Action    *Action   `json:"action,omitempty"`
-	Actions   []Action  `json:"actions,omitempty"`
-}
-
-// Trigger is exactly one way to combine conditions. A lone condition is a list of one under All.
-type Trigger struct {
-	All     []string `json:"all,omitempty"`
-	Any     []string `json:"any,omitempty"`
-	NotAll  []string `json:"not_all,omitempty"`
-	Timeout Span     `json:"timeout,omitempty"`
-}
-
-func (Trigger) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("all", node) }
-
-// MarshalJSON writes a lone condition as text.
-func (t Trigger) MarshalJSON() ([]byte, error) {
-	if len(t.All) == 1 && t.Timeout == 0 {
-		return core.JSON(t.All[0]), nil
-	}
-	type fields Trigger
-	return core.JSON(fields(t)), nil
-}
-
-// Entries lists the conditions.
-func (t Trigger) Entries() []string { return slices.Concat(t.All, t.Any, t.NotAll) }
-
-// Joins reports whether the trigger waits for separate events.
-func (t Trigger) Joins() bool { return len(t.All)+len(t.NotAll) > 1 }
-
-// Throttle limits how often a rule fires for each group of events.
-type Throttle struct {
-	GroupBy          []string `json:"group_by_attributes"`
-	OnceWithin       Span     `json:"once_within,omitempty"`
-	OnceAfter        Span     `json:"once_after,omitempty"`
-	Within           Span     `json:"within,omitempty"`
-	AccumulateWithin Span     `json:"accumulate_within,omitempty"`
-	Threshold        int      `json:"threshold,omitempty"`
-}
-
-// Span is a Duration that may also be written as "5 minutes".
-type Span Duration
-
-var (
-	spanWords = regexp.MustCompile(`^(\d+) +(millisecond|second|minute|hour|day)s?$`)
-	spanUnits = map[string]string{"millisecond": "ms", "second": "s", "minute": "m", "hour": "h", "day": "d"}
-)
-
-// UnmarshalText reads a span.
-func (s *Span) UnmarshalText(text []byte) error {
-	short := string(text)
-	if parts := spanWords.FindStringSubmatch(short); parts != nil {
-		short = parts[1] + spanUnits[parts[2]]
-	}
-	if (*Duration)(s).Set(short) != nil || *s == 0 {
-		return fmt.Errorf("%q is not a time above zero, such as 90s or 5 minutes", text)
-	}
-	return nil
-}
-
-// MarshalText writes a span.
-func (s Span) MarshalText() ([]byte, error) { return Duration(s).MarshalText() }
-
 // Off is a switch of ansible-rulebook that is not supported, and so may only be off.
 type Off bool
 
@@ -129,130 +53,6 @@ func (r *Rulebook) Patience() time.Duration { return cmp.Or(time.Duration(r.MaxA
 
 // Local reports whether actions run on the node that the event came from.
 func (r *Rulebook) Local() bool { return r.Hosts == "localhost" || r.Hosts == "127.0.0.1" }
-
-// Steps lists the rule's actions.
-func (r Rule) Steps() []Action {
-	if r.Action != nil {
-		return []Action{*r.Action}
-	}
-	return r.Actions
-}
-
-// Active reports whether the rule is enabled.
-func (r Rule) Active() bool { return r.Enabled == nil || *r.Enabled }
-
-// Values gives the variables as templates and conditions read them.
-func (v Vars) Values() map[string]any {
-	values := make(map[string]any, len(v))
-	for name, raw := range v {
-		values[name], _ = jinja.Decode(raw) // checked on its way in
-	}
-	return values
-}
-
-// Conditions parses a trigger, with the templates in its quoted texts filled in from the variables.
-func (t Trigger) Conditions(vars map[string]any) (conditions []*condition.Condition, names []string, err error) {
-	for i, text := range t.Entries() {
-		parsed, err := condition.ParseExpanding(text, func(quoted string) (any, error) { return render(quoted, vars) })
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, path := range parsed.Paths() {
-			if err := checkPath(path, vars, names); err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", path, err)
-			}
-		}
-		name := cmp.Or(parsed.Name(), "m_"+strconv.Itoa(i))
-		if slices.Contains(names, name) {
-			return nil, nil, fmt.Errorf("events.%s is assigned twice", name)
-		}
-		conditions, names = append(conditions, parsed), append(names, name)
-	}
-	return conditions, names, nil
-}
-
-func render(value any, vars map[string]any) (any, error) {
-	template, err := jinja.Compile(value)
-	if err != nil {
-		return nil, err
-	}
-	return template.Render(jinja.NewScope(vars))
-}
-
-func checkPath(path condition.Path, vars map[string]any, earlier []string) error {
-	switch path.Root() {
-	case "event":
-	case "events":
-		if !slices.Contains(earlier, path.Field()) {
-			return errors.New("no earlier condition of this rule has that name")
-		}
-	case "vars":
-		if _, found := path.Lookup(map[string]any{"vars": vars}); !found {
-			return errors.New("there is no such variable: give it with -e")
-		}
-	case "fact", "facts":
-		return errors.New("facts are not supported")
-	default:
-		return errors.New("a path starts with event, events or vars")
-	}
-	return nil
-}
-
-// Paths parses the attributes by which events are grouped.
-func (t *Throttle) Paths() (paths []condition.Path, err error) {
-	for _, attribute := range t.GroupBy {
-		path, err := condition.ParsePath(attribute)
-		if err != nil || path.Root() != "event" {
-			return nil, cmp.Or(err, fmt.Errorf("%q does not start with event", attribute))
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
-}
-
-func (t *Throttle) check() error {
-	_, err := t.Paths()
-	switch spans := []Span{t.OnceWithin, t.OnceAfter, t.Within, t.AccumulateWithin}; {
-	case len(slices.DeleteFunc(spans, isZero)) != 1:
-		return errors.New("a throttle has exactly one of once_within, once_after, within and accumulate_within")
-	case t.GroupBy == nil:
-		return errors.New("a throttle needs group_by_attributes")
-	case (t.AccumulateWithin > 0) != (t.Threshold > 0) || t.Threshold < 0:
-		return errors.New("accumulate_within and a positive threshold go together")
-	}
-	return err
-}
-
-func (t Trigger) check(vars map[string]any) error {
-	switch lists := []int{len(t.All), len(t.Any), len(t.NotAll)}; {
-	case len(slices.DeleteFunc(lists, isZero)) != 1:
-		return errors.New("a condition is a text, or exactly one of all, any and not_all")
-	case t.NotAll != nil && (t.Timeout == 0 || len(t.NotAll) < 2):
-		return errors.New("not_all needs a timeout and at least two conditions")
-	case t.Any != nil && t.Timeout > 0:
-		return errors.New("any takes no timeout: it fires at its first match")
-	}
-	_, _, err := t.Conditions(vars)
-	return err
-}
-
-func (r Rule) check(p *problems, book *Rulebook, vars map[string]any) {
-	p.add(r.Condition.check(vars), "condition")
-	if r.Throttle != nil {
-		if p.add(r.Throttle.check(), "throttle"); r.Condition.Joins() {
-			p.add(errors.New("a throttle does not apply to all or not_all"), "throttle")
-		}
-	}
-	if (r.Action == nil) == (len(r.Actions) == 0) {
-		p.add(errors.New("give exactly one of action and actions"))
-	}
-	if r.Action != nil {
-		p.add(r.Action.check(book), "action")
-	}
-	for i, action := range r.Actions {
-		p.add(action.check(book), "actions", strconv.Itoa(i))
-	}
-}
 
 func (r *Rulebook) check(p *problems) {
 	p.add(checkTarget(r.Target), "target")
@@ -277,6 +77,16 @@ func (r *Rulebook) check(p *problems) {
 	// A variable that only a source used, such as a webhook's token, has done its work.
 	written := string(core.JSON(r.Rules))
 	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !strings.Contains(written, name) })
+}
+
+func (r *Rulebook) checkHosts() error {
+	if r.Hosts == "" {
+		return errors.New("hosts is missing: localhost for the event's own node, or all for the whole target")
+	}
+	if r.Target == "" && !r.Local() {
+		return errors.New("say with --target on which nodes this may run, or use hosts: localhost for the event's own node")
+	}
+	return nil
 }
 
 // checkSources also names each source that has no name after its plugin.
@@ -313,15 +123,4 @@ func (r *Rulebook) checkReferences(find Finder) error {
 		}
 	}
 	return nil
-}
-
-// HostsTarget gives Ansible's "all" or "a,b" as a target. Anything else already is one.
-func HostsTarget(hosts string) string {
-	switch {
-	case hosts == "" || hosts == "all":
-		return "*"
-	case strings.Contains(hosts, "@"):
-		return hosts
-	}
-	return strings.ReplaceAll(hosts, ",", " or ")
 }

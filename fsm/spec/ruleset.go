@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -19,17 +18,6 @@ import (
 type Defaults struct {
 	Target string `json:"target,omitempty" doc:"The nodes of each rulebook and beacon that names none."`
 	Vars   Vars   `json:"vars,omitempty" doc:"Variables for the rulebooks."`
-}
-
-var unfitForName = regexp.MustCompile(`[^\pL\pN_.@-]+`)
-
-// Slug makes a resource's name of a title such as "Restart on failure". A name stays as it is.
-func Slug(title string) string {
-	if plainName.MatchString(title) {
-		return title
-	}
-	letters := []rune(strings.Trim(unfitForName.ReplaceAllString(title, "-"), "-.@"))
-	return string(letters[:min(len(letters), 128)])
 }
 
 // plugins gives each source by the last part of the names under which collections ship it.

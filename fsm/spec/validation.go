@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -116,9 +115,7 @@ func (v *Validation) check(p *problems) {
 		p.add(errors.New("ip_echo is required: name a URL that answers with the caller's address"), "ip_echo")
 	}
 	for _, echo := range v.IPEcho {
-		if u, err := url.Parse(echo); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-			p.add(fmt.Errorf("ip_echo %q is not an http or https URL", echo), "ip_echo")
-		}
+		p.add(checkWebURL("ip_echo", echo), "ip_echo")
 	}
 	v.checkProbes(p)
 	v.checkDNS(p)

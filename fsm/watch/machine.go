@@ -75,7 +75,7 @@ func (m *Machine) changed(old, current spec.Resource) {
 	ref := either.Header().Ref()
 	before := cmp.Or(m.records.Get(ref), &record{Since: m.ledger.Head().LastSeq})
 	r := &record{Since: before.Since}
-	if b := current.Beacon; b != nil && (b.Enabled == nil || *b.Enabled) {
+	if b := current.Beacon; b != nil && b.Active() {
 		r.Target, r.Watches = b.Target, []Watch{{Beacon: b}}
 	}
 	if book := current.Rulebook; book != nil {
@@ -95,8 +95,10 @@ func (m *Machine) changed(old, current spec.Resource) {
 		}
 	}
 	r.fits, _ = match.ParseTarget(r.Target) // checked at apply, and given wherever there are watches
-	if m.records.Put(ref, r); current != either {
+	if deleted := current != either; deleted {
 		m.records.Delete(ref)
+	} else {
+		m.records.Put(ref, r)
 	}
 	m.ledger.Next(revisionCounter, 0)
 	m.ledger.Touch(Topic)
@@ -185,7 +187,7 @@ func (m *Machine) Take(node, key string, notice Notice) error {
 	}
 	tag := w.Tag(node, notice.Subject)
 	isMetadata := strings.HasPrefix(tag, MetadataPrefix)
-	if isMetadata && (Addressee(notice.Data) != w.Rulebook || !slices.ContainsFunc(w.Source.Metadata.Watch, func(k spec.WatchedKey) bool { return k.Key == notice.Subject })) {
+	if isMetadata && (Addressee(notice.Data) != w.Rulebook || !w.watchesKey(notice.Subject)) {
 		return errors.New("the event is not for a key that its source watches")
 	}
 	if err := event.CheckTag(strings.TrimPrefix(tag, "mesh/")); err != nil {
@@ -216,57 +218,15 @@ func (m *Machine) SetHealth(node, key, trouble string) {
 		return
 	}
 	verb := "failing"
-	if m.troubles.Put(at, &trouble); trouble == "" {
+	if trouble == "" {
 		m.troubles.Delete(at)
 		verb = "recovered"
+	} else {
+		m.troubles.Put(at, &trouble)
 	}
 	m.ledger.Emit("mesh/watch/"+node+"/"+verb, core.JSON(struct {
 		Node  string `json:"id"`
 		Watch string `json:"watch"`
 		Error string `json:"error,omitempty"`
 	}{node, w.Name(), trouble}))
-}
-
-// Status is one watch, on all its nodes.
-type Status struct {
-	Name     string            `json:"name"`
-	Rulebook string            `json:"rulebook,omitempty" doc:"Set for a rulebook's source, and empty for a beacon."`
-	Type     string            `json:"type"`
-	Target   string            `json:"target"`
-	Nodes    []string          `json:"nodes"`
-	Failing  map[string]string `json:"failing" doc:"The trouble of each node that has any."`
-	Activity
-}
-
-// List describes the beacons that are enabled, or else the sources of rulebooks.
-func (m *Machine) List(kind spec.Kind) []Status {
-	statuses, nodes := []Status{}, m.nodes.List()
-	for ref, r := range m.records.Sorted() {
-		if !strings.HasPrefix(ref, string(kind)+"/") {
-			continue
-		}
-		for _, w := range r.Watches {
-			statuses = append(statuses, m.status(r, w, nodes))
-		}
-	}
-	return statuses
-}
-
-func (m *Machine) status(r *record, w Watch, nodes []roster.Node) Status {
-	s := Status{Rulebook: w.Rulebook, Target: r.Target, Nodes: []string{}, Failing: map[string]string{}, Activity: *cmp.Or(m.activity.Get(w.Key), &Activity{})}
-	if w.Beacon != nil {
-		s.Name, s.Type = w.Beacon.Name, w.Beacon.Types()[0]
-	} else {
-		s.Name, s.Type = w.Source.Name, w.Source.Types()[0]
-	}
-	for _, node := range nodes {
-		if !r.covers(node) {
-			continue
-		}
-		s.Nodes = append(s.Nodes, node.Name)
-		if trouble := m.troubles.Get(w.Key + " " + node.Name); trouble != nil {
-			s.Failing[node.Name] = *trouble
-		}
-	}
-	return s
 }

@@ -4,6 +4,7 @@ package watch
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"opsmesh/fsm/spec"
@@ -16,6 +17,12 @@ type Watch struct {
 	Beacon   *spec.Beacon      `cbor:",omitempty"`
 	Rulebook string            `cbor:",omitempty"`
 	Source   *spec.EventSource `cbor:",omitempty"`
+}
+
+// watchesKey reports whether this is a source that watches the key of a node's metadata.
+func (w Watch) watchesKey(key string) bool {
+	return w.Source != nil && w.Source.Metadata != nil &&
+		slices.ContainsFunc(w.Source.Metadata.Watch, func(watched spec.WatchedKey) bool { return watched.Key == key })
 }
 
 // Notice is an event from a watch. The mesh makes its tag, so that a node speaks only as itself.

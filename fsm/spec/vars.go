@@ -1,0 +1,94 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/jinja"
+	"opsmesh/fsm/secret"
+)
+
+// Limits on the JSON size of variables: one set of them, and all that reach one step.
+const (
+	MaxVars     = 256 << 10
+	MaxStepVars = 1 << 20
+)
+
+// Vars are a user's variables or artifacts, each as JSON.
+type Vars map[string]json.RawMessage
+
+var varName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// IsVarName reports whether a shell can name the variable.
+func IsVarName(name string) bool { return varName.MatchString(name) }
+
+// Check refuses variables that a script could not receive.
+func (v Vars) Check() error {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if !IsVarName(name) {
+			return fmt.Errorf("variable %q: a name has only letters, digits and _, and starts with no digit", name)
+		}
+	}
+	if v.Size() > MaxVars {
+		return fmt.Errorf("variables take more than %d KiB", MaxVars>>10)
+	}
+	return nil
+}
+
+// MarshalJSON masks the sealed values, so that no view of variables can show one.
+func (v Vars) MarshalJSON() ([]byte, error) {
+	if v == nil {
+		return []byte("{}"), nil
+	}
+	return secret.Masked(core.JSON(map[string]json.RawMessage(v))), nil
+}
+
+// Size is the bytes that the names and values take.
+func (v Vars) Size() int {
+	size := 0
+	for name, value := range v {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+// Merge returns the layers as one set, in which later layers win.
+func Merge(layers ...Vars) Vars {
+	merged := Vars{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// Values gives the variables as templates and conditions read them.
+func (v Vars) Values() map[string]any {
+	values := make(map[string]any, len(v))
+	for name, raw := range v {
+		values[name], _ = jinja.Decode(raw) // checked on its way in
+	}
+	return values
+}
+
+// ParseVars reads a YAML or JSON map of variables.
+func ParseVars(file File) (Vars, error) {
+	d := decoder{file: file.Name, budget: maxValues}
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(file.Content), &root); err != nil {
+		return nil, fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
+	}
+	vars := Vars{}
+	for _, node := range root.Content {
+		if err := d.decode(node, reflect.ValueOf(&vars).Elem(), "variables", 0); err != nil {
+			return nil, err
+		}
+	}
+	return vars, nil
+}

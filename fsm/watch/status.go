@@ -1,0 +1,53 @@
+package watch
+
+import (
+	"cmp"
+	"strings"
+
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+)
+
+// Status is one watch, on all its nodes.
+type Status struct {
+	Name     string            `json:"name"`
+	Rulebook string            `json:"rulebook,omitempty" doc:"Set for a rulebook's source, and empty for a beacon."`
+	Type     string            `json:"type"`
+	Target   string            `json:"target"`
+	Nodes    []string          `json:"nodes"`
+	Failing  map[string]string `json:"failing" doc:"The trouble of each node that has any."`
+	Activity
+}
+
+// List describes the beacons that are enabled, or else the sources of rulebooks.
+func (m *Machine) List(kind spec.Kind) []Status {
+	statuses, nodes := []Status{}, m.nodes.List()
+	for ref, r := range m.records.Sorted() {
+		if !strings.HasPrefix(ref, string(kind)+"/") {
+			continue
+		}
+		for _, w := range r.Watches {
+			statuses = append(statuses, m.status(r, w, nodes))
+		}
+	}
+	return statuses
+}
+
+func (m *Machine) status(r *record, w Watch, nodes []roster.Node) Status {
+	s := Status{Rulebook: w.Rulebook, Target: r.Target, Nodes: []string{}, Failing: map[string]string{}, Activity: *cmp.Or(m.activity.Get(w.Key), &Activity{})}
+	if w.Beacon != nil {
+		s.Name, s.Type = w.Beacon.Name, w.Beacon.Types()[0]
+	} else {
+		s.Name, s.Type = w.Source.Name, w.Source.Types()[0]
+	}
+	for _, node := range nodes {
+		if !r.covers(node) {
+			continue
+		}
+		s.Nodes = append(s.Nodes, node.Name)
+		if trouble := m.troubles.Get(w.Key + " " + node.Name); trouble != nil {
+			s.Failing[node.Name] = *trouble
+		}
+	}
+	return s
+}
