@@ -25,14 +25,17 @@ func IsTemplate(text string) bool {
 }
 
 // Template is a value in which any text, though no key, may be a template.
-type Template struct{ render renderer }
+type Template struct {
+	source any
+	render renderer
+}
 
 type renderer func(*Scope) (any, error)
 
 // Compile checks a value's templates, and refuses those that use what is not supported.
 func Compile(value any) (*Template, error) {
 	render, err := compile(value)
-	return &Template{render: render}, err
+	return &Template{source: value, render: render}, err
 }
 
 // Render gives the value with its templates filled in. It may share memory with the scope.

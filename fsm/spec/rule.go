@@ -173,3 +173,32 @@ func (r Rule) check(p *problems, book *Rulebook, vars map[string]any) {
 		p.add(action.check(book), "actions", strconv.Itoa(i))
 	}
 }
+
+// reads lists the variables that a checked rule may read.
+func (r Rule) reads(vars map[string]any) (names []string) {
+	var paths []condition.Path
+	for _, text := range r.Condition.Entries() {
+		parsed, _ := condition.ParseExpanding(text, func(quoted string) (any, error) {
+			template, _ := jinja.Compile(quoted)
+			names = append(names, template.Names()...)
+			return template.Render(jinja.NewScope(vars))
+		})
+		paths = append(paths, parsed.Paths()...)
+	}
+	for _, action := range r.Steps() {
+		a, _ := action.Arguments()
+		names = slices.Concat(names, a.Name.Names(), a.Data.Names(), a.Args.Names(), a.Limit.Names())
+		if action.Debug != nil && action.Debug.Var != "" {
+			path, _ := condition.ParsePath(action.Debug.Var)
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range paths {
+		if path.Root() == "vars" {
+			names = append(names, path.Field())
+		} else {
+			names = append(names, path.Root())
+		}
+	}
+	return names
+}

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"opsmesh/fsm/core"
 )
 
 const maxRules = 10_000
@@ -74,9 +72,20 @@ func (r *Rulebook) check(p *problems) {
 		names[rule.Name] = true
 		p.within(fmt.Sprintf("rule %q", rule.Name), at, func(p *problems) { rule.check(p, r, vars) })
 	}
-	// A variable that only a source used, such as a webhook's token, has done its work.
-	written := string(core.JSON(r.Rules))
-	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !strings.Contains(written, name) })
+	if len(*p) == 0 && len(vars) > 0 {
+		r.dropUnreadVars(vars)
+	}
+}
+
+// dropUnreadVars keeps from readers a variable that only a source used, such as a webhook's token.
+func (r *Rulebook) dropUnreadVars(vars map[string]any) {
+	read := map[string]bool{}
+	for _, rule := range r.Rules {
+		for _, name := range rule.reads(vars) {
+			read[name] = true
+		}
+	}
+	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !read[name] })
 }
 
 func (r *Rulebook) checkHosts() error {

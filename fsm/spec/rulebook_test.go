@@ -2,11 +2,13 @@ package spec_test
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
 )
 
@@ -99,6 +101,24 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		if _, err := parseRulebook(strings.Replace(sound, c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: got %v, want %s", c[1], err, c[2])
 		}
+	}
+}
+
+func TestOnlyTheVariablesThatRulesReadAreStored(t *testing.T) {
+	const book = `{name: r, vars: {token: s3cret, n: 1}, sources: [{webhook: {port: 5000, token: "{{ token }}"}}], rules: [{name: new token, %s}]}`
+	for rule, want := range map[string]string{
+		`condition: event.token == "token", action: {debug: {msg: "token {{ event.token }} {{ 'token' }}"}}`: `{}`,
+		`condition: vars.n == 1, action: {none: }`:                                                           `{"n":1}`,
+		`condition: 'event.a == "{{ n }}"', action: {none: }`:                                                `{"n":1}`,
+		`condition: true, action: {debug: {var: n}}`:                                                         `{"n":1}`,
+		`condition: true, action: {debug: {msg: ["{{ vars.n + event.token }}"]}}`:                            `{"n":1}`,
+		`condition: true, action: {debug: {msg: "{{ vars['n'] }}"}}`:                                         `{"n":1}`,
+		`condition: true, action: {debug: {msg: "{{ vars.get('n') }}"}}`:                                     `{"n":1}`,
+		`condition: true, action: {exec: {run: x, target: "{% if n %}{{ 'a' }}{% endif %}"}}`:                `{"n":1}`,
+	} {
+		documents, err := parseRulebook(fmt.Sprintf(book, rule))
+		fsmtest.Equal(t, "error", err, nil)
+		fsmtest.Equal(t, rule, string(core.JSON(documents[0].Resource.Rulebook.Vars)), want)
 	}
 }
 
