@@ -1,12 +1,111 @@
 package spec
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"opsmesh/fsm/match"
 )
+
+// hostPattern is Ansible's way to name hosts: those of any plain term, less those of each !term, and within each &term.
+type hostPattern struct{ plain, not, within []string }
+
+func parseHostPattern(text, separators string) (p hostPattern) {
+	for term := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		switch term = strings.TrimSpace(term); {
+		case strings.HasPrefix(term, "!"):
+			p.not = append(p.not, term[1:])
+		case strings.HasPrefix(term, "&"):
+			p.within = append(p.within, term[1:])
+		default:
+			p.plain = append(p.plain, term)
+		}
+	}
+	if len(p.plain) == 0 && len(p.not)+len(p.within) > 0 {
+		p.plain = []string{"all"}
+	}
+	return p
+}
+
+// HostsTarget gives Ansible's pattern, such as "all" or "web-*,!web-01", as a target. Anything else already is one.
+func HostsTarget(hosts string) string {
+	p := parseHostPattern(cmp.Or(hosts, "all"), ",:")
+	if strings.Contains(hosts, "@") || len(p.plain) == 0 {
+		return hosts
+	}
+	glob := func(term string) string {
+		if term == "all" {
+			return "*"
+		}
+		return term
+	}
+	for i, term := range p.plain {
+		p.plain[i] = glob(term)
+	}
+	target := strings.Join(p.plain, " or ")
+	if len(p.plain) > 1 && len(p.not)+len(p.within) > 0 {
+		target = "(" + target + ")"
+	}
+	for _, term := range p.within {
+		target += " and " + glob(term)
+	}
+	for _, term := range p.not {
+		target += " and not " + glob(term)
+	}
+	return target
+}
+
+// notAGlob finds what would select the wrong hosts if it were read as names: Ansible's ~regex, @file and [1:3], and
+// a target's "and", "not" and G@ terms.
+var notAGlob = regexp.MustCompile(`(^|[,: !&(])(~|[A-Z]?@|(and|not) )|\[-?\d*:-?\d*\]`)
+
+// Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
+// with globs, ! and &.
+func (h Hosts) Select(limit string) (HostVars, error) {
+	if notAGlob.MatchString(limit) {
+		return nil, fmt.Errorf("the limit %.200q cannot narrow an inventory: use hosts and groups with globs, ! and &, as in web-*,!web-01", limit)
+	}
+	order, err := h.nesting() // an edit may have closed a cycle with what the sources gave
+	if err != nil {
+		return nil, err
+	}
+	members := h.members(order)
+	selected, err := parseHostPattern(cmp.Or(limit, "all"), ",: ").among(members)
+	if err != nil {
+		return nil, err
+	}
+	hosts := HostVars{}
+	for host := range selected {
+		hosts[host] = Merge(h.Vars)
+	}
+	for _, group := range order {
+		for host := range members[group] {
+			if selected[host] {
+				maps.Copy(hosts[host], h.Groups[group].Vars)
+			}
+		}
+	}
+	for host, vars := range hosts {
+		maps.Copy(vars, members["all"][host])
+	}
+	return hosts, nil
+}
+
+func (p hostPattern) among(members map[string]HostVars) (map[string]bool, error) {
+	selected, err := hostsNamed(members, p.plain...)
+	excluded, notErr := hostsNamed(members, p.not...)
+	maps.DeleteFunc(selected, func(host string, _ bool) bool { return excluded[host] })
+	for _, term := range p.within {
+		allowed, withinErr := hostsNamed(members, term)
+		maps.DeleteFunc(selected, func(host string, _ bool) bool { return !allowed[host] })
+		err = cmp.Or(err, withinErr)
+	}
+	return selected, cmp.Or(err, notErr)
+}
 
 // members gives the hosts of each group, those of its children included.
 func (h Hosts) members(order []string) map[string]HostVars {
@@ -25,69 +124,26 @@ func (h Hosts) members(order []string) map[string]HostVars {
 	return members
 }
 
-// Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
-// with globs, ! and &.
-func (h Hosts) Select(limit string) (HostVars, error) {
-	order, err := h.nesting() // an edit may have closed a cycle with what the sources gave
-	if err != nil {
-		return nil, err
-	}
-	members := h.members(order)
-	terms := strings.FieldsFunc(limit, func(r rune) bool { return r == ',' || r == ':' || r == ' ' })
-	selected, filters := map[string]bool{}, []func(host string) bool{}
-	if !slices.ContainsFunc(terms, func(term string) bool { return term[0] != '!' && term[0] != '&' }) {
-		terms = append(terms, "all")
-	}
-	for _, term := range terms {
-		named, err := hostsNamed(members, strings.TrimLeft(term, "!&"))
+func hostsNamed(members map[string]HostVars, patterns ...string) (map[string]bool, error) {
+	named := map[string]bool{}
+	for _, pattern := range patterns {
+		glob, err := match.ParseGlob(pattern)
 		if err != nil {
 			return nil, err
 		}
-		if term[0] == '!' || term[0] == '&' {
-			filters = append(filters, func(host string) bool { return named[host] == (term[0] == '!') })
-		} else {
-			maps.Copy(selected, named)
-		}
-	}
-	for _, excludes := range filters {
-		maps.DeleteFunc(selected, func(host string, _ bool) bool { return excludes(host) })
-	}
-	hosts := HostVars{}
-	for host := range selected {
-		hosts[host] = Merge(h.Vars)
-	}
-	for _, name := range append(order, "all") {
-		for host, own := range members[name] {
-			if selected[host] && name == "all" {
-				maps.Copy(hosts[host], own)
-			} else if selected[host] {
-				maps.Copy(hosts[host], h.Groups[name].Vars)
+		for group, hosts := range members {
+			if !glob.Match(group) {
+				continue
+			}
+			for host := range hosts {
+				named[host] = true
 			}
 		}
-	}
-	return hosts, nil
-}
-
-func hostsNamed(members map[string]HostVars, pattern string) (map[string]bool, error) {
-	glob, err := match.ParseGlob(pattern)
-	named := map[string]bool{}
-	for group, hosts := range members {
-		for host := range hosts {
-			if glob.Match(group) || (group == "all" && glob.Match(host)) {
+		for host := range members["all"] {
+			if glob.Match(host) {
 				named[host] = true
 			}
 		}
 	}
-	return named, err
-}
-
-// HostsTarget gives Ansible's "all" or "a,b" as a target. Anything else already is one.
-func HostsTarget(hosts string) string {
-	switch {
-	case hosts == "" || hosts == "all":
-		return "*"
-	case strings.Contains(hosts, "@"):
-		return hosts
-	}
-	return strings.ReplaceAll(hosts, ",", " or ")
+	return named, nil
 }

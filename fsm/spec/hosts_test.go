@@ -8,6 +8,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
+	"opsmesh/fsm/spec"
 )
 
 func TestLimitsAndVariables(t *testing.T) {
@@ -32,4 +33,32 @@ groups:
 	}
 	selected, _ := hosts.Select("w1")
 	fsmtest.Equal(t, "vars", string(core.JSON(selected["w1"])), `{"a":"all","b":"parent","c":"child","d":"host"}`)
+}
+
+func TestTheGroupAllIsTheWholeInventory(t *testing.T) {
+	documents, err := parse(`{kind: Inventory, name: i, groups: {all: {vars: {a: 1}, hosts: {lone: {b: 2}}, children: [web]}, web: [w1]}}`)
+	fsmtest.Equal(t, "error", err, nil)
+	hosts := documents[0].Resource.Inventory.Hosts
+	selected, _ := hosts.Select("")
+	fsmtest.Equal(t, "hosts", string(core.JSON(selected)), `{"lone":{"a":1,"b":2},"w1":{"a":1}}`)
+	fsmtest.Equal(t, "file", string(hosts.ForAnsible()), `{"all":{"hosts":{"lone":{"b":2}},"vars":{"a":1},"children":{"web":{"hosts":{"w1":{}}}}}}`)
+}
+
+func TestWhatCouldSelectTheWrongHostsIsRefused(t *testing.T) {
+	hosts := spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Hosts: spec.HostVars{"w1": nil}}}}
+	for _, limit := range []string{"not *", "web and db", "G@zone:web", "all,!~w.*", "all:!web[0:1]", "@retry"} {
+		_, err := hosts.Select(limit)
+		fsmtest.Refuses(t, err, "cannot narrow an inventory")
+	}
+	_, err := hosts.With(spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Children: []string{"web"}}}}).Select("!web")
+	fsmtest.Refuses(t, err, "groups form a cycle")
+}
+
+func TestAnsiblePatternsAsTargets(t *testing.T) {
+	for hosts, want := range map[string]string{
+		"": "*", "all": "*", "a, b": "a or b", "a:b": "a or b", "web-*,!web-01": "web-* and not web-01", "!db": "* and not db",
+		"a*,b*:&*-eu:!all": "(a* or b*) and *-eu and not *", "not db-*": "not db-*", "G@zone:eu": "G@zone:eu", ",": ",",
+	} {
+		fsmtest.Equal(t, hosts, spec.HostsTarget(hosts), want)
+	}
 }

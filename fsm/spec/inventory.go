@@ -38,6 +38,11 @@ type Source struct {
 }
 
 func (i *Inventory) check(p *problems) {
+	// Ansible's files keep under the group all what stands at the top here.
+	if all, written := i.Groups["all"]; written && i.Check() == nil {
+		delete(i.Groups, "all")
+		i.Hosts = Hosts{Vars: all.Vars, Listed: all.Hosts}.With(i.Hosts)
+	}
 	p.add(i.Check(), "groups")
 	for n, source := range i.Sources {
 		p.add(cmp.Or(checkTarget(source.Target), source.check()), "sources", strconv.Itoa(n))
