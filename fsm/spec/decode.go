@@ -141,7 +141,8 @@ func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, dept
 	if out.Kind() == reflect.Map {
 		out.Set(reflect.MakeMapWithSize(out.Type(), len(node.Content)/2))
 	}
-	return d.pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
+	var written []string
+	err := d.pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
 		if out.Kind() == reflect.Map {
 			element := reflect.New(out.Type().Elem()).Elem()
 			err := d.decode(value, element, key.Value, depth+1)
@@ -153,8 +154,15 @@ func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, dept
 		if !known {
 			return d.at(key, Unknown("key", key.Value, slices.Collect(maps.Keys(fields))))
 		}
+		if !isNull(value) {
+			written = append(written, key.Value)
+		}
 		return d.decode(value, out.FieldByIndex(index), key.Value, depth+1)
 	})
+	if step, ok := out.Addr().Interface().(*Step); ok {
+		step.noteCleared(written)
+	}
+	return err
 }
 
 func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
@@ -162,14 +170,20 @@ func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
 		d.fields = map[reflect.Type]map[string][]int{}
 	}
 	if d.fields[t] == nil {
-		d.fields[t] = map[string][]int{}
-		for _, field := range reflect.VisibleFields(t) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-				d.fields[t][name] = field.Index
-			}
-		}
+		d.fields[t] = fieldsByKey(t)
 	}
 	return d.fields[t]
+}
+
+// fieldsByKey gives the index of each field of a struct that users can write.
+func fieldsByKey(t reflect.Type) map[string][]int {
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			fields[key] = field.Index
+		}
+	}
+	return fields
 }
 
 // pairs visits a mapping's own keys, and then those that it merges in with << and has not set itself.

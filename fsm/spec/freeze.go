@@ -98,16 +98,6 @@ func (p *Plan) inline(w *Workflow) (*Workflow, error) {
 	return &frozen, nil
 }
 
-func (s *Step) take(template *JobTemplate) error {
-	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
-		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
-	}
-	base := template.Remote
-	base.Vars = Merge(base.Vars, template.Survey.Defaults())
-	s.Remote, s.Survey = base.under(s.Remote), template.Survey
-	return s.coherent()
-}
-
 func (p *Plan) walk(w *Workflow, inventory string, path []string) (total size, err error) {
 	if err := p.include("", inventory); err != nil {
 		return total, err

@@ -84,7 +84,7 @@ func describeStruct(t reflect.Type, defs map[string]schemaNode) schemaNode {
 	if name != "" {
 		defs[name] = node
 	}
-	for key, index := range new(decoder).fieldsOf(t) {
+	for key, index := range fieldsByKey(t) {
 		node.Properties[key] = describe(t.FieldByIndex(index).Type, defs)
 	}
 	if name == "" {

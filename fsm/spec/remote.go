@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"reflect"
 	"slices"
 )
 
@@ -88,23 +87,6 @@ func (r Remote) actions() int {
 	return len(slices.DeleteFunc([]string{r.Run, r.Playbook, r.Function}, func(s string) bool { return s == "" }))
 }
 
-// under returns a template's work with whatever a step sets laid over it. Variables and secrets are merged.
-func (r Remote) under(step Remote) Remote {
-	vars, secrets := Merge(r.Vars, step.Vars), map[string]string{}
-	maps.Copy(secrets, r.Secrets)
-	maps.Copy(secrets, step.Secrets)
-	base, over := reflect.ValueOf(&r).Elem(), reflect.ValueOf(step)
-	for _, field := range remoteFields {
-		if value := over.FieldByIndex(field.Index); !field.Anonymous && !value.IsZero() {
-			base.FieldByIndex(field.Index).Set(value)
-		}
-	}
-	r.Vars, r.Secrets = vars, secrets
-	return r
-}
-
-var remoteFields = reflect.VisibleFields(reflect.TypeFor[Remote]())
-
 func (r Remote) check(p *problems) {
 	p.add(checkTarget(r.Target), "target")
 	p.add(r.Vars.Check(), "vars")
@@ -136,25 +118,4 @@ func (r Remote) coherent() error {
 		return fmt.Errorf("playbook %q needs a project, or else an absolute path on the node", r.Playbook)
 	}
 	return nil
-}
-
-// JobTemplate is work that steps refer to by name.
-type JobTemplate struct {
-	Header
-	Remote
-	// AskInventory lets a step or a run replace the template's inventory.
-	AskInventory bool   `json:"ask_inventory_on_launch,omitempty"`
-	Survey       Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
-}
-
-func (t *JobTemplate) check(p *problems) {
-	if t.actions() != 1 {
-		p.add(errors.New("give exactly one of run, playbook and function"))
-	}
-	t.Remote.check(p)
-	t.Survey.check(p)
-}
-
-func (t *JobTemplate) checkReferences(find Finder) error {
-	return newPlan(find).include(t.Project, t.Inventory)
 }

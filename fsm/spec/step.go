@@ -33,6 +33,9 @@ type Step struct {
 	Converge Converge `json:"converge,omitempty"`
 	Edges
 
+	// Cleared lists the keys that a job step sets to false, 0 or [], which would otherwise read as not set.
+	Cleared []string `json:"-" cbor:"cleared,omitempty"`
+
 	// Freezing and compiling fill in the rest.
 	OpenInventory bool   `json:"-" cbor:"open_inventory,omitempty"` // the run's inventory replaces the step's
 	Survey        Survey `json:"-" cbor:"survey,omitempty"`

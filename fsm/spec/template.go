@@ -1,0 +1,89 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"opsmesh/fsm/core"
+)
+
+// JobTemplate is work that steps refer to by name.
+type JobTemplate struct {
+	Header
+	Remote
+	// AskInventory lets a step or a run replace the template's inventory.
+	AskInventory bool   `json:"ask_inventory_on_launch,omitempty"`
+	Survey       Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
+}
+
+func (t *JobTemplate) check(p *problems) {
+	if t.actions() != 1 {
+		p.add(errors.New("give exactly one of run, playbook and function"))
+	}
+	t.Remote.check(p)
+	t.Survey.check(p)
+}
+
+func (t *JobTemplate) checkReferences(find Finder) error {
+	return newPlan(find).include(t.Project, t.Inventory)
+}
+
+var remoteFields = fieldsByKey(reflect.TypeFor[Remote]())
+
+// take lays whatever a step sets over its template's work. Variables and secrets are merged.
+func (s *Step) take(template *JobTemplate) error {
+	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
+		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
+	}
+	vars, secrets := Merge(template.Vars, template.Survey.Defaults(), s.Vars), map[string]string{}
+	maps.Copy(secrets, template.Secrets)
+	maps.Copy(secrets, s.Secrets)
+	own, inherited := reflect.ValueOf(&s.Remote).Elem(), reflect.ValueOf(template.Remote)
+	for key, index := range remoteFields {
+		if field := own.FieldByIndex(index); field.IsZero() && !slices.Contains(s.Cleared, key) {
+			field.Set(inherited.FieldByIndex(index))
+		}
+	}
+	s.Vars, s.Secrets, s.Survey = vars, secrets, template.Survey
+	return s.coherent()
+}
+
+// noteCleared remembers which of its written keys a job step sets to false, 0 or [].
+func (s *Step) noteCleared(written []string) {
+	for _, key := range written {
+		if s.Job != "" && s.cleared(key) != nil {
+			s.Cleared = append(s.Cleared, key)
+		}
+	}
+	slices.Sort(s.Cleared)
+}
+
+// cleared gives a key's value as JSON, if it is false, 0 or [].
+func (s Step) cleared(key string) json.RawMessage {
+	index, known := remoteFields[key]
+	if !known {
+		return nil
+	}
+	switch field := reflect.ValueOf(s.Remote).FieldByIndex(index); {
+	case field.Kind() == reflect.Slice && field.Len() == 0:
+		return json.RawMessage("[]")
+	case (field.Kind() == reflect.Bool || field.CanInt()) && field.IsZero():
+		return core.JSON(field.Interface())
+	}
+	return nil
+}
+
+// MarshalJSON also writes the cleared keys, so that the step can be applied again.
+func (s Step) MarshalJSON() ([]byte, error) {
+	type fields Step
+	object := core.JSON(fields(s))
+	for _, key := range s.Cleared {
+		object = fmt.Appendf(bytes.TrimSuffix(object, []byte("}")), ",%q:%s}", key, s.cleared(key))
+	}
+	return object, nil
+}
