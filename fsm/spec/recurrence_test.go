@@ -27,6 +27,10 @@ func TestOccurrences(t *testing.T) {
 		{spec.Schedule{RRule: "DTSTART:20300101T060000Z\nRRULE:FREQ=MONTHLY;BYDAY=-1FR"}, "01-01T12:00", "01-25T06:00 02-22T06:00"},
 		{spec.Schedule{Cron: "0 0 * * 6-7"}, "01-01T00:00", "01-05T00:00 01-06T00:00 01-12T00:00"},
 		{spec.Schedule{Cron: "0 0 * * 7"}, "01-01T00:00", "01-06T00:00"},
+		{spec.Schedule{Cron: "0 0 * * SAT-SUN"}, "01-01T00:00", "01-05T00:00 01-06T00:00 01-12T00:00"},
+		{spec.Schedule{Cron: "0 0 * * 1-7/2"}, "01-01T00:00", "01-02T00:00 01-04T00:00 01-06T00:00 01-07T00:00 01-09T00:00"},
+		{spec.Schedule{Cron: "0 0 * * 7-7,0-sun"}, "01-01T00:00", "01-06T00:00 01-13T00:00"},
+		{spec.Schedule{RRule: "DTSTART:20300101T000000Z RRULE:FREQ=HOURLY;INTERVAL=5;BYHOUR=1;BYMINUTE=7"}, "01-01T00:00", "01-02T01:07 01-07T01:07"},
 	} {
 		const layout = "2006-01-02T15:04"
 		at, err := time.Parse(layout, "2030-"+c.after)
@@ -45,6 +49,8 @@ func TestOccurrences(t *testing.T) {
 
 func TestBadSchedules(t *testing.T) {
 	for fields, want := range map[string]string{
+		"rrule: 'DTSTART:20300101T000000Z RRULE:FREQ=HOURLY;INTERVAL=2;BYHOUR=3'":      "never meet",
+		"rrule: 'DTSTART:20300101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=15;BYMINUTE=5'": "never meet",
 		"cron: '* * *'":                                       "expected 5 to 6 fields",
 		"cron: '0 0 30 2 *'":                                  "never comes",
 		"cron: '@daily', timezone: Mars/Olympus":              "not a time zone",
