@@ -34,8 +34,6 @@ func (d *decoder) at(node *yaml.Node, err error) error {
 	return fmt.Errorf("%s:%d: %w", d.file, node.Line, err)
 }
 
-func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
-
 // enter resolves an alias and charges the node to the limits.
 func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
@@ -93,14 +91,6 @@ type reshaper interface {
 	reshape(*yaml.Node) *yaml.Node
 }
 
-// shorthandFor reads anything but a map as the value of one key.
-func shorthandFor(key string, node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.MappingNode {
-		return node
-	}
-	return &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: key, Line: node.Line}, node}}
-}
-
 func decodeScalar(node *yaml.Node, out reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("expected a single value; text with brackets, braces or a colon needs quotes")
@@ -127,6 +117,9 @@ func (d *decoder) decodeList(node *yaml.Node, out reflect.Value, key string, dep
 	}
 	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
 	for i, item := range items {
+		if isNull(item) && out.Index(i).Kind() != reflect.Struct {
+			return d.at(item, fmt.Errorf("%s: an item is empty; ~ and null need quotes to be text", key))
+		}
 		if err := d.decode(item, out.Index(i), key, depth+1); err != nil {
 			return err
 		}

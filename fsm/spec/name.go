@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // nameRule counts the length itself: as a repeat in the pattern, it would cost every process megabytes at start-up.
@@ -48,6 +50,6 @@ func Slug(title string) string {
 	if plainName.MatchString(title) {
 		return title
 	}
-	letters := []rune(strings.Trim(unfitForName.ReplaceAllString(title, "-"), "-.@"))
+	letters := []rune(strings.Trim(unfitForName.ReplaceAllString(norm.NFC.String(title), "-"), "-.@"))
 	return string(letters[:min(len(letters), 128)])
 }

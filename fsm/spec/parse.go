@@ -1,12 +1,10 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -65,7 +63,7 @@ func (d *decoder) documents(content string) ([]Document, error) {
 			return documents, nil
 		}
 		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, d.syntaxError(syntax)
+			return nil, d.syntaxError(syntax, content)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: not valid YAML: %w", d.file, err)
@@ -88,13 +86,16 @@ func (d *decoder) documents(content string) ([]Document, error) {
 	}
 }
 
-func (d *decoder) syntaxError(err *yaml.LoadError) error {
+func (d *decoder) syntaxError(err *yaml.LoadError, content string) error {
 	message := err.Message
 	if strings.Contains(message, "cannot start any token") {
 		message += ", such as a tab in the indentation, or an @ or ` outside quotes"
 	}
 	if start := err.ContextMark.Line; start > 0 && start != err.Mark.Line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", err.ContextMsg, start)
+	}
+	if before, _, found := strings.Cut(content, "\u00a0"); found {
+		message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", 1+strings.Count(before, "\n"))
 	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s", d.file, max(1, err.Mark.Line), message)
 }
@@ -131,29 +132,4 @@ func (d *decoder) resource(node *yaml.Node) (Resource, error) {
 		failures = append(failures, d.at(locate(node, f.path), f.err))
 	}
 	return resource, errors.Join(failures...)
-}
-
-// locate follows a path of keys as far as the document has it.
-func locate(node *yaml.Node, path []string) *yaml.Node {
-	place := node
-	for _, name := range path {
-		key, value := child(node, name)
-		if value == nil {
-			break
-		}
-		place, node = cmp.Or(key, value), value
-	}
-	return place
-}
-
-func child(node *yaml.Node, name string) (key, value *yaml.Node) {
-	if i, err := strconv.Atoi(name); node.Kind == yaml.SequenceNode && err == nil && i < len(node.Content) {
-		return nil, node.Content[i]
-	}
-	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-		if node.Content[i].Value == name {
-			return node.Content[i], node.Content[i+1]
-		}
-	}
-	return nil, nil
 }

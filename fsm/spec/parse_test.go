@@ -47,6 +47,8 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		head + "vars: {a: &a [*a]}":                                                 "f.yaml:4:",
 		head + "steps: {a: {run: x}}\n---\n" + head + "steps: {a: {run: y}}":        "f.yaml:6: Workflow/w is already defined at f.yaml:1",
 		bomb: "too large",
+		head + "steps:\n  a: {function: cmd.run, args: [ls, ~]}":                 "f.yaml:5: args: an item is empty",
+		"kind:\u00a0Workflow\nname: w":                                           "line 1 has a no-break space",
 		"{kind: Project, name: p, scm_type: git, scm_url: 'https://u:p@host/x'}": "password in a URL",
 		"{kind: Inventory, name: i, groups: {a: {children: [a]}}}":               "groups form a cycle",
 	} {
@@ -72,6 +74,27 @@ func TestValuesStayAsWritten(t *testing.T) {
 	documents, err = parse(printed)
 	fsmtest.Equal(t, "error", err, nil)
 	fsmtest.Equal(t, "printed and read again", string(core.JSON(documents[0].Resource)), want)
+}
+
+func TestASurveyAsAWXExportsIt(t *testing.T) {
+	documents, err := parse(head + `steps: {a: {run: x}}
+survey: {"name": "", "description": "", "spec": [
+  {"variable": "zone", "type": "multiplechoice", "choices": "eu\nus", "default": "eu", "min": null, "new_question": true,
+   "formattedChoices": [{"choice": "eu", "isDefault": true, "id": 0}]},
+  {"variable": "note", "type": "text", "choices": "", "default": "", "min": 0, "max": 1024, "new_question": false}]}`)
+	fsmtest.Equal(t, "error", err, nil)
+	launching := documents[0].Resource.Workflow.Launching
+	vars, err := launching.Take(nil, true)
+	fsmtest.Equal(t, "error", err, nil)
+	fsmtest.Equal(t, "defaults", string(core.JSON(vars)), `{"zone":"eu"}`)
+	_, err = launching.Take(spec.Vars{"note": []byte("null")}, true)
+	fsmtest.Refuses(t, err, "it must be text")
+}
+
+func TestATitleGivesOneNameHoweverItsAccentsAreSaved(t *testing.T) {
+	for _, title := range []string{"Red\u00e9marrer nginx", "Rede\u0301marrer nginx"} {
+		fsmtest.Equal(t, title, spec.Slug(title), "Red\u00e9marrer-nginx")
+	}
 }
 
 func TestNestingIsBounded(t *testing.T) {

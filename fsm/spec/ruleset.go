@@ -88,18 +88,6 @@ func (d *decoder) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	return &copied, nil
 }
 
-// items lists what stands under a key, where a lone value is a list of one.
-func items(node *yaml.Node, key string) []*yaml.Node {
-	switch _, value := child(node, key); {
-	case value == nil:
-		return nil
-	case value.Kind == yaml.SequenceNode:
-		return value.Content
-	default:
-		return []*yaml.Node{value}
-	}
-}
-
 func (d *decoder) namePlugin(source *yaml.Node) error {
 	if source.Kind != yaml.MappingNode {
 		return nil // the decoder says so

@@ -47,10 +47,17 @@ type Question struct {
 // Survey is the questions asked at launch.
 type Survey []Question
 
-// reshape also takes a survey as AWX exports it, with the questions under spec.
+// reshape also takes a survey as AWX exports it: with the questions under spec, and with what its editor left in them.
 func (Survey) reshape(node *yaml.Node) *yaml.Node {
-	_, questions := child(node, "spec")
-	return cmp.Or(questions, node)
+	_, exported := child(node, "spec")
+	questions := *cmp.Or(exported, node)
+	if questions.Kind == yaml.SequenceNode {
+		questions.Content = slices.Clone(questions.Content)
+		for i, question := range questions.Content {
+			questions.Content[i] = without(question, "new_question", "formattedChoices")
+		}
+	}
+	return &questions
 }
 
 // Asks reports whether a question sets the variable.
@@ -119,7 +126,7 @@ func (q Question) Accept(answer json.RawMessage) (json.RawMessage, error) {
 	case MultiSelect:
 		return q.acceptSeveral(text)
 	default:
-		if strings.IndexAny(string(answer), "[{") == 0 {
+		if strings.IndexAny(string(answer), "[{") == 0 || string(answer) == "null" {
 			return nil, errors.New("it must be text")
 		}
 		return core.JSON(text), q.bounded(float64(utf8.RuneCountInString(text)), "its length")
