@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,6 +95,9 @@ func (m *Machine) changed(old, current spec.Resource) {
 			m.forget(w.Key)
 		}
 	}
+	if old.Rulebook != nil {
+		m.forgetLatest(old.Rulebook.Name, r.Watches)
+	}
 	r.fits, _ = match.ParseTarget(r.Target) // checked at apply, and given wherever there are watches
 	if deleted := current != either; deleted {
 		m.records.Delete(ref)
@@ -114,6 +118,20 @@ func (r *record) find(key string) *Watch {
 func (m *Machine) forget(key string) {
 	m.activity.Delete(key)
 	m.clearTroubles(func(at string) bool { return strings.HasPrefix(at, key+" ") })
+}
+
+// forgetLatest drops the metadata keys that a rulebook's remaining watches leave out.
+func (m *Machine) forgetLatest(rulebook string, remaining []Watch) {
+	for node, keys := range m.latest.Sorted() {
+		before := len(*keys)
+		maps.DeleteFunc(*keys, func(at string, _ uint64) bool {
+			key, own := strings.CutPrefix(at, rulebook+"/")
+			return own && !slices.ContainsFunc(remaining, func(w Watch) bool { return w.watchesKey(key) })
+		})
+		if len(*keys) < before {
+			m.latest.Put(node, keys)
+		}
+	}
 }
 
 func (m *Machine) clearTroubles(chosen func(key string) bool) {
