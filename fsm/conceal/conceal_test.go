@@ -5,8 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"opsmesh/fsm"
 	"opsmesh/fsm/conceal"
+	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/secret"
+	"opsmesh/fsm/workflow"
 )
 
 func bracket(value json.RawMessage) json.RawMessage {
@@ -71,4 +74,12 @@ func BenchmarkSuspect(b *testing.B) {
 			b.Fatal("it has no secret")
 		}
 	}
+}
+
+func TestAnEmitStepMasksASecretKeyForGood(t *testing.T) {
+	r := fsmtest.New(t)
+	r.Sealed = true
+	r.Apply(`{kind: Workflow, name: w, steps: {a: {emit: {tag: org/done, data: {token: abc, n: 1}}}}}`)
+	fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "w"})
+	fsmtest.Equal(t, "data", string(r.Tagged("org/done")[0].Data), `{"token":"***","n":1}`)
 }

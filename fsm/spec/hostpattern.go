@@ -17,6 +17,7 @@ type hostPattern struct{ plain, not, within []string }
 func parseHostPattern(text, separators string) (p hostPattern) {
 	for term := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
 		switch term = strings.TrimSpace(term); {
+		case term == "":
 		case strings.HasPrefix(term, "!"):
 			p.not = append(p.not, term[1:])
 		case strings.HasPrefix(term, "&"):
@@ -47,7 +48,7 @@ func HostsTarget(hosts string) string {
 		p.plain[i] = glob(term)
 	}
 	target := strings.Join(p.plain, " or ")
-	if len(p.plain) > 1 && len(p.not)+len(p.within) > 0 {
+	if strings.Contains(target, " ") && len(p.not)+len(p.within) > 0 {
 		target = "(" + target + ")"
 	}
 	for _, term := range p.within {
@@ -59,18 +60,29 @@ func HostsTarget(hosts string) string {
 	return target
 }
 
-// notAGlob finds what would select the wrong hosts if it were read as names: Ansible's ~regex, @file and [1:3], and
-// a target's "and", "not" and G@ terms.
-var notAGlob = regexp.MustCompile(`(^|[,: !&(])(~|[A-Z]?@|(and|not) )|\[-?\d*:-?\d*\]`)
+// Read as names, these would select the wrong hosts.
+var (
+	// regexOrSlice finds Ansible's ~regex and group[1:3].
+	regexOrSlice = regexp.MustCompile(`(^|[,: !&])~|(^|[,: !&])[^,: @]*\[-?\d*:-?\d*\]`)
+	// targetWord finds a target's "and", "not" and G@ terms, and Ansible's @file.
+	targetWord = regexp.MustCompile(`(^|[,: !&(])([A-Z]?@|(and|not) )`)
+)
+
+func checkHostPattern(hosts string) error {
+	if regexOrSlice.MatchString(hosts) {
+		return fmt.Errorf("%.200q: ~regex and [1:3] are not supported; use globs, ! and &", hosts)
+	}
+	return nil
+}
 
 // Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
 // with globs, ! and &.
 func (h Hosts) Select(limit string) (HostVars, error) {
-	if notAGlob.MatchString(limit) {
+	if targetWord.MatchString(limit) {
 		return nil, fmt.Errorf("the limit %.200q cannot narrow an inventory: use hosts and groups with globs, ! and &, as in web-*,!web-01", limit)
 	}
 	order, err := h.nesting() // an edit may have closed a cycle with what the sources gave
-	if err != nil {
+	if err = cmp.Or(checkHostPattern(limit), err); err != nil {
 		return nil, err
 	}
 	members := h.members(order)

@@ -46,9 +46,12 @@ func TestTheGroupAllIsTheWholeInventory(t *testing.T) {
 
 func TestWhatCouldSelectTheWrongHostsIsRefused(t *testing.T) {
 	hosts := spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Hosts: spec.HostVars{"w1": nil}}}}
-	for _, limit := range []string{"not *", "web and db", "G@zone:web", "all,!~w.*", "all:!web[0:1]", "@retry"} {
+	const target, ansible = "cannot narrow an inventory", "not supported"
+	for limit, want := range map[string]string{
+		"not *": target, "web and db": target, "G@zone:web": target, "@retry": target, "all,!~w.*": ansible, "all:!web[0:1]": ansible,
+	} {
 		_, err := hosts.Select(limit)
-		fsmtest.Refuses(t, err, "cannot narrow an inventory")
+		fsmtest.Refuses(t, err, want)
 	}
 	_, err := hosts.With(spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Children: []string{"web"}}}}).Select("!web")
 	fsmtest.Refuses(t, err, "groups form a cycle")
@@ -57,7 +60,7 @@ func TestWhatCouldSelectTheWrongHostsIsRefused(t *testing.T) {
 func TestAnsiblePatternsAsTargets(t *testing.T) {
 	for hosts, want := range map[string]string{
 		"": "*", "all": "*", "a, b": "a or b", "a:b": "a or b", "web-*,!web-01": "web-* and not web-01", "!db": "* and not db",
-		"a*,b*:&*-eu:!all": "(a* or b*) and *-eu and not *", "not db-*": "not db-*", "G@zone:eu": "G@zone:eu", ",": ",",
+		"a*,b*:&*-eu:!all": "(a* or b*) and *-eu and not *", "not db-*": "not db-*", "G@zone:eu": "G@zone:eu", ", ": ", ", "a or b,!c": "(a or b) and not c",
 	} {
 		fsmtest.Equal(t, hosts, spec.HostsTarget(hosts), want)
 	}

@@ -57,7 +57,7 @@ func (r *Rulebook) check(p *problems) {
 	p.add(r.Vars.Check(), "vars")
 	p.add(OneOf("execution_strategy", r.ExecutionStrategy, "sequential", "parallel"), "execution_strategy")
 	if !r.Local() {
-		p.add(checkTarget(HostsTarget(r.Hosts)), "hosts")
+		p.add(cmp.Or(checkHostPattern(r.Hosts), checkTarget(HostsTarget(r.Hosts))), "hosts")
 	}
 	if len(r.Sources) == 0 || len(r.Rules) == 0 || len(r.Rules) > maxRules {
 		p.add(fmt.Errorf("a rulebook has at least one source, and 1 to %d rules", maxRules))

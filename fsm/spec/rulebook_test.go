@@ -78,6 +78,7 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{", token: t", "", "needs a token"},
 		{"token: t", "token: t, hmac_secret: s", `unknown key "hmac_secret"`},
 		{"{{ port }}", "{{ prot }}", "prot"},
+		{"hosts: all", "hosts: all,!~db.*", "~regex and [1:3] are not supported"},
 		{"hosts: all", "hosts:", "hosts is missing"},
 		{"hosts: all", "gather_facts: true", "r.yml:2: gather_facts: this is not supported"},
 		{action, "run_module: {name: ping}", "r.yml:9: run_module is not supported"},
