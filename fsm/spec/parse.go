@@ -56,7 +56,7 @@ func ParseWith(files []File, defaults Defaults) ([]Document, error) {
 // documents stops at the file's first faulty document.
 func (d *decoder) documents(content string) ([]Document, error) {
 	var documents []Document
-	for stream := yaml.NewDecoder(strings.NewReader(content)); ; {
+	for stream := yaml.NewDecoder(strings.NewReader(asYAML(content))); ; {
 		var root yaml.Node
 		err := stream.Decode(&root)
 		if errors.Is(err, io.EOF) {

@@ -76,6 +76,20 @@ func TestValuesStayAsWritten(t *testing.T) {
 	fsmtest.Equal(t, "printed and read again", string(core.JSON(documents[0].Resource)), want)
 }
 
+func TestJSONThatIsNotYAML(t *testing.T) {
+	const written, want = `{"a": "\ud83d\uDE80 \\ud83d a\/b ` + "\x7f\u0085" + `"}`, "\U0001F680 \\ud83d a/b \x7f\u0085"
+	printed, err := spec.YAML([]byte(written))
+	fsmtest.Equal(t, "error", err, nil)
+	for _, text := range []string{written, printed} {
+		vars, err := spec.ParseVars(spec.File{Content: text})
+		fsmtest.Equal(t, "error", err, nil)
+		fsmtest.Equal[any](t, text, vars.Values()["a"], want)
+	}
+	documents, err := parse(`{"kind": "Workflow", "name": "w", "steps": {"a": {"wait": 1}}, "vars": ` + written + "}")
+	fsmtest.Equal(t, "error", err, nil)
+	fsmtest.Equal[any](t, "variable", documents[0].Resource.Workflow.Vars.Values()["a"], want)
+}
+
 func TestASurveyAsAWXExportsIt(t *testing.T) {
 	documents, err := parse(head + `steps: {a: {run: x}}
 survey: {"name": "", "description": "", "spec": [

@@ -113,7 +113,7 @@ func (r Resource) MarshalJSON() ([]byte, error) { return core.JSON(r.body()), ni
 // YAML rewrites a JSON document, keeping the order of keys and the spelling of numbers.
 func YAML(document json.RawMessage) (string, error) {
 	var root yaml.Node
-	if err := yaml.Unmarshal(document, &root); err != nil {
+	if err := yaml.Unmarshal([]byte(asYAML(string(document))), &root); err != nil {
 		return "", err
 	}
 	var unflow func(*yaml.Node)

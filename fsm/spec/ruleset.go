@@ -150,7 +150,7 @@ func (d *decoder) fill(node *yaml.Node, vars map[string]any) error {
 	}
 	var document yaml.Node
 	value, err := render(node.Value, vars)
-	if err = cmp.Or(err, yaml.Unmarshal(core.JSON(value), &document)); err != nil {
+	if err = cmp.Or(err, yaml.Unmarshal([]byte(asYAML(string(core.JSON(value)))), &document)); err != nil {
 		return d.at(node, fmt.Errorf("%w (give variables with -e)", err))
 	}
 	document.Content[0].Line = node.Line

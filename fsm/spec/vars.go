@@ -81,7 +81,7 @@ func (v Vars) Values() map[string]any {
 func ParseVars(file File) (Vars, error) {
 	d := decoder{file: file.Name, budget: maxValues}
 	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(file.Content), &root); err != nil {
+	if err := yaml.Unmarshal([]byte(asYAML(file.Content)), &root); err != nil {
 		return nil, fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
 	}
 	vars := Vars{}

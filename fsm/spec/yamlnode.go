@@ -2,6 +2,9 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -68,4 +71,20 @@ func without(node *yaml.Node, keys ...string) *yaml.Node {
 		}
 	}
 	return &copied
+}
+
+// unlikeYAML finds what JSON may hold and YAML reads otherwise: an escaped surrogate pair, as Python writes an emoji,
+// and raw control characters. It matches an escaped backslash only to step over it.
+var unlikeYAML = regexp.MustCompile(`\\\\|(?i:\\ud[89ab]..\\ud[c-f]..)|[\x{7f}-\x{9f}\x{2028}\x{2029}\x{fffe}\x{ffff}]`)
+
+// asYAML respells JSON, line for line, so that the YAML parser reads the same values. Other text stays as it is.
+func asYAML(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return unlikeYAML.ReplaceAllStringFunc(text, func(written string) string {
+		var character string
+		_ = json.Unmarshal([]byte(`"`+written+`"`), &character) // a part of valid JSON
+		return fmt.Sprintf(`\U%08x`, []rune(character)[0])
+	})
 }
