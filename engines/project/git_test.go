@@ -80,6 +80,14 @@ func TestIntegrationSubmodulesThatFailTheFetch(t *testing.T) {
 	}
 }
 
+func TestIntegrationTheServerMayAllowLocalSubmodules(t *testing.T) {
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(repository(t, "git config --file config protocol.file.allow always"), "config"))
+	packed, err := fetchGit(t, gitRepositories(t, "make site; make role; nest site role ../role")+"/site")
+	fsmtest.Equal(t, "error", err, nil)
+	content, _ := os.ReadFile(filepath.Join(unpacked(t, packed), "role/file"))
+	fsmtest.Equal(t, "content", string(content), "role")
+}
+
 func TestIntegrationACanceledFetchLeavesNoProcess(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	fsmtest.Equal(t, "error", err, nil)
