@@ -1,52 +1,61 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/spec"
 )
 
-// extraVars marks every text as !unsafe, which Ansible never evaluates, except in the variables that an admin wrote.
-func extraVars(vars spec.Vars, templated []string) ([]byte, error) {
-	root := &yaml.Node{Kind: yaml.MappingNode}
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(vars[name]))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
-			return nil, err
+// addVars passes the variables in two files: Ansible evaluates those that an admin wrote, and never the others.
+func (l *launch) addVars(vars spec.Vars, templated []string, files *taskFiles) error {
+	written, given := map[string]any{}, map[string]any{}
+	for name, raw := range vars {
+		value, err := jinja.Decode(raw)
+		if err != nil {
+			return err
 		}
-		tag := "!unsafe"
 		if slices.Contains(templated, name) {
-			tag = "!!str"
+			written[name] = value
+		} else {
+			given[name] = value
 		}
-		root.Content = append(root.Content, yamlNode(name, "!!str"), yamlNode(value, tag))
 	}
-	return yaml.Marshal(root)
+	writtenText, writtenErr := yaml.Marshal(yamlNode(written, ""))
+	givenText, givenErr := yaml.Marshal(yamlNode(given, "!unsafe"))
+	l.argv = append(l.argv, "--extra-vars=@"+files.write("written-vars.yml", writtenText), "--extra-vars=@"+files.write("given-vars.yml", givenText))
+	return errors.Join(writtenErr, givenErr)
 }
 
-func yamlNode(value any, textTag string) *yaml.Node {
+// yamlNode puts the tag on every list and map, which suits every Ansible. Before 2.19, an untagged one inside a
+// tagged one comes out empty. Since then, a tagged text such as "1.10" comes out as a number.
+func yamlNode(value any, tag string) *yaml.Node {
 	switch value := value.(type) {
 	case string:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: textTag, Style: yaml.DoubleQuotedStyle, Value: value}
+		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
 	case []any:
-		node := &yaml.Node{Kind: yaml.SequenceNode}
+		node := &yaml.Node{Kind: yaml.SequenceNode, Tag: tag}
 		for _, item := range value {
-			node.Content = append(node.Content, yamlNode(item, textTag))
+			node.Content = append(node.Content, yamlNode(item, tag))
 		}
 		return node
 	case map[string]any:
-		node := &yaml.Node{Kind: yaml.MappingNode}
+		node := &yaml.Node{Kind: yaml.MappingNode, Tag: tag}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			node.Content = append(node.Content, yamlNode(key, textTag), yamlNode(value[key], textTag))
+			node.Content = append(node.Content, yamlNode(key, tag), yamlNode(value[key], tag))
 		}
 		return node
+	case json.Number:
+		if strings.ContainsAny(string(value), "eE") { // Ansible would read 1e3 as text
+			return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!float", Style: yaml.TaggedStyle, Value: string(value)}
+		}
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(core.JSON(value))}
 }

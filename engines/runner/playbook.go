@@ -78,8 +78,8 @@ func (r Runner) playbook(dir string, call task.Call) (launch, error) {
 			"ansible_connection": core.JSON("local"), "ansible_python_interpreter": core.JSON("{{ ansible_playbook_python }}"),
 		}}}.ForAnsible()
 	}
-	vars, err := extraVars(call.Vars, options.Templated)
-	l := launch{argv: []string{"ansible-playbook", "--inventory=" + files.write("inventory.json", inventory), "--extra-vars=@" + files.write("extra-vars.yml", vars)}}
+	l := launch{argv: []string{"ansible-playbook", "--inventory=" + files.write("inventory.json", inventory)}}
+	err := l.addVars(call.Vars, options.Templated, files)
 	callback := files.write("callbacks/opsmesh_artifacts.py", artifactsCallback)
 	l.env = append(ansibleEnv(), callbackPath.with(workDir(dir, call), filepath.Dir(callback)))
 	l.addOptions(options)
