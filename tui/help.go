@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -19,11 +20,9 @@ type help struct {
 // Update scrolls with the usual keys, and closes on any other.
 func (h *help) Update(msg tea.Msg) {
 	for _, motion := range ui.Motions(h.page, func(rows int) { h.top += rows }) {
-		for _, key := range motion.Keys() {
-			if key == ui.KeyOf(msg) {
-				motion.Do()
-				return
-			}
+		if slices.Contains(motion.Keys(), ui.KeyOf(msg)) {
+			motion.Do()
+			return
 		}
 	}
 	h.env.Overlay = nil

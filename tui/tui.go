@@ -1,4 +1,4 @@
-// Package tui is the console.
+// Package tui is the console's program: its loop, the frame around the screens, the help and the palette.
 package tui
 
 import (
@@ -11,7 +11,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
-	"opsmesh/tui/ui"
+	"opsmesh/tui/plain"
 )
 
 // Options adjust the console.
@@ -44,7 +44,7 @@ func Run(ctx context.Context, mesh *client.Client, options Options) error {
 func greet(ctx context.Context, mesh *client.Client) (schema.Status, error) {
 	status, err := mesh.Status(ctx)
 	if err == nil && !access.Read.HeldBy(status.Roles) {
-		err = fmt.Errorf("the console needs the role %s, and %s has %s", ui.Words(access.Read.Holders(), " or "), status.User, ui.Words(status.Roles, ", "))
+		err = fmt.Errorf("the console needs the role %s, and %s has %s", plain.Join(access.Read.Holders(), " or "), status.User, plain.Join(status.Roles, ", "))
 	}
 	return status, err
 }

@@ -60,8 +60,3 @@ func needTerminal(advice string) error {
 	}
 	return errors.New("the console needs a terminal; " + advice)
 }
-
-// openConsole shows the demo.
-func (a *app) openConsole(ctx context.Context, mesh *client.Client) error {
-	return tui.Run(ctx, mesh, tui.Options{ReadOnly: a.readOnly, Context: "demo"})
-}

@@ -8,6 +8,7 @@ import (
 
 	"opsmesh/fixtures/demo"
 	"opsmesh/mesh/client"
+	"opsmesh/tui"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func (a *app) demoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.openConsole(ctx, mesh)
+		return tui.Run(ctx, mesh, tui.Options{ReadOnly: a.readOnly, Context: "demo"})
 	})
 	cmd.Flags().BoolVar(&headless, "headless", false, "open no console, and run until signalled")
 	cmd.Flags().StringVar(&dir, "dir", "", "the `folder` to work in, which gets admin.yaml and ca.pem (default: a temporary one)")

@@ -7,35 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/workflow"
 )
-
-func (a *app) printRun(run workflow.Run) {
-	var fields table
-	fields.field("Run", run.ID)
-	fields.field(string(run.Kind), run.Workflow)
-	fields.field("State", string(run.State))
-	fields.field("Reason", run.Reason)
-	fields.field("Started by", run.StartedBy+", "+clock(run.Created))
-	fields.field("Took", took(run.Started, run.Finished))
-	fields.field("Step of", run.Parent)
-	fields.field("Resumes", run.ResumedFrom)
-	fields.field("Resumed as", run.ResumedAs)
-	fields.field("Inventory", run.Inventory)
-	for _, project := range slices.Sorted(maps.Keys(run.Revisions)) {
-		fields.field("Project "+project, run.Revisions[project])
-	}
-	if len(run.Vars) > 0 {
-		fields.field("Variables", string(core.JSON(run.Vars)))
-	}
-	if len(run.Artifacts) > 0 {
-		fields.field("Artifacts", string(core.JSON(run.Artifacts)))
-	}
-	a.printTable(fields)
-	a.printf("")
-	a.printTable(drawGraph(run))
-}
 
 type edge struct{ kind, to string }
 

@@ -82,13 +82,6 @@ func (a *app) listAddresses(ctx context.Context, mesh *client.Client, s selectio
 	return a.printAddresses(mesh.ListAddresses(ctx, s.Filter, client.Page{Brief: a.format == formatText}))
 }
 
-type verbatimOutput struct{ *app }
-
-func (v verbatimOutput) Write(text []byte) (int, error) {
-	v.printVerbatim(string(text))
-	return len(text), nil
-}
-
 func (a *app) pauseCommand(verb, summary string, paused bool) *cobra.Command {
 	var validation string
 	cmd := a.writes(verb, summary, cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {

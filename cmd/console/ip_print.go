@@ -49,16 +49,6 @@ func (a *app) printAddress(address ipqueue.Address) {
 	a.printBelow(checks, sources, trail)
 }
 
-// printBelow prints the tables that have more than a header, each after an empty line.
-func (a *app) printBelow(tables ...table) {
-	for _, rows := range tables {
-		if len(rows) > 1 {
-			a.printf("")
-			a.printTable(rows)
-		}
-	}
-}
-
 func (a *app) printAttempts(attempts []ipqueue.Address, err error) error {
 	return list(a, attempts, err, "FINISHED,ATTEMPT,VALIDATOR,OUTCOME,REASON", func(attempt ipqueue.Address) []string {
 		outcome := attempt.Outcome()

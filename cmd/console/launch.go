@@ -1,14 +1,10 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +14,6 @@ import (
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
-	"opsmesh/tui/plain"
 )
 
 const waitUsage = "wait for the end: success 0, failed 1, error 3, canceled 4"
@@ -108,64 +103,4 @@ func parseVars(args []string) (spec.Vars, error) {
 		maps.Copy(vars, more)
 	}
 	return vars, nil
-}
-
-// askSurvey adds to the launch's variables an answer to each question that has none.
-func (a *app) askSurvey(ctx context.Context, mesh *client.Client, launch workflow.Launch) error {
-	survey, err := mesh.Survey(ctx, launch.Workflow)
-	if err != nil {
-		return err
-	}
-	defer exitOnInterrupt(ctx)()
-	keyboard := bufio.NewReader(os.Stdin)
-	for _, q := range survey {
-		for launch.Vars[q.Variable] == nil {
-			text, err := ask(ctx, keyboard, q)
-			if err != nil {
-				return fmt.Errorf("reading the answer to %q: %w", q.Variable, err)
-			}
-			answer, err := q.Accept(core.JSON(text))
-			if text == "" && q.HasDefault() {
-				answer, err = q.Default, nil
-			} else if text == "" {
-				if !q.Required {
-					break
-				}
-				err = errors.New("an answer is required")
-			}
-			if err != nil {
-				a.notef("  %v", err)
-			} else {
-				launch.Vars[q.Variable] = answer
-			}
-		}
-	}
-	return nil
-}
-
-func ask(ctx context.Context, keyboard *bufio.Reader, q spec.Question) (string, error) {
-	prompt := cmp.Or(q.Name, q.Variable)
-	hints := slices.DeleteFunc([]string{q.Description, strings.Join(q.Options(), ", "), map[spec.QuestionType]string{
-		spec.MultiSelect: "separate several with commas", spec.Textarea: "end with an empty line",
-	}[q.Type]}, func(hint string) bool { return hint == "" })
-	if len(hints) > 0 {
-		prompt += " (" + strings.Join(hints, "; ") + ")"
-	}
-	if q.HasDefault() {
-		prompt += " [" + string(q.Default) + "]"
-	}
-	if prompt = plain.Line(prompt); q.Type == spec.Password {
-		return askSecret(ctx, prompt)
-	}
-	fmt.Fprint(os.Stderr, prompt+": ")
-	var lines []string
-	for {
-		line, err := keyboard.ReadString('\n')
-		if line = strings.TrimRight(line, "\r\n"); line != "" {
-			lines = append(lines, line)
-		}
-		if err != nil || line == "" || q.Type != spec.Textarea {
-			return strings.Join(lines, "\n"), err
-		}
-	}
 }

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"opsmesh/mesh/client"
 )
@@ -51,28 +49,4 @@ func (a *app) login(ctx context.Context, args []string) error {
 	return show(a, status, config.Save(path), func() {
 		a.printf("Logged in as %s (%s). Context %s is stored in %s.", status.User, joined(status.Roles), config.Current, path)
 	})
-}
-
-// exitOnInterrupt covers a read from the terminal, which ctx cannot end, and puts the terminal back as it is now.
-func exitOnInterrupt(ctx context.Context) (done func() bool) {
-	state, err := term.GetState(int(os.Stdin.Fd()))
-	return context.AfterFunc(ctx, func() {
-		if err == nil {
-			_ = term.Restore(int(os.Stdin.Fd()), state) // leaving anyway
-		}
-		os.Exit(exitInterrupted)
-	})
-}
-
-// askSecret reads standard input, which at a terminal it prompts for and does not echo.
-func askSecret(ctx context.Context, prompt string) (string, error) {
-	stdin := int(os.Stdin.Fd())
-	if !term.IsTerminal(stdin) {
-		return client.ReadText("-")
-	}
-	defer exitOnInterrupt(ctx)()
-	fmt.Fprint(os.Stderr, prompt+": ")
-	secret, err := term.ReadPassword(stdin)
-	fmt.Fprintln(os.Stderr)
-	return string(secret), err
 }

@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/client"
+	"opsmesh/tui/labels"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
@@ -19,7 +16,7 @@ func (a *app) nodeCommand() *cobra.Command {
 		a.reads("list", "List the nodes", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 			nodes, err := mesh.Nodes(ctx)
 			return list(a, nodes, err, "NAME,ROLE,STATE,SINCE,ADDRESS,VERSION,LABELS", func(n roster.Node) []string {
-				return []string{n.Name, string(n.Role), string(n.State), clock(n.Since), n.Address, n.Version, labelText(n.Labels)}
+				return []string{n.Name, string(n.Role), string(n.State), clock(n.Since), n.Address, n.Version, joined(labels.Pairs(n.Labels))}
 			})
 		}),
 		a.writes("label NAME KEY=VALUE|KEY- ...", "Set labels, or remove them with KEY-", cobra.MinimumNArgs(2), a.labelNode),
@@ -30,33 +27,26 @@ func (a *app) nodeCommand() *cobra.Command {
 }
 
 func (a *app) nodeVerb(verb, done, summary string, do func(*client.Client, context.Context, string) (roster.Node, error)) *cobra.Command {
-	cmd := a.writes(verb+" NAME", summary, cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+	return a.writes(verb+" NAME", summary, cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 		node, err := do(mesh, ctx, args[0])
 		return show(a, node, err, func() { a.printf("node %s %s", node.Name, done) })
 	})
-	cmd.Example = "  opsmesh node " + verb + " web-01"
-	return cmd
-}
-
-func labelText(labels roster.Labels) string {
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, key+"="+labels[key])
-	}
-	return joined(pairs)
 }
 
 func (a *app) labelNode(ctx context.Context, mesh *client.Client, args []string) error {
-	change := roster.Relabel{Set: roster.Labels{}}
-	for _, arg := range args[1:] {
-		if key, value, ok := strings.Cut(arg, "="); ok {
-			change.Set[key] = value
-		} else if key, ok := strings.CutSuffix(arg, "-"); ok {
-			change.Remove = append(change.Remove, key)
-		} else {
-			return misuse{fmt.Errorf("write %[1]s=VALUE to set the label, or %[1]s- to remove it", arg)}
-		}
+	change, err := labels.ParseChange(args[1:])
+	if err != nil {
+		return misuse{err}
 	}
 	node, err := mesh.LabelNode(ctx, args[0], change)
-	return show(a, node, err, func() { a.printf("node %s: %s", node.Name, labelText(node.Labels)) })
+	return show(a, node, err, func() { a.printf("node %s: %s", node.Name, joined(labels.Pairs(node.Labels))) })
+}
+
+func (a *app) rotateGossipKeyCommand() *cobra.Command {
+	cmd := a.writes("rotate-gossip-key", "Give all nodes a new gossip key", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		done, err := mesh.RotateGossipKey(ctx)
+		return show(a, done, err, func() { a.printf("The nodes get a new gossip key, each as soon as it is linked.") })
+	})
+	cmd.Example = "  opsmesh node rotate-gossip-key"
+	return cmd
 }

@@ -134,10 +134,21 @@ func took(from, to time.Time) string {
 	return to.Sub(from).Round(time.Millisecond).String()
 }
 
-func joined[S ~string](words []S) string {
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = string(word)
+func joined[S ~string](words []S) string { return plain.Join(words, ",") }
+
+// printBelow prints the tables that have more than a header, each after an empty line.
+func (a *app) printBelow(tables ...table) {
+	for _, rows := range tables {
+		if len(rows) > 1 {
+			a.printf("")
+			a.printTable(rows)
+		}
 	}
-	return strings.Join(texts, ",")
+}
+
+type verbatimOutput struct{ *app }
+
+func (v verbatimOutput) Write(text []byte) (int, error) {
+	v.printVerbatim(string(text))
+	return len(text), nil
 }

@@ -51,3 +51,12 @@ func (a *app) printStatus(status schema.Status) {
 	}
 	a.printTable(servers)
 }
+
+func (a *app) digestCommand() *cobra.Command {
+	cmd := a.reads("digest", "Hash one server's state, to compare it with another's", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+		digest, err := mesh.Digest(ctx)
+		return show(a, digest, err, func() { a.printf("%s at index %d: %s %s", digest.Node, digest.Index, digest.Log, digest.State) })
+	})
+	cmd.Example = "  opsmesh digest --addr s2"
+	return cmd
+}

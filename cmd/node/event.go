@@ -19,12 +19,7 @@ func eventCommand() *cobra.Command {
 		Short:   "Send an event as this machine's node, which keeps it until the mesh is in reach",
 		Example: "  opsmesh-node event send myorg/deploy/done version=1.2.3 --data-dir /var/lib/opsmesh",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if dataDir != "" && socket == "" {
-				socket = filepath.Join(dataDir, node.SocketFile)
-			}
-			if socket = cmp.Or(socket, os.Getenv("OPSMESH_SOCKET")); socket == "" && os.Getenv("OPSMESH_DATA_DIR") != "" {
-				socket = filepath.Join(os.Getenv("OPSMESH_DATA_DIR"), node.SocketFile)
-			}
+			socket = cmp.Or(socket, socketIn(dataDir), os.Getenv("OPSMESH_SOCKET"), socketIn(os.Getenv("OPSMESH_DATA_DIR")))
 			if socket == "" {
 				return errors.New("say which node with --data-dir or --socket")
 			}
@@ -46,4 +41,11 @@ func eventCommand() *cobra.Command {
 	}}
 	group.AddCommand(send)
 	return group
+}
+
+func socketIn(dataDir string) string {
+	if dataDir == "" {
+		return ""
+	}
+	return filepath.Join(dataDir, node.SocketFile)
 }

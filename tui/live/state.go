@@ -2,8 +2,6 @@
 package live
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/schema"
+	"opsmesh/tui/labels"
 	"opsmesh/tui/rows"
 )
 
@@ -65,18 +64,6 @@ type Job struct {
 	Created, Finished time.Time
 }
 
-// Outcome is an address's verdict if it has one, and otherwise its state.
-func Outcome(a ipqueue.Summary) string { return cmp.Or(string(a.Result), string(a.State)) }
-
-// Labels gives a node's labels as key=value, in order.
-func Labels(node roster.Node) []string {
-	labels := slices.Sorted(maps.Keys(node.Labels))
-	for i, key := range labels {
-		labels[i] = key + "=" + node.Labels[key]
-	}
-	return labels
-}
-
 var (
 	gateKind = rows.Kind[gate.Gate]{
 		Key:     func(g gate.Gate) string { return core.IDKey(g.ID) },
@@ -95,12 +82,14 @@ var (
 		Words: func(a ipqueue.Summary) []string {
 			return []string{a.Address, string(a.State), a.Validation, a.Validator, a.Reason}
 		},
-		Class:   Outcome,
+		Class:   ipqueue.Summary.Outcome,
 		Classes: strings.Fields("pass partial fail blocked canceled queued associating self_check checking releasing"),
 	}
 	nodeKind = rows.Kind[roster.Node]{
-		Key:     func(n roster.Node) string { return n.Name },
-		Words:   func(n roster.Node) []string { return append(Labels(n), n.Name, string(n.Role), n.Address, n.Version) },
+		Key: func(n roster.Node) string { return n.Name },
+		Words: func(n roster.Node) []string {
+			return append(labels.Pairs(n.Labels), n.Name, string(n.Role), n.Address, n.Version)
+		},
 		Class:   func(n roster.Node) string { return string(n.State) },
 		Classes: strings.Fields("alive failed pending left"),
 	}
@@ -138,43 +127,4 @@ func (s *State) Since(mark Mark, prefixes ...string) bool {
 	return slices.ContainsFunc(s.Recent.From(mark.next), func(e *event.Event) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(e.Tag, prefix) })
 	})
-}
-
-// Rate counts events in steps of time.
-type Rate struct {
-	slots [RateSteps]struct {
-		step  int64
-		count int
-	}
-}
-
-// The resolution and length of a Rate.
-const (
-	RateStep  = 5 * time.Second
-	RateSteps = 120
-)
-
-func stepOf(t time.Time) int64 { return max(RateSteps, t.Unix()/int64(RateStep/time.Second)) }
-
-func (r *Rate) count(t time.Time) {
-	step := stepOf(t)
-	slot := &r.slots[step%RateSteps]
-	if slot.step < step {
-		slot.step, slot.count = step, 0
-	}
-	if slot.step == step {
-		slot.count++
-	}
-}
-
-// Counts gives the counts of the last steps, oldest first.
-func (r *Rate) Counts(now time.Time, steps int) []int {
-	counts := make([]int, max(0, min(steps, RateSteps)))
-	for i := range counts {
-		step := stepOf(now) - int64(len(counts)-1-i)
-		if slot := r.slots[step%RateSteps]; slot.step == step {
-			counts[i] = slot.count
-		}
-	}
-	return counts
 }

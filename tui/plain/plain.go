@@ -13,6 +13,15 @@ func Line(text string) string { return clean(text, ' ') }
 // Lines is Line for text that keeps its line breaks and tabs.
 func Lines(text string) string { return clean(strings.ReplaceAll(text, "\r\n", "\n"), 0) }
 
+// Join is strings.Join for names of any string type.
+func Join[S ~string](names []S, separator string) string {
+	words := make([]string, len(names))
+	for i, name := range names {
+		words[i] = string(name)
+	}
+	return strings.Join(words, separator)
+}
+
 // clean drops colours, and shows other control characters rather than let an unfinished sequence swallow text.
 func clean(text string, blank rune) string {
 	if !strings.ContainsFunc(text, unsafe) {

@@ -9,7 +9,6 @@ import (
 
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/task"
-	"opsmesh/tui/live"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
 )
@@ -30,7 +29,7 @@ func openAddress(env *ui.Env, ip string) ui.Screen {
 	}, ipqueue.Tag(ip))
 	query.Value.Summary, query.Loaded = env.Addresses.Get(ipqueue.Key(ip))
 	return queryPage(env, "address "+ip, query, func(sheet *text.Sheet, a addressStory) {
-		sheet.Field("Result", text.State(live.Outcome(a.Summary)))
+		sheet.Field("Result", text.State(a.Outcome()))
 		sheet.Field("Reason", text.Plain.Lines(a.Reason)...)
 		about := text.Plain.Of(a.Validation)
 		if a.Attempt > 0 {
@@ -53,7 +52,7 @@ func writeAttempts(env *ui.Env, sheet *text.Sheet, attempts []ipqueue.Address) {
 		sheet.Heading("Earlier attempts")
 	}
 	for _, a := range attempts {
-		outcome := text.State(live.Outcome(a.Summary))
+		outcome := text.State(a.Outcome())
 		if a.State == ipqueue.Queued {
 			outcome = text.Marked("error", "tried again")
 		}

@@ -12,7 +12,6 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
-	"opsmesh/tui/live"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
@@ -23,13 +22,13 @@ type address = ipqueue.Summary
 func newAddresses(env *ui.Env) ui.Screen {
 	list := ui.NewList(env, []ui.Column[address]{
 		{Title: "ADDRESS", Cell: func(a address) text.Line { return text.Strong.Of(a.Address) }},
-		{Title: "RESULT", Cell: func(a address) text.Line { return text.State(live.Outcome(a)) }},
+		{Title: "RESULT", Cell: func(a address) text.Line { return text.State(a.Outcome()) }},
 		{Title: "VALIDATION", Max: 16, Spare: 3, Cell: func(a address) text.Line { return text.Muted.Of(a.Validation) }},
 		{Title: "VALIDATOR", Max: 16, Spare: 2, Cell: func(a address) text.Line { return text.Plain.Of(a.Validator) }},
 		{Title: "FINISHED", Spare: 1, Cell: func(a address) text.Line { return text.Muted.Of(env.Clock.Ago(a.Finished)) }},
 		{Title: "REASON", Max: 30, Cell: func(a address) text.Line { return text.Plain.Of(a.Reason) }},
 	}, rows.Order[address]{}, rows.Order[address]{Name: "result, worst first", Rank: func(a *address) int64 {
-		return -rankOf(live.Outcome(*a), "pass", "canceled", "partial", "blocked", "fail")
+		return -rankOf(a.Outcome(), "pass", "canceled", "partial", "blocked", "fail")
 	}}, rows.Order[address]{Name: "time, newest first", Reversed: true, Rank: func(a *address) int64 {
 		return max(a.Queued.Unix(), a.Finished.Unix())
 	}})

@@ -2,7 +2,6 @@ package screen
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"opsmesh/fsm/core"
@@ -78,7 +77,7 @@ func (a *attention) table() *rows.Table[concern] {
 		} else if n.State == roster.Pending {
 			detail = "this " + string(n.Role) + " has not linked yet"
 		}
-		all = append(all, concern{noun: "node", id: n.Name, state: string(n.State), about: strings.Join(live.Labels(n), " "), detail: detail, since: n.Since, open: openNode})
+		all = append(all, concern{noun: "node", id: n.Name, state: string(n.State), about: labelsOf(n), detail: detail, since: n.Since, open: openNode})
 	}
 	all = append(all, a.failedRuns()...)
 	a.triggers.Sync()

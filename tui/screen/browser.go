@@ -146,3 +146,21 @@ func tallied[T any](table func() *rows.Table[T]) func(width, height int) []text.
 
 // rankOf sorts by a word's place among others.
 func rankOf[S ~string](word S, order ...S) int64 { return int64(slices.Index(order, word)) }
+
+// queried is a browser's table that a query fills.
+func queried[T any](query *ui.Query[*rows.Table[T]]) func() *rows.Table[T] {
+	return func() *rows.Table[T] {
+		query.Sync()
+		return query.Value
+	}
+}
+
+// answered gives the words once the query has its answer.
+func answered[T any](query *ui.Query[T], words string) func() string {
+	return func() string {
+		if !query.Loaded {
+			return query.Excuse()
+		}
+		return words
+	}
+}

@@ -2,13 +2,12 @@ package screen
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
-	"opsmesh/tui/live"
+	"opsmesh/tui/labels"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
@@ -32,7 +31,7 @@ func newNodes(env *ui.Env) ui.Screen {
 				}
 				return text.Faint.Of("·")
 			}},
-			{Title: "LABELS", Max: 22, Cell: func(n node) text.Line { return text.Plain.Of(strings.Join(live.Labels(n), " ")) }},
+			{Title: "LABELS", Max: 22, Cell: func(n node) text.Line { return text.Plain.Of(labelsOf(n)) }},
 		}, rows.Order[node]{}, rows.Order[node]{Name: "state", Rank: func(n *node) int64 {
 			return -rankOf(n.State, roster.Alive, roster.Left, roster.Failed, roster.Pending)
 		}}, rows.Order[node]{Name: "role", Rank: func(n *node) int64 { return rankOf(n.Role, access.Server, access.Agent) }}),
@@ -42,6 +41,8 @@ func newNodes(env *ui.Env) ui.Screen {
 		actions: func(n node) []ui.Binding { return nodeActions(env, n) },
 	}
 }
+
+func labelsOf(n roster.Node) string { return strings.Join(labels.Pairs(n.Labels), " ") }
 
 func roleOf(env *ui.Env, n roster.Node) text.Line {
 	if n.Name == env.Status.Leader {
@@ -78,7 +79,7 @@ func openNode(env *ui.Env, name string) ui.Screen {
 		sheet.Field("Address", text.Plain.Of(n.Address))
 		sheet.Field("Version", text.Plain.Of(n.Version))
 		sheet.Field("Key", text.Plain.Of(n.ID))
-		sheet.Field("Labels", text.Plain.Of(strings.Join(live.Labels(n), " ")))
+		sheet.Field("Labels", text.Plain.Of(labelsOf(n)))
 		sheet.Heading("Current tasks")
 		writeTasks(env, sheet, n)
 	})
@@ -158,22 +159,13 @@ func askAcceptance(env *ui.Env, n roster.Node) {
 func askLabels(env *ui.Env, n roster.Node) {
 	field := ui.TextField("Change", "", "key=value to set, key- to remove")
 	env.Ask(&ui.Dialog{
-		Title: "Label node " + n.Name, Verb: "Label", Form: true, Fields: []*ui.Field{field}, Body: ui.Prose(strings.Join(live.Labels(n), " ")),
+		Title: "Label node " + n.Name, Verb: "Label", Form: true, Fields: []*ui.Field{field}, Body: ui.Prose(labelsOf(n)),
 		Submit: func() (ui.Action, error) {
-			change := roster.Relabel{Set: roster.Labels{}}
-			for word := range strings.FieldsSeq(field.Value()) {
-				if key, value, sets := strings.Cut(word, "="); sets {
-					change.Set[key] = value
-				} else if key, removes := strings.CutSuffix(word, "-"); removes {
-					change.Remove = append(change.Remove, key)
-				} else {
-					return nil, errors.New("write " + word + "=VALUE to set it, or " + word + "- to remove it")
-				}
-			}
+			change, err := labels.ParseChange(strings.Fields(field.Value()))
 			return func(ctx context.Context) (string, error) {
 				labelled, err := env.Mesh.LabelNode(ctx, n.Name, change)
 				return n.Name + " has " + text.Count(len(labelled.Labels), "label"), err
-			}, nil
+			}, err
 		},
 	})
 }

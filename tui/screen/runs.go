@@ -36,7 +36,7 @@ func newRuns(env *ui.Env, workflows ui.Screen) ui.Screen {
 		summary: func(width, height int) []text.Line {
 			lines := tallied(table)(width, height)
 			if env.Runs.Len() >= live.KeptRuns {
-				lines = append(lines, text.Muted.Sprintf(" These are the newest. Open an older one with :run ID"))
+				lines = append(lines, text.Muted.Of(" These are the newest. Open an older one with :run ID"))
 			}
 			return lines
 		},

@@ -45,24 +45,6 @@ func queryLaunchables(env *ui.Env) *ui.Query[*rows.Table[launchable]] {
 	return query
 }
 
-// queried is a browser's table that a query fills.
-func queried[T any](query *ui.Query[*rows.Table[T]]) func() *rows.Table[T] {
-	return func() *rows.Table[T] {
-		query.Sync()
-		return query.Value
-	}
-}
-
-// answered gives the words once the query has its answer.
-func answered[T any](query *ui.Query[T], words string) func() string {
-	return func() string {
-		if !query.Loaded {
-			return query.Excuse()
-		}
-		return words
-	}
-}
-
 func newWorkflows(env *ui.Env, query *ui.Query[*rows.Table[launchable]]) ui.Screen {
 	return &browser[launchable]{
 		env: env, title: "workflows", table: queried(query),

@@ -1,37 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"opsmesh/fsm/schedule"
 	"opsmesh/fsm/subscription"
 	"opsmesh/mesh/client"
 )
-
-func (a *app) inventoryCommand() *cobra.Command {
-	return group("inventory", "Show inventories as they stand",
-		a.reads("show NAME", "Print an inventory's hosts, with those from its sources", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
-			hosts, err := mesh.InventoryHosts(ctx, args[0])
-			a.format = cmp.Or(a.format, formatYAML)
-			return show(a, hosts, err, nil)
-		}),
-	)
-}
-
-func (a *app) scheduleCommand() *cobra.Command {
-	return group("schedule", "Show when schedules fire",
-		a.reads("list", "List the schedules' last and next times", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
-			schedules, err := mesh.Schedules(ctx)
-			return list(a, schedules, err, "NAME,WORKFLOW,ENABLED,NEXT,LAST,RUN,PROBLEM", func(s schedule.Status) []string {
-				return []string{s.Name, s.Workflow, strconv.FormatBool(s.Enabled), clock(s.Next), clock(s.Last), s.LastRun, s.Problem}
-			})
-		}),
-	)
-}
 
 func (a *app) subscriptionCommand() *cobra.Command {
 	return group("subscription", "Show deliveries, and redeliver dead letters",
