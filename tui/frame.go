@@ -105,13 +105,18 @@ func (s *session) tabBar(width int) text.Line {
 	return named.Take(width)
 }
 
-// warning says that what is shown is old, how old, and why.
+// warning says that what is shown is old, how old, and why, or else that the mesh stands still.
 func (s *session) warning(width int) []text.Line {
-	if s.Link.Broken == nil {
-		return nil
+	banner := func(tone text.Tone, words string) []text.Line {
+		return []text.Line{tone.Of(text.Plain.Of(words).Fit(width).String())}
 	}
-	age := " CUT OFF: this is " + s.Clock.Took(s.Link.Heard, time.Time{}) + " old. "
-	return []text.Line{text.BadBadge.Of(text.Plain.Of(age + s.Link.Broken.Error()).Fit(width).String())}
+	switch {
+	case s.Link.Broken != nil:
+		return banner(text.BadBadge, " CUT OFF: this is "+s.Clock.Took(s.Link.Heard, time.Time{})+" old. "+s.Link.Broken.Error())
+	case s.Held != "":
+		return banner(text.WarnBadge, " ON HOLD: the mesh was "+s.Held+". See: opsmesh hold show")
+	}
+	return nil
 }
 
 func (s *session) breadcrumbs(width int) text.Line {

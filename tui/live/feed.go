@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -47,14 +46,21 @@ type Feed struct {
 	taken   time.Time // by Next
 
 	// These belong to the goroutine that follows the stream.
-	open    Batch
-	next    uint64
-	heard   time.Time
-	broken  string
-	outdate struct{ status, nodes bool }
+	open Batch
+	// next is zero while there is no stream to go on with. lost says why the last one ended.
+	next     uint64
+	lost     error
+	heard    time.Time
+	broken   string
+	outdated outdated
+	retry    time.Time // after a read has failed
+	shown    bool
 	// promoting is set while a new server catches up. No event tells when it has its vote.
 	promoting bool
 }
+
+// outdated is what must be read again: the latest events, all the records, or some of them.
+type outdated struct{ recent, all, status, nodes bool }
 
 // Follow starts a feed, which lasts as long as ctx.
 func Follow(ctx context.Context, mesh *client.Client) *Feed {
@@ -91,17 +97,23 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// run leaves going on after a break to the tail, which alone can tell whether the mesh was restored meanwhile.
+// So it never ends a tail, and starts afresh when the mesh has.
 func (f *Feed) run(ctx context.Context) {
-	for shown := false; ; {
-		err := f.follow(ctx)
-		if client.HasStatus(err, http.StatusGone) { // retention overtook the stream, or the mesh was restored
-			f.next = 0
-			f.send(ctx, func(s *State) { s.Missed = err })
+	for {
+		err := f.mesh.TailEvents(ctx, client.Tail{
+			OnConnect: func(_ string, next uint64) { f.connected(ctx, next) },
+			OnBreak:   func(err error) { f.broke(ctx, err) },
+			OnIdle:    func() { f.idle(ctx) },
+		}, f.visit)
+		if f.next != 0 {
+			f.next, f.lost = 0, err
+			if client.HasStatus(err, http.StatusGone) { // retention overtook the stream, or the mesh was restored
+				continue
+			}
 		}
-		f.broke(ctx, err)
-		if f.next == 0 && !shown {
-			// A mesh without a leader gives no stream, but can still say what it last knew.
-			shown = f.snapshot(ctx, f.parts()) == nil
+		if f.broke(ctx, err); !f.shown {
+			_ = f.snapshot(ctx, f.parts()) // a mesh without a leader gives no stream, but may say what it last knew
 		}
 		if client.HasStatus(err, http.StatusUnauthorized) || !sleep(ctx, retryGap) {
 			return
@@ -109,44 +121,23 @@ func (f *Feed) run(ctx context.Context) {
 	}
 }
 
-// follow returns when the client has given up, or a snapshot has failed.
-func (f *Feed) follow(ctx context.Context) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	check := func(err error) {
-		if err != nil {
-			stop(err)
-		}
+func (f *Feed) connected(ctx context.Context, next uint64) {
+	if lost := f.lost; f.next == 0 {
+		f.outdated.recent = true
+		f.send(ctx, func(s *State) {
+			if s.Recent, s.Missed = WindowAt(next), lost; lost != nil {
+				s.Gaps++
+			}
+		})
 	}
-	err := f.mesh.TailEvents(ctx, client.Tail{
-		From:      f.next,
-		OnConnect: func(_ string, next uint64) { check(f.connected(ctx, next)) },
-		OnBreak:   func(err error) { f.broke(ctx, err) },
-		OnIdle:    func() { check(f.idle(ctx)) },
-	}, f.visit)
-	if errors.Is(err, context.Canceled) {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-func (f *Feed) connected(ctx context.Context, next uint64) error {
-	wanted := f.parts()
-	if f.next == 0 {
-		wanted = append(wanted, readRecent(next))
-	}
-	if err := f.snapshot(ctx, wanted); err != nil {
-		return err
-	}
-	f.next, f.broken = next, ""
-	f.send(ctx, func(s *State) { s.Link = Link{} })
-	return nil
+	f.next, f.outdated.all, f.retry = next, true, time.Time{}
 }
 
 func (f *Feed) snapshot(ctx context.Context, parts []part) error {
 	if err := f.read(ctx, parts...); err != nil {
 		return err
 	}
+	f.shown = true
 	f.send(ctx, func(s *State) { s.Snapshots++ })
 	return nil
 }
@@ -177,26 +168,43 @@ func (f *Feed) visit(e event.Event) error {
 	// These events say that something changed, but not to what.
 	switch noun, id, _ := Subject(e.Tag); {
 	case noun == "auth":
-		f.outdate.nodes = true
-	case noun == "leader", noun == "validation", noun == "audit" && id == "resource",
+		f.outdated.nodes = true
+	case noun == "leader", noun == "validation", noun == "audit" && (id == "resource" || id == "mesh"),
 		noun == "node" && strings.Contains(string(e.Data), `"role":"server"`):
-		f.outdate.status = true
+		f.outdated.status = true
 	}
 	return nil
 }
 
-func (f *Feed) idle(ctx context.Context) error {
-	newSecond := time.Now().Unix() != f.heard.Unix()
-	f.heard = time.Now()
-	f.send(ctx)
+func (f *Feed) idle(ctx context.Context) {
+	if f.send(ctx); time.Now().Before(f.retry) {
+		return
+	}
+	if err := f.refresh(ctx); err != nil {
+		f.outdated.all, f.retry = true, time.Now().Add(retryGap)
+		f.broke(ctx, err)
+		return
+	}
+	if f.heard, f.outdated = time.Now(), (outdated{}); f.broken != "" {
+		f.broken = ""
+		f.send(ctx, func(s *State) { s.Link = Link{} })
+	}
+}
+
+func (f *Feed) refresh(ctx context.Context) error {
+	switch {
+	case f.outdated.recent:
+		return f.snapshot(ctx, append(f.parts(), readRecent(f.next)))
+	case f.outdated.all:
+		return f.snapshot(ctx, f.parts())
+	}
 	var wanted []part
-	if f.outdate.status || (f.promoting && newSecond) {
+	if f.outdated.status || (f.promoting && time.Now().Unix() != f.heard.Unix()) {
 		wanted = append(wanted, f.readStatus)
 	}
-	if f.outdate.nodes {
+	if f.outdated.nodes {
 		wanted = append(wanted, readNodes)
 	}
-	f.outdate.status, f.outdate.nodes = false, false
 	return f.read(ctx, wanted...)
 }
 

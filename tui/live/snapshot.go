@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"opsmesh/fsm"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
@@ -27,7 +28,13 @@ func (f *Feed) parts() []part {
 func (f *Feed) readStatus(ctx context.Context, mesh *client.Client) (Change, error) {
 	status, err := mesh.Status(ctx)
 	f.promoting = slices.ContainsFunc(status.Servers, func(s schema.Server) bool { return s.State == roster.Alive && !s.Voter })
-	return func(s *State) { s.Status = status }, err
+	var hold fsm.Hold
+	if len(status.Problems) > 0 { // a hold is among them
+		if hold, err = mesh.Hold(ctx); client.HasStatus(err, http.StatusNotFound) {
+			err = nil
+		}
+	}
+	return func(s *State) { s.Status, s.Held = status, hold.Reason }, err
 }
 
 func readGates(ctx context.Context, mesh *client.Client) (Change, error) {

@@ -40,7 +40,11 @@ type State struct {
 	Holding map[string]string
 	Recent  Window
 	Rate    Rate
-	// Missed says why the stream last had to start afresh, with a gap.
+	// Held says what was done to the mesh, while its automation is on hold.
+	Held string
+	// Gaps counts the times that the stream had to start afresh. After one, a number may name another event, run or gate.
+	Gaps int
+	// Missed says why it last had to, until the user has been told.
 	Missed error
 	// Snapshots counts the snapshots that are complete.
 	Snapshots int

@@ -3,6 +3,7 @@ package screen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 type events struct {
 	env    *ui.Env
 	window live.Window
+	// gaps is the count of the stream's gaps when the window was made.
+	gaps   int
 	layout ui.Layout
 	paused bool
 	// cursor and top are events' numbers.
@@ -57,7 +60,7 @@ func (s *events) pattern() string {
 // restart makes a window that ends just before an event, from what has been seen.
 func (s *events) restart(end uint64) {
 	s.stopReading()
-	s.window, s.oldest, s.problem = live.WindowAt(end), 0, nil
+	s.window, s.gaps, s.oldest, s.problem = live.WindowAt(end), s.env.Gaps, 0, nil
 	if recent := &s.env.Recent; recent.First <= end && end <= recent.Next {
 		s.window = live.WindowAt(recent.First)
 		s.extend(end)
@@ -73,13 +76,21 @@ func (s *events) extend(end uint64) {
 	s.window.Next = end
 }
 
+var errSevered = errors.New("from before a gap; G follows")
+
+// severed reports whether the window is from before a gap, so that nothing that the mesh has now may be joined to it.
+func (s *events) severed() bool { return s.gaps != s.env.Gaps }
+
 func (s *events) Sync() {
 	if recent := &s.env.Recent; !s.paused {
-		if s.window.Next < recent.First || s.window.Next > recent.Next {
+		if s.severed() || s.window.Next < recent.First {
 			s.restart(recent.Next)
 		}
 		s.extend(recent.Next)
 		s.cursor = recent.Next
+	} else if s.severed() {
+		s.stopReading()
+		s.problem = errSevered
 	}
 	// A full window takes in older events by letting go of newer ones, which must not be the ones in view.
 	nearTop := s.index() <= s.page && (!s.window.Full() || (s.paused && s.index() < len(s.window.Events)/4))
@@ -97,7 +108,7 @@ func (s *events) Sync() {
 }
 
 func (s *events) read(read func(context.Context) (live.Window, error), take func(live.Window)) {
-	if s.reading != nil {
+	if s.reading != nil || s.severed() {
 		return
 	}
 	s.reading = ui.Go(s.env, read, func(page live.Window, err error) {
@@ -158,7 +169,7 @@ func (s *events) setTag(tag string) error {
 		return err
 	}
 	s.glob = glob
-	s.restart(s.window.Next)
+	s.restart(min(s.window.Next, s.env.Recent.Next))
 	return nil
 }
 
@@ -235,7 +246,7 @@ func (s *events) Standing() text.Line {
 	mode := text.Marked("running", "following")
 	if s.paused {
 		mode = text.WarnBadge.Of(" paused ")
-		if later := s.env.Recent.Next - min(s.window.Next, s.env.Recent.Next); later > 0 {
+		if later := s.env.Recent.Next - min(s.window.Next, s.env.Recent.Next); later > 0 && !s.severed() {
 			mode = text.Cat(mode, text.Warn.Sprintf(" %s newer", number(int(later))))
 		}
 	}

@@ -34,6 +34,7 @@ type Dialog struct {
 	After func()
 
 	env     *Env
+	gaps    int
 	focus   int // a field, or one past them for the buttons
 	onYes   bool
 	busy    bool
@@ -43,7 +44,7 @@ type Dialog struct {
 
 // Ask opens a dialog.
 func (e *Env) Ask(d *Dialog) {
-	if d.env = e; !d.Form {
+	if d.env, d.gaps = e, e.Gaps; !d.Form {
 		d.focus = len(d.Fields)
 	}
 	e.Overlay = d
@@ -110,10 +111,13 @@ func (d *Dialog) press(key string) {
 }
 
 func (d *Dialog) obstacle() string {
-	if d.Obstacle == nil {
-		return ""
+	switch {
+	case !d.Form && d.gaps != d.env.Gaps: // a restored mesh gives out the same ids again
+		return "events were missed since this was asked, so its subject may have changed: close it and look again"
+	case d.Obstacle != nil:
+		return d.Obstacle()
 	}
-	return d.Obstacle()
+	return ""
 }
 
 func (d *Dialog) confirm() {
