@@ -73,9 +73,6 @@ type handler func(ctx context.Context, mesh *client.Client, args []string) error
 // reads makes a command that calls the mesh.
 func (a *app) reads(use, summary string, args cobra.PositionalArgs, run handler) *cobra.Command {
 	return local(use, summary, args, func(ctx context.Context, args []string) error {
-		if a.format == formatMermaid && use != showRunUsage {
-			return misuse{errors.New(`only "run show" prints Mermaid`)}
-		}
 		mesh, err := a.connect()
 		if err != nil {
 			return err

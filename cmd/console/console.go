@@ -31,12 +31,6 @@ func (a *app) consoleCommand() *cobra.Command {
 	})
 	cmd.Long = "Run bare, opsmesh opens the console. With a command, it is a client for scripts."
 	cmd.Example = "  opsmesh demo\n  opsmesh --context production --read-only\n  source <(opsmesh completion bash)"
-	addExamples(cmd)
-	cmd.PersistentPreRun = func(called *cobra.Command, _ []string) {
-		if called.Name() == cobra.ShellCompRequestCmd {
-			attachCompletions(cmd, a.sources())
-		}
-	}
 	return cmd
 }
 

@@ -66,7 +66,14 @@ func report(cmd *cobra.Command, err error, interrupted bool) int {
 func (a *app) root() *cobra.Command {
 	root := a.consoleCommand()
 	root.Version, root.SilenceErrors, root.SilenceUsage = schema.Version, true, true
+	root.PersistentPreRunE = func(called *cobra.Command, _ []string) error {
+		if called.Name() == cobra.ShellCompRequestCmd {
+			attachCompletions(root, a.sources())
+		}
+		return a.format.checkFor(called)
+	}
 	a.globalFlags(root.PersistentFlags())
+	addExamples(root)
 	root.AddCommand(
 		a.demoCommand(), a.loginCommand(), a.statusCommand(),
 		a.applyCommand(), a.getCommand(), a.deleteCommand(),

@@ -9,7 +9,10 @@ import (
 	"opsmesh/fixtures/manual"
 )
 
-var word = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+var (
+	commandLine = regexp.MustCompile(`(?m)^ *opsmesh ((?:'[^']*'|[^#|<>\n\\])*)`)
+	word        = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+)
 
 // parseLine checks a command's flags and arguments without running it.
 func parseLine(line string) (*cobra.Command, error) {
@@ -28,10 +31,9 @@ func TestTheManualsCommandLinesAreValid(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	command := regexp.MustCompile(`(?m)^opsmesh ((?:'[^']*'|[^#|<>\n\\])*)`)
 	checked := 0
 	for _, block := range blocks {
-		for _, line := range command.FindAllStringSubmatch(block.Text, -1) {
+		for _, line := range commandLine.FindAllStringSubmatch(block.Text, -1) {
 			if checked++; block.Language == "sh" {
 				if _, err := parseLine(line[1]); err != nil {
 					t.Errorf("opsmesh %s: %v", line[1], err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
@@ -18,14 +19,22 @@ import (
 type format string
 
 const (
-	formatText format = ""
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-	// formatMermaid is for runs alone.
+	formatText    format = ""
+	formatJSON    format = "json"
+	formatYAML    format = "yaml"
 	formatMermaid format = "mermaid"
-	// formatPretty is for events alone.
-	formatPretty format = "pretty"
+	formatPretty  format = "pretty"
 )
+
+// soleUsers has the formats that only one command prints.
+var soleUsers = map[format]string{formatMermaid: "opsmesh run show", formatPretty: "opsmesh event tail"}
+
+func (f *format) checkFor(cmd *cobra.Command) error {
+	if user, sole := soleUsers[*f]; sole && user != cmd.CommandPath() {
+		return fmt.Errorf("only %q takes -o %s", user, *f)
+	}
+	return nil
+}
 
 func (f *format) Set(name string) error {
 	if *f = format(name); name == "text" || name == "table" {

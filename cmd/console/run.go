@@ -17,14 +17,12 @@ import (
 	"opsmesh/mesh/schema"
 )
 
-const showRunUsage = "show ID"
-
 var runExitCodes = map[workflow.RunState]exitCode{workflow.RunFailed: 1, workflow.RunError: 3, workflow.RunCanceled: 4}
 
 func (a *app) runCommand() *cobra.Command {
 	return group("run", "Start, follow and cancel runs of workflows",
 		a.startRunCommand(), a.resumeRunCommand(), a.listRunsCommand(), a.logsCommand(),
-		a.reads(showRunUsage, "Show a run and draw its graph, also with -o mermaid", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+		a.reads("show ID", "Show a run and draw its graph, also with -o mermaid", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			run, err := mesh.Run(ctx, args[0])
 			if err == nil && a.format == formatMermaid {
 				a.printVerbatim(mermaid(run))
@@ -84,7 +82,10 @@ func (a *app) runEnded(run workflow.Run, err error) error {
 	if err := show(a, run, err, func() { a.printRun(run) }); err != nil {
 		return err
 	}
-	return runExitCodes[run.State]
+	if code, unsuccessful := runExitCodes[run.State]; unsuccessful {
+		return code
+	}
+	return nil
 }
 
 func (a *app) logsCommand() *cobra.Command {
