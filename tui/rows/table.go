@@ -20,11 +20,15 @@ type Kind[T any] struct {
 
 // Row is a record with what was derived from it. It never changes.
 type Row[T any] struct {
-	Key   string
-	Value T
+	Key string
 
 	words, class string
+	// record lies apart, so that a filter reads through small rows that are close together.
+	record *T
 }
+
+// Value gives the record.
+func (r *Row[T]) Value() T { return *r.record }
 
 // change has no old row for an insertion, and no current one for a removal.
 type change[T any] struct{ old, current *Row[T] }
@@ -53,7 +57,7 @@ func New[T any](kind Kind[T], records []T) *Table[T] {
 }
 
 func (t *Table[T]) row(record T) *Row[T] {
-	row := &Row[T]{Key: t.kind.Key(record), Value: record}
+	row := &Row[T]{Key: t.kind.Key(record), record: &record}
 	if t.kind.Class != nil {
 		row.class = t.kind.Class(record)
 	}
@@ -82,7 +86,7 @@ func (t *Table[T]) Classes() []string { return t.kind.Classes }
 // Get finds a record.
 func (t *Table[T]) Get(key string) (record T, found bool) {
 	if i, found := t.find(key); found {
-		return t.rows[i].Value, true
+		return t.rows[i].Value(), true
 	}
 	return record, false
 }
@@ -91,7 +95,7 @@ func (t *Table[T]) Get(key string) (record T, found bool) {
 func (t *Table[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, row := range t.rows {
-			if !yield(row.Value) {
+			if !yield(row.Value()) {
 				return
 			}
 		}
@@ -121,7 +125,7 @@ func (t *Table[T]) Delete(key string) {
 // Trim removes the first records that may go, until no more than limit are left.
 func (t *Table[T]) Trim(limit int, mayGo func(T) bool) {
 	for i := 0; len(t.rows) > limit && i < len(t.rows); {
-		if mayGo(t.rows[i].Value) {
+		if mayGo(t.rows[i].Value()) {
 			t.Delete(t.rows[i].Key)
 		} else {
 			i++

@@ -85,7 +85,7 @@ func (v *View[T]) rank(row *Row[T]) ranked[T] {
 	if v.order.Rank == nil {
 		return ranked[T]{row: row}
 	}
-	return ranked[T]{v.order.Rank(&row.Value), row}
+	return ranked[T]{v.order.Rank(row.record), row}
 }
 
 func (v *View[T]) rebuild() {

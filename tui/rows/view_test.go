@@ -54,8 +54,8 @@ func TestViewFollowsChanges(t *testing.T) {
 			t.Fatalf("after %d changes the view has %d rows, want %d", changes, view.Len(), len(want))
 		}
 		for i, r := range want {
-			if at, found := view.Position(r.id); view.At(i).Value != r || at != i || !found {
-				t.Fatalf("after %d changes row %d is %v, and %v is found at %d", changes, i, view.At(i).Value, r, at)
+			if at, found := view.Position(r.id); view.At(i).Value() != r || at != i || !found {
+				t.Fatalf("after %d changes row %d is %v, and %v is found at %d", changes, i, view.At(i).Value(), r, at)
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func first[T any](view *rows.View[T], table *rows.Table[T], limit int) []T {
 	view.Sync(table)
 	records := make([]T, min(limit, view.Len()))
 	for i := range records {
-		records[i] = view.At(i).Value
+		records[i] = view.At(i).Value()
 	}
 	return records
 }

@@ -46,7 +46,7 @@ func (l *List[T]) Sync(table *rows.Table[T]) {
 	if !found {
 		position = min(l.cursor, l.Rows.Len()-1)
 	}
-	if l.Urgent != nil && !l.placed && !l.Urgent(l.Rows.At(position).Value) {
+	if l.Urgent != nil && !l.placed && !l.Urgent(l.Rows.At(position).Value()) {
 		if urgent, found := l.nextUrgent(0); found {
 			position = urgent
 		}
@@ -60,7 +60,7 @@ func (l *List[T]) Sync(table *rows.Table[T]) {
 // nextUrgent finds the first urgent row from a position onwards, going round.
 func (l *List[T]) nextUrgent(from int) (int, bool) {
 	for i := range l.Rows.Len() {
-		if at := (from + i) % l.Rows.Len(); l.Urgent(l.Rows.At(at).Value) {
+		if at := (from + i) % l.Rows.Len(); l.Urgent(l.Rows.At(at).Value()) {
 			return at, true
 		}
 	}
@@ -79,7 +79,7 @@ func (l *List[T]) Selected() (record T, ok bool) {
 	if l.Rows.Len() == 0 {
 		return record, false
 	}
-	return l.Rows.At(l.cursor).Value, true
+	return l.Rows.At(l.cursor).Value(), true
 }
 
 // Key is the identity of the selected record, or empty.
@@ -97,7 +97,7 @@ func (l *List[T]) Release() { l.placed = false }
 func (l *List[T]) Shown() []T {
 	shown := make([]T, l.Rows.Len())
 	for i := range shown {
-		shown[i] = l.Rows.At(i).Value
+		shown[i] = l.Rows.At(i).Value()
 	}
 	return shown
 }
@@ -159,7 +159,7 @@ func (l *List[T]) View(width, height int, empty string) []text.Line {
 	l.top = Scroll(l.top, l.cursor, l.page, l.Rows.Len())
 	visible := make([]T, min(l.page, l.Rows.Len()-l.top))
 	for i := range visible {
-		visible[i] = l.Rows.At(l.top + i).Value
+		visible[i] = l.Rows.At(l.top + i).Value()
 	}
 	return Draw(&l.layout, l.Columns, visible, l.cursor-l.top, width)
 }
