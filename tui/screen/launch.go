@@ -68,6 +68,8 @@ func surveyField(q spec.Question, preset json.RawMessage) *ui.Field {
 	switch q.Type {
 	case spec.Password:
 		return ui.SecretField(label, "")
+	case spec.Textarea:
+		return ui.LinesField(label, shown, bounds(q))
 	case spec.MultiSelect:
 		var picked []string
 		_ = json.Unmarshal(preset, &picked) // without a default none is
@@ -103,7 +105,7 @@ func surveyQuestion(q spec.Question, preset json.RawMessage) question {
 			if len(field.Values()) > 0 || !q.Required {
 				return q.Accept(core.JSON(field.Values()))
 			}
-		case answer == untouched && preset != nil: // whose line breaks the field could not show
+		case answer == untouched && preset != nil: // whose tabs and control characters the field could not show
 			return preset, nil
 		case answer != "" && (q.Type != spec.MultipleChoice || answer != unchosen):
 			return q.Accept(core.JSON(answer))

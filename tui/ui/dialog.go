@@ -78,6 +78,8 @@ func (d *Dialog) Update(msg tea.Msg) {
 	case key == "esc":
 		d.close()
 	case d.busy:
+	case inField && d.Fields[d.focus].keeps(key):
+		d.Fields[d.focus].update(msg)
 	case key == "tab", inField && (key == "enter" || key == "down"):
 		d.shift(1)
 	case key == "shift+tab", key == "up" && (inField || d.Form):
@@ -201,16 +203,24 @@ func (d *Dialog) fieldRows(theme *text.Theme, width, room int) []string {
 	for _, f := range d.Fields {
 		labelWidth = min(max(labelWidth, text.Plain.Of(f.Label).Width()), width/2)
 	}
-	rows := []string{""}
-	first := Scroll(0, min(d.focus, len(d.Fields)-1), room-1, len(d.Fields))
-	for i := first; i < min(len(d.Fields), first+room-1); i++ {
-		label := text.Cat(text.Muted.Of(d.Fields[i].Label).Fit(labelWidth), text.Faint.Of(" │ "))
+	var rows []string
+	lastNeeded := 0
+	for i, f := range d.Fields {
+		tone, sign := text.Muted, text.Faint.Of(" │ ")
 		if i == d.focus {
-			label = text.Cat(text.Accent.Of(d.Fields[i].Label).Fit(labelWidth), text.Accent.Of(" ▸ "))
+			tone, sign = text.Accent, text.Accent.Of(" ▸ ")
 		}
-		rows = append(rows, theme.Paint(label)+d.Fields[i].view(theme, width-label.Width(), i == d.focus))
+		label := text.Cat(tone.Of(f.Label).Fit(labelWidth), sign)
+		for _, row := range f.view(theme, width-label.Width(), room-1, i == d.focus) {
+			rows = append(rows, theme.Paint(label)+row)
+			label = text.Cat(text.Space(labelWidth), text.Faint.Of(" │ "))
+		}
+		if i <= d.focus {
+			lastNeeded = len(rows) - 1
+		}
 	}
-	return rows
+	first := Scroll(0, lastNeeded, room-1, len(rows))
+	return append([]string{""}, rows[first:min(len(rows), first+room-1)]...)
 }
 
 func (d *Dialog) foot(width int) []text.Line {

@@ -18,6 +18,7 @@ type Field struct {
 	Help string
 
 	input    *Input
+	area     *area
 	choices  []string
 	picked   []bool
 	multiple bool
@@ -27,6 +28,11 @@ type Field struct {
 // TextField asks for a line.
 func TextField(label, value, placeholder string) *Field {
 	return &Field{Label: label, input: NewInput(value, placeholder)}
+}
+
+// LinesField asks for any number of lines.
+func LinesField(label, value, placeholder string) *Field {
+	return &Field{Label: label, area: newArea(value, placeholder)}
 }
 
 // SecretField asks for a line that is not shown.
@@ -52,8 +58,11 @@ func ChoicesField(label string, choices, values []string) *Field {
 
 // Value is the text, or the one choice.
 func (f *Field) Value() string {
-	if f.input != nil {
+	switch {
+	case f.input != nil:
 		return f.input.Value()
+	case f.area != nil:
+		return f.area.model.Value()
 	}
 	return f.choices[f.at]
 }
@@ -80,10 +89,15 @@ func (f *Field) Refuse(err error) error {
 	return fieldError{fmt.Errorf("%s: %w", strings.TrimSuffix(f.Label, " *"), err), f}
 }
 
+// keeps reports whether the field has its own use for a key that would leave it.
+func (f *Field) keeps(key string) bool { return f.area != nil && f.area.keeps(key) }
+
 func (f *Field) update(msg tea.Msg) {
 	switch key := KeyOf(msg); {
 	case f.input != nil:
 		f.input.Update(msg)
+	case f.area != nil:
+		f.area.update(msg)
 	case key == "space" && f.multiple:
 		f.picked[f.at] = !f.picked[f.at]
 	case key == "right", key == "l", key == "space":
@@ -97,15 +111,20 @@ func (f *Field) keys() string {
 	switch {
 	case f.multiple:
 		return "←→ move · space tick · enter next"
+	case f.area != nil:
+		return "ctrl+j new line · enter next"
 	case f.input == nil:
 		return "←→ choose · enter next"
 	}
 	return "enter next"
 }
 
-func (f *Field) view(theme *text.Theme, width int, focused bool) string {
-	if f.input != nil {
-		return f.input.View(theme, width, focused)
+func (f *Field) view(theme *text.Theme, width, height int, focused bool) []string {
+	switch {
+	case f.input != nil:
+		return []string{f.input.View(theme, width, focused)}
+	case f.area != nil:
+		return f.area.view(theme, width, height, focused)
 	}
 	var line text.Line
 	for i := range f.choices {
@@ -118,7 +137,7 @@ func (f *Field) view(theme *text.Theme, width int, focused bool) string {
 		}
 		line = text.Join("  ", line, choice)
 	}
-	return theme.Paint(line.Fit(width))
+	return []string{theme.Paint(line.Fit(width))}
 }
 
 func (f *Field) choice(i int) text.Line {
