@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -93,6 +94,15 @@ func briefJSON(value []byte) text.Line {
 		return text.Cat(text.JSONLine(text.Head(string(value[:longestValue+1]), longestValue)), text.Muted.Of("…"))
 	}
 	return text.JSONLine(string(value))
+}
+
+// yamlLines shows a resource in the form in which people write it.
+func yamlLines(resource json.RawMessage) []text.Line {
+	document, err := spec.YAML(resource)
+	if err != nil {
+		return text.JSON(resource)
+	}
+	return text.YAML(document)
 }
 
 func varLines(vars spec.Vars) []text.Line {

@@ -3,12 +3,14 @@ package screen
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/rows"
@@ -18,9 +20,12 @@ import (
 // trigger is something that acts by itself.
 type trigger struct {
 	kind, name, state string
-	does, problem     string
-	last, next        time.Time
-	lag, deadLetters  int
+	does, target      string
+	// problem may have several lines.
+	problem    string
+	last, next time.Time
+	// failed counts a rule's problems, the nodes on which a beacon or a source has one, or a subscription's dead letters.
+	lag, failed int
 	// resource is the one that defines it.
 	resource  spec.Header
 	lastCause uint64
@@ -62,7 +67,7 @@ func readSubscriptions(ctx context.Context, mesh *client.Client) (triggers []tri
 	for _, s := range subscriptions {
 		t := trigger{
 			kind: "subscription", name: s.Name, does: "has dealt with event " + seqOf(s.Delivered), problem: s.Problem,
-			lag: int(s.Lag), deadLetters: s.DeadLetters, resource: spec.Header{Kind: spec.KindSubscription, Name: s.Name},
+			lag: int(s.Lag), failed: s.DeadLetters, resource: spec.Header{Kind: spec.KindSubscription, Name: s.Name},
 		}
 		if s.DeadLetters > 0 {
 			t.problem = cmp.Or(t.problem, text.Count(s.DeadLetters, "dead letter"))
@@ -78,15 +83,13 @@ func readRules(ctx context.Context, mesh *client.Client) (triggers []trigger, er
 	for _, r := range rules {
 		t := trigger{
 			kind: "rule", name: r.Rulebook + "/" + r.Name, state: triggerState(r.Enabled, false),
-			does: strings.Join(r.Actions, ", ") + "; fired " + text.Count(int(r.Fired), "time"),
-			last: r.LastFired, lastCause: r.LastCause, lag: int(r.Lag), resource: spec.Header{Kind: spec.KindRulebook, Name: r.Rulebook},
+			does:   strings.Join(r.Actions, ", ") + "; fired " + text.Count(int(r.Fired), "time"),
+			target: r.Target, last: r.LastFired, lastCause: r.LastCause, lag: int(r.Lag), failed: int(r.Problems),
+			problem:  r.Problem, // which may be long past, so it does not make the rule a failing one
+			resource: spec.Header{Kind: spec.KindRulebook, Name: r.Rulebook},
 		}
 		if r.Active > 0 {
 			t.does += ", " + number(r.Active) + " under way"
-		}
-		// A problem may be long past, so it does not make the rule a failing one.
-		if r.Problems > 0 {
-			t.problem = text.Count(int(r.Problems), "problem") + "; the last: " + r.Problem
 		}
 		triggers = append(triggers, t)
 	}
@@ -103,20 +106,53 @@ func readWatches(ctx context.Context, mesh *client.Client) (triggers []trigger, 
 	for _, w := range append(beacons, sources...) {
 		t := trigger{
 			kind: "beacon", name: path.Join(w.Rulebook, w.Name), state: triggerState(true, len(w.Failing) > 0), last: w.LastEvent,
-			does:     w.Type + " on " + text.Count(len(w.Nodes), "node") + "; " + text.Count(int(w.Events), "event"),
+			does:   w.Type + " on " + text.Count(len(w.Nodes), "node") + "; " + text.Count(int(w.Events), "event"),
+			target: w.Target, problem: troubles(w.Failing), failed: len(w.Failing),
 			resource: spec.Header{Kind: spec.KindBeacon, Name: w.Name},
 		}
 		if w.Rulebook != "" {
 			t.kind, t.resource = "source", spec.Header{Kind: spec.KindRulebook, Name: w.Rulebook}
 		}
-		var troubles []string
-		for _, node := range slices.Sorted(maps.Keys(w.Failing)) {
-			troubles = append(troubles, node+": "+w.Failing[node])
-		}
-		t.problem = someOf(troubles)
 		triggers = append(triggers, t)
 	}
 	return triggers, err
+}
+
+// troubles gives a line for each kind of trouble, with the nodes that have it.
+func troubles(byNode map[string]string) string {
+	nodes := map[string][]string{}
+	for _, node := range slices.Sorted(maps.Keys(byNode)) {
+		nodes[byNode[node]] = append(nodes[byNode[node]], node)
+	}
+	var lines []string
+	for trouble, names := range nodes {
+		lines = append(lines, someOf(names)+": "+trouble)
+	}
+	if slices.Sort(lines); len(lines) > listed {
+		lines = append(lines[:listed], "and "+number(len(lines)-listed)+" more")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// definition leaves out the parts of a rulebook that have no bearing on one of its rules or sources.
+func (t trigger) definition(resource json.RawMessage) json.RawMessage {
+	var book struct {
+		Rules   []json.RawMessage `json:"rules,omitempty"`
+		Sources []json.RawMessage `json:"sources"`
+	}
+	if t.resource.Kind != spec.KindRulebook || json.Unmarshal(resource, &book) != nil {
+		return resource
+	}
+	another := func(part json.RawMessage) bool {
+		var named struct{ Name string }
+		return json.Unmarshal(part, &named) != nil || t.resource.Name+"/"+named.Name != t.name
+	}
+	if t.kind == "rule" {
+		book.Rules = slices.DeleteFunc(book.Rules, another)
+	} else {
+		book.Rules, book.Sources = nil, slices.DeleteFunc(book.Sources, another)
+	}
+	return core.JSON(book)
 }
 
 func readTriggers(ctx context.Context, mesh *client.Client) (*rows.Table[trigger], error) {

@@ -65,9 +65,9 @@ func newTriggerList(env *ui.Env, all *triggers) ui.Screen {
 			{Title: "STATE", Cell: func(t trigger) text.Line { return text.State(t.state) }},
 			{Title: "LAST", Cell: func(t trigger) text.Line { return text.Muted.Of(env.Clock.Ago(t.last)) }},
 			{Title: "NEXT", Cell: func(t trigger) text.Line { return text.Plain.Of(env.Clock.Until(t.next)) }},
-			{Title: "LAG", Cell: func(t trigger) text.Line { return counted(text.Warn, t.lag) }},
-			{Title: "DEAD", Cell: func(t trigger) text.Line { return counted(text.Bad, t.deadLetters) }},
-			{Title: "DETAIL", Max: 12, Spare: 1, Cell: func(t trigger) text.Line { return text.Plain.Of(cmp.Or(t.problem, t.does)) }},
+			{Title: "LAG", Spare: 1, Cell: func(t trigger) text.Line { return counted(text.Warn, t.lag) }},
+			{Title: "FAILED", Cell: func(t trigger) text.Line { return counted(text.Bad, t.failed) }},
+			{Title: "DETAIL", Max: 12, Spare: 2, Cell: func(t trigger) text.Line { return text.Plain.Of(cmp.Or(t.problem, t.does)) }},
 		}),
 		empty:   answered(all.Query, "No rule, beacon, schedule or subscription is applied.\nAdd one with: opsmesh apply -f FILE"),
 		name:    func(t trigger) string { return t.name },
@@ -81,12 +81,17 @@ func (t *triggers) open(key string) ui.Screen {
 	opened, _ := t.Value.Get(key)
 	source := ui.NewQuery(env, func(ctx context.Context) ([]text.Line, error) {
 		resource, err := env.Mesh.Resource(ctx, string(opened.resource.Kind), opened.resource.Name)
-		return text.JSON(resource), err
+		return yamlLines(opened.definition(resource)), err
 	}, resourceChanges)
 	p := queryPage(env, key, source, func(sheet *text.Sheet, definition []text.Line) {
 		now, _ := t.Value.Get(key)
 		sheet.Field("State", text.Join(" · ", text.State(now.state), text.Muted.Of(now.does)))
-		sheet.Field("Problem", text.Bad.Lines(now.problem)...)
+		if now.state == "failing" {
+			sheet.Field("Problem", text.Bad.Lines(now.problem)...)
+		} else {
+			sheet.Field("Last problem", text.Warn.Lines(now.problem)...)
+		}
+		sheet.Field("Target", text.Plain.Of(now.target))
 		sheet.Field("Last", text.Join(", as run ", text.Plain.Of(env.Clock.Stamp(now.last)), text.Plain.Of(now.lastRun)))
 		if !now.next.IsZero() {
 			sheet.Field("Next", text.Plain.Sprintf("%s (in %s)", now.next.Local().Format(time.DateTime), env.Clock.Until(now.next)))
@@ -94,7 +99,7 @@ func (t *triggers) open(key string) ui.Screen {
 		if now.lag > 0 {
 			sheet.Field("Lag", text.Plain.Of(text.Count(now.lag, "event")))
 		}
-		sheet.Heading("Definition")
+		sheet.Heading("From " + opened.resource.Ref())
 		sheet.Add(definition...)
 	}, func([]text.Line) []ui.Binding {
 		now, _ := t.Value.Get(key)

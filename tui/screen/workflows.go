@@ -64,6 +64,6 @@ func newWorkflows(env *ui.Env, query *ui.Query[*rows.Table[launchable]]) ui.Scre
 }
 
 func sourcePage(env *ui.Env, title string, source json.RawMessage) *page {
-	lines := text.JSON(source)
+	lines := yamlLines(source)
 	return newPage(env, title, func(sheet *text.Sheet) { sheet.Lines = lines })
 }

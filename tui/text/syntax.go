@@ -57,3 +57,16 @@ func indentation(document []byte) int {
 	}
 	return added
 }
+
+var yamlKey = regexp.MustCompile(`^([ -]*)([\w./-]+)(:(?: .*)?)$`)
+
+// YAML highlights the keys of a document.
+func YAML(document string) []Line {
+	lines := Plain.Lines(document)
+	for i, line := range lines {
+		if parts := yamlKey.FindStringSubmatch(line.String()); parts != nil {
+			lines[i] = Cat(Muted.Of(parts[1]), Busy.Of(parts[2]), Plain.Of(parts[3]))
+		}
+	}
+	return lines
+}
