@@ -37,7 +37,7 @@ race:
 
 # Run the tests that need root or other programs, which .ci/install provides.
 integration:
-    go test -tags integration -p 1 -timeout 20m -run Integration ./...
+    go test -tags integration -count=1 -p 1 -timeout 20m -run Integration ./...
 
 # Run the long fault suite. Needs root.
 soak faults="500" seed="1":
@@ -56,7 +56,7 @@ bench *args:
 
 # Draw the README's picture from the demo.
 picture:
-    go run ./fixtures/picture -size 110x40 4 enter /Artifacts/ docs/console.svg
+    go run ./fixtures/picture -size 110x40 4 '<enter>' /Artifacts/ docs/console.svg
 
 # Write the resources' JSON Schema from the Go types.
 schema:
