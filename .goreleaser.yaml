@@ -48,7 +48,10 @@ nfpms:
       - {src: bin/completions/opsmesh.fish, dst: /usr/share/fish/vendor_completions.d/opsmesh.fish}
       - {src: docs, dst: /usr/share/doc/opsmesh, type: tree}
       - {src: LICENSE, dst: /usr/share/doc/opsmesh/copyright}
-    scripts: {postinstall: cmd/node/service/postinstall}
+    scripts:
+      postinstall: cmd/node/service/postinstall
+      preremove: cmd/node/service/preremove
+      postremove: cmd/node/service/postremove
 
 checksum: {name_template: checksums.txt}
 snapshot: {version_template: "{{ .Env.VERSION }}"}
