@@ -1,1 +1,1 @@
-need git subversion ansible-core openssh-server openssh-client
+need git subversion ansible-core openssh-server openssh-client openssl
