@@ -2,6 +2,7 @@ package match
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -33,6 +34,10 @@ func TestTarget(t *testing.T) {
 		"*":                                "web-1 web-2 db-1",
 		"L@db-1,web-2":                     "web-2 db-1",
 		"E@(web|db)-1":                     "web-1 db-1",
+		"not L@db-1,web-2":                 "web-1",
+		"web-[1,2]":                        "web-1 web-2",
+		"web-[!,1]":                        "web-2",
+		"E@web-1{1,2}":                     "web-1",
 		"E@eb":                             "",
 		"G@role:w*":                        "web-1 web-2",
 		"G@role:*":                         "web-1 web-2",
@@ -63,9 +68,14 @@ func TestBadTarget(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "missing at the end", "a b": `before "b"`, "a and": "missing", "(a": `")" is missing`, "a)": `before ")"`, "X@a": "unknown matcher",
 		"G@role": "G@label:value", "S@ten": "not an address", "E@[": "missing closing", strings.Repeat("(", 40) + "a": "nested deeper",
+		"not a,b": "write L@a,b", "a, b": "write L@a,b", "not web-[12],db-*": "write L@a,b", "not a[,b": "write L@a,b", "* limit a,b": "write L@a,b",
 	} {
-		if _, err := ParseTarget(text); err == nil || !strings.Contains(err.Error(), want) {
+		target, err := ParseTarget(text)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+		if slices.ContainsFunc(fleet, target) {
+			t.Errorf("%q is refused, and yet selects a node", text)
 		}
 	}
 }

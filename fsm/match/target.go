@@ -55,10 +55,13 @@ func Limit(target, limit string) string {
 // Target selects nodes.
 type Target func(Subject) bool
 
+func noNode(Subject) bool { return false }
+
 // ParseTarget compiles a name glob or a compound expression of L@, E@, G@ and S@ terms.
+// With an error comes a target that selects no node, for text that was stored when it was still accepted.
 func ParseTarget(text string) (Target, error) {
 	if len(text) > maxTarget {
-		return nil, fmt.Errorf("target is longer than %d bytes", maxTarget)
+		return noNode, fmt.Errorf("target is longer than %d bytes", maxTarget)
 	}
 	parser := targetParser{words: splitTarget(text)}
 	parts, err := series(func() (Target, error) { return parser.or(0) }, func() bool { return parser.take("limit") })
@@ -66,7 +69,7 @@ func ParseTarget(text string) (Target, error) {
 		err = fmt.Errorf(`expected "and" or "or" before %q`, parser.words[0])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bad target %q: %w", text, err)
+		return noNode, fmt.Errorf("bad target %q: %w", text, err)
 	}
 	return func(s Subject) bool {
 		return parts[0](s) && (s.Proof != nil || !slices.ContainsFunc(parts[1:], func(limit Target) bool { return !limit(s) }))
@@ -161,8 +164,7 @@ func parseTerm(word string) (Target, error) {
 		return func(Subject) bool { return true }, nil
 	}
 	if !compound {
-		glob, err := ParseGlob(word)
-		return byName(glob.Match), err
+		return parseNameTerm(word)
 	}
 	if value == "" {
 		return nil, fmt.Errorf("nothing follows %q", word)
@@ -184,6 +186,15 @@ func parseTerm(word string) (Target, error) {
 		return provable(term, func(Subject) bool { return false }), err
 	}
 	return nil, fmt.Errorf("unknown matcher %s@: use L@, E@, G@ or S@", kind)
+}
+
+// parseNameTerm refuses a comma outside [...]: such a glob fits no name, and so under "not" it would fit them all.
+func parseNameTerm(pattern string) (Target, error) {
+	glob, err := ParseGlob(pattern)
+	if err == nil && slices.Contains(globToken.FindAllString(pattern, -1), ",") {
+		err = errors.New(`no node's name has a comma: write L@a,b for a list of names, or join globs with "or"`)
+	}
+	return byName(glob.Match), err
 }
 
 func parseLabelTerm(text string) (Target, error) {

@@ -32,10 +32,14 @@ func parseHostPattern(text, separators string) (p hostPattern) {
 	return p
 }
 
+var notWord = regexp.MustCompile(`(^|[\s(])not\s`)
+
 // HostsTarget gives Ansible's pattern, such as "all" or "web-*,!web-01", as a target. Anything else already is one.
 func HostsTarget(hosts string) string {
 	p := parseHostPattern(cmp.Or(hosts, "all"), ",:")
-	if strings.Contains(hosts, "@") || len(p.plain) == 0 {
+	// As "not a or b", "not a,b" would select b. Left as it is, it is refused.
+	negatesList := len(p.plain) > 1 && strings.Contains(hosts, ",") && slices.ContainsFunc(p.plain, notWord.MatchString)
+	if strings.Contains(hosts, "@") || len(p.plain) == 0 || negatesList {
 		return hosts
 	}
 	glob := func(term string) string {

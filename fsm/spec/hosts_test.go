@@ -61,6 +61,7 @@ func TestAnsiblePatternsAsTargets(t *testing.T) {
 	for hosts, want := range map[string]string{
 		"": "*", "all": "*", "a, b": "a or b", "a:b": "a or b", "web-*,!web-01": "web-* and not web-01", "!db": "* and not db",
 		"a*,b*:&*-eu:!all": "(a* or b*) and *-eu and not *", "not db-*": "not db-*", "G@zone:eu": "G@zone:eu", ", ": ", ", "a or b,!c": "(a or b) and not c",
+		"not a,b": "not a,b", "* and not a, b": "* and not a, b", "not a,!b": "(not a) and not b", "knot ,b": "knot or b",
 	} {
 		fsmtest.Equal(t, hosts, spec.HostsTarget(hosts), want)
 	}

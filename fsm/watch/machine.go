@@ -62,7 +62,7 @@ func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine)
 	nodes.Watch(m.nodeChanged)
 	ledger.OnLoad(func() {
 		for _, r := range m.records.Unordered() {
-			r.fits, _ = match.ParseTarget(r.Target) // checked at apply
+			r.fits, _ = match.ParseTarget(r.Target) // one that is refused by now fits no node
 		}
 	})
 	return m
@@ -98,7 +98,7 @@ func (m *Machine) changed(old, current spec.Resource) {
 	if old.Rulebook != nil {
 		m.forgetLatest(old.Rulebook.Name, r.Watches)
 	}
-	r.fits, _ = match.ParseTarget(r.Target) // checked at apply, and given wherever there are watches
+	r.fits, _ = match.ParseTarget(r.Target) // one that is missing or refused fits no node
 	if deleted := current != either; deleted {
 		m.records.Delete(ref)
 	} else {
