@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"net"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -28,12 +31,16 @@ func scriptWithArguments(dir string, call task.Call) (launch, error) {
 
 var serviceQuestions = map[string]string{"status": "is-active", "enabled": "is-enabled"}
 
-func systemctl(_ string, call task.Call) (launch, error) {
+// serviceFile names the function, for a later process that picks the task up.
+const serviceFile = "service"
+
+func systemctl(dir string, call task.Call) (launch, error) {
 	verb := strings.TrimPrefix(call.Function, spec.ServicePrefix)
 	if question, asks := serviceQuestions[verb]; asks {
 		verb = question
 	}
-	return launch{argv: []string{"systemctl", verb, call.Args[0]}}, needProgram("systemctl")
+	err := os.WriteFile(filepath.Join(dir, serviceFile), []byte(call.Function), 0o600)
+	return launch{argv: []string{"systemctl", verb, call.Args[0]}}, cmp.Or(needProgram("systemctl"), err)
 }
 
 // serviceResult returns true or false, as Salt does. A question that is answered with no has not failed.

@@ -126,7 +126,11 @@ func (r Runner) Resume(ctx context.Context, id string, report func(task.Report))
 	if err != nil {
 		return task.Failure(task.Lost, "the node restarted, and the task did not survive")
 	}
-	return watch(ctx, r.folder(id), found, report)
+	result := watch(ctx, r.folder(id), found, report)
+	if function, err := os.ReadFile(filepath.Join(r.folder(id), serviceFile)); err == nil {
+		return serviceResult(string(function), result)
+	}
+	return result
 }
 
 // Forget removes a task's files.
