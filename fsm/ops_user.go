@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"opsmesh/fsm/access"
@@ -70,7 +71,7 @@ var (
 // Ops on resources.
 var (
 	ApplyResources = define("resource.apply", func(s *State, documents []spec.Document) ([]catalog.Change, error) {
-		if err := s.Watches.Check(documents); err != nil {
+		if err := cmp.Or(s.Watches.Check(documents), s.Addresses.Check(documents)); err != nil {
 			return nil, err
 		}
 		return s.Catalog.Apply(documents)

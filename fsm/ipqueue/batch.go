@@ -26,7 +26,7 @@ func (m *Machine) StartBatch(owner string, addition Addition) error {
 	if m.batches.Get(owner) != nil {
 		return core.Refuse(core.Conflict, "%s already waits for addresses", owner)
 	}
-	plan, err := m.plan(addition)
+	plan, err := m.plan(addition, arrivals{})
 	if err != nil {
 		return err
 	}

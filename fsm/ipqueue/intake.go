@@ -32,7 +32,37 @@ type plan struct {
 	addresses  []netip.Addr
 }
 
-func (m *Machine) plan(addition Addition) (plan, error) {
+// arrivals is the addresses that one command would add to those that wait.
+type arrivals map[netip.Addr]struct{}
+
+// reserve counts a plan's new addresses among the arrivals, and refuses them if they do not all fit.
+func (m *Machine) reserve(p plan, coming arrivals) error {
+	for _, ip := range p.addresses {
+		if m.entries.Get(keyOf(ip)) != nil {
+			continue
+		}
+		if coming[ip] = struct{}{}; m.entries.Len()+len(coming) > MaxUnfinished {
+			return core.Refuse(core.TooLarge, "at most %d addresses can wait at once, and %d already do", MaxUnfinished, m.entries.Len())
+		}
+	}
+	return nil
+}
+
+// Check refuses Validations whose ip_addresses do not all fit into the queues.
+func (m *Machine) Check(documents []spec.Document) error {
+	coming := arrivals{}
+	for _, d := range documents {
+		if v := d.Resource.Validation; v != nil {
+			old, _ := m.catalog.Get(spec.KindValidation, v.Name) // it may be new
+			if err := m.reserve(newlyListed(old.Validation, v), coming); err != nil {
+				return fmt.Errorf("%s: %s: ip_addresses: %w", d.Position, v.Ref(), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Machine) plan(addition Addition, coming arrivals) (plan, error) {
 	config, err := m.Choose(addition.Validation)
 	if err != nil {
 		return plan{}, err
@@ -44,25 +74,20 @@ func (m *Machine) plan(addition Addition) (plan, error) {
 	if len(addresses) == 0 {
 		return plan{}, core.Refuse(core.Invalid, "no addresses were given")
 	}
-	total := m.entries.Len()
 	for _, ip := range addresses {
-		if e := m.entries.Get(keyOf(ip)); e == nil {
-			total++
-		} else if e.Address.Validation != config.Name {
+		if e := m.entries.Get(keyOf(ip)); e != nil && e.Address.Validation != config.Name {
 			return plan{}, core.Refuse(core.Conflict, "%s is under way in validation %q", ip, e.Address.Validation)
 		}
 	}
-	if total > MaxUnfinished {
-		return plan{}, core.Refuse(core.TooLarge, "at most %d addresses can wait at once, and %d already do", MaxUnfinished, m.entries.Len())
-	}
-	return plan{config.Name, addresses}, nil
+	p := plan{config.Name, addresses}
+	return p, m.reserve(p, coming)
 }
 
 // Add queues addresses, all or none. One that has finished is checked again; one that is under way is left alone.
 func (m *Machine) Add(additions ...Addition) (receipt Receipt, err error) {
-	plans := make([]plan, len(additions))
+	plans, coming := make([]plan, len(additions)), arrivals{}
 	for i, addition := range additions {
-		if plans[i], err = m.plan(addition); err != nil {
+		if plans[i], err = m.plan(addition, coming); err != nil {
 			return Receipt{}, err
 		}
 	}
