@@ -21,7 +21,8 @@ type Cache struct {
 	// Fetch gets a tree from the mesh.
 	Fetch func(ctx context.Context, digest string) ([]byte, error)
 
-	mu sync.Mutex // so that steps which start together fetch once
+	loading sync.Map   // by digest, a channel that closes when its load has ended
+	storing sync.Mutex // so that the room made for one tree is not taken by another
 }
 
 // Unpack writes a tree's files into dir, where a task may change them.
@@ -37,12 +38,36 @@ func (c *Cache) Unpack(ctx context.Context, digest, dir string) error {
 	return extract(dir, func(e *extractor) error { return e.fromTar(stream) })
 }
 
+// claim waits until no other step loads the tree, so that steps which start together fetch it once.
+// Each fetches under its own context: one that is canceled leaves the work to the next.
+func (c *Cache) claim(ctx context.Context, digest string) (release func(), err error) {
+	ended := make(chan struct{})
+	for {
+		other, taken := c.loading.LoadOrStore(digest, ended)
+		if !taken {
+			return func() {
+				c.loading.Delete(digest)
+				close(ended)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
 func (c *Cache) load(ctx context.Context, digest string) ([]byte, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	release, err := c.claim(ctx, digest)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	path := filepath.Join(c.Dir, digest)
 	if packed, err := os.ReadFile(path); err == nil && Digest(packed) == digest {
-		return packed, os.Chtimes(path, time.Time{}, time.Now())
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // it may just have made room for another
+		return packed, nil
 	}
 	packed, err := c.Fetch(ctx, digest)
 	if err != nil {
@@ -51,6 +76,8 @@ func (c *Cache) load(ctx context.Context, digest string) ([]byte, error) {
 	if Digest(packed) != digest {
 		return nil, errors.New("the mesh's copy is damaged")
 	}
+	c.storing.Lock()
+	defer c.storing.Unlock()
 	c.makeRoom()
 	return packed, errors.Join(os.MkdirAll(c.Dir, 0o700), os.WriteFile(path, packed, 0o600))
 }
