@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -71,8 +72,22 @@ func (a *app) exportAddressesCommand() *cobra.Command {
 }
 
 func (a *app) exportAddresses(ctx context.Context, mesh *client.Client, s selection) error {
-	_, err := mesh.ExportAddresses(ctx, verbatimOutput{a}, s.Filter, cmp.Or(s.as, client.ExportFormat(a.format)))
+	_, err := mesh.ExportAddresses(ctx, &linePrinter{app: a}, s.Filter, cmp.Or(s.as, client.ExportFormat(a.format)))
 	return err
+}
+
+// linePrinter prints only whole lines, since a write may end within a character, whose halves are not safe to show.
+type linePrinter struct {
+	app     *app
+	unended []byte
+}
+
+func (p *linePrinter) Write(text []byte) (int, error) {
+	p.unended = append(p.unended, text...)
+	end := bytes.LastIndexByte(p.unended, '\n') + 1
+	p.app.printVerbatim(string(p.unended[:end]))
+	p.unended = p.unended[end:]
+	return len(text), nil
 }
 
 func (a *app) listAddresses(ctx context.Context, mesh *client.Client, s selection) error {

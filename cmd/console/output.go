@@ -154,10 +154,3 @@ func (a *app) printBelow(tables ...table) {
 		}
 	}
 }
-
-type verbatimOutput struct{ *app }
-
-func (v verbatimOutput) Write(text []byte) (int, error) {
-	v.printVerbatim(string(text))
-	return len(text), nil
-}
