@@ -56,13 +56,13 @@ func (f *firing) step(a spec.Action, arguments spec.Arguments) (reaction.Step, e
 	return step, f.err
 }
 
-// hostList gives a list of hosts, or Ansible's "a,b", as a target. Nothing gives nothing.
+// hostList gives a list of hosts as Ansible's pattern, which narrows both a target and an inventory. Nothing gives nothing.
 func hostList(value any) string {
 	if value == nil || value == "" {
 		return ""
 	}
-	// An empty list means no node, and must not read as no limit.
-	return cmp.Or(strings.Join(texts(value), ","), "not *")
+	// An empty list means no host, and must not read as no limit.
+	return cmp.Or(strings.Join(texts(value), ","), "!all")
 }
 
 // hosts is what the rulebook's hosts leave of its target.

@@ -94,6 +94,10 @@ func TestATemplateIsNarrowedWithinItsInventory(t *testing.T) {
 	m.send(`"w2,d1"`, `"db"`)
 	fsmtest.Equal(t, "limit", m.Pending()[0].Work.Call.Playbook.Limit, "w2")
 	m.reported(reaction.Failed, "no host within")
+	m.Finish(m.Pending()[0], 0)
+	m.send(`[]`)
+	m.reported(reaction.Failed, `inventory i has no host within [\"!all\"]`)
+	m.working("")
 }
 
 func TestAnEventCannotSteerAnsible(t *testing.T) {
