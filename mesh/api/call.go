@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	bodyTimeout = 2 * time.Minute
 	maxOpenBody = 64 << 10
 	// Bodies of more than smallBody wait for their share of maxBodies, which bounds the memory of them all.
 	smallBody = 1 << 20
@@ -117,9 +116,9 @@ func (c *call) describeMesh() {
 func (c *call) setSeq(seq uint64) { c.w.Header().Set(schema.HeaderSeq, strconv.FormatUint(seq, 10)) }
 
 func (c *call) readBody(limit int64) error {
-	tooLarge := core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10)
+	tooLarge := func() error { return core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10) }
 	if c.request.ContentLength > limit {
-		return tooLarge
+		return tooLarge()
 	}
 	if size := c.request.ContentLength; size > smallBody || (size < 0 && limit > smallBody) {
 		if size < 0 {
@@ -130,13 +129,10 @@ func (c *call) readBody(limit int64) error {
 		}
 		context.AfterFunc(c.ctx(), func() { c.bodies.Release(size) })
 	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // both HTTP versions support it
 	body := bytes.NewBuffer(make([]byte, 0, max(0, c.request.ContentLength)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.request.Body, limit))
-	_ = control.SetReadDeadline(time.Time{})
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return tooLarge
+		return tooLarge()
 	} else if err != nil {
 		return core.Refuse(core.Invalid, "reading the request: %v", err)
 	}

@@ -8,13 +8,10 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/store"
 )
-
-const logFile = "raft.db"
 
 // Keys of the log's stable store. The first is Raft's own.
 var (
@@ -22,20 +19,9 @@ var (
 	ownerKey = []byte("Owner")
 )
 
-func openLogFile(path string) (logs *raftboltdb.BoltStore, err error) {
-	err = store.Guard(func() (err error) {
-		logs, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: store.Options(store.LargeMap), MsgpackUseNewTimeFormat: true})
-		return err
-	})
-	if err != nil {
-		return nil, store.Unopened(path, err)
-	}
-	return logs, nil
-}
-
 // openLog sets aside the log of the server that a recovered one used to be.
-func (c *Consensus) openLog() (*raftboltdb.BoltStore, error) {
-	path := filepath.Join(c.config.Dir, logFile)
+func (c *Consensus) openLog() (*logFile, error) {
+	path := filepath.Join(c.config.Dir, logFileName)
 	logs, err := openLogFile(path)
 	if err != nil {
 		return nil, err
@@ -67,7 +53,7 @@ func (c *Consensus) bootstrap(state *machine) (err error) {
 	case applied > 0:
 		// It has forgotten its votes and the entries that it acknowledged.
 		return fmt.Errorf("%s is missing or empty, but the state is not: remove this server from the mesh and join it again with an "+
-			"empty data folder, or if it was the only one, run opsmesh-node recover", filepath.Join(c.config.Dir, logFile))
+			"empty data folder, or if it was the only one, run opsmesh-node recover", filepath.Join(c.config.Dir, logFileName))
 	case c.config.Founding != nil:
 		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)}
 		err = errors.Join(c.logs.SetUint64(termKey, 1), state.log.StoreLog(first))
@@ -85,10 +71,10 @@ func hasMember(servers []raft.Server, id raft.ServerID) bool {
 // Salvage applies all of a stopped server's log to its replica, whether or not a quorum ever confirmed it, and
 // counts the entries that were new to it.
 func Salvage(dir string, r *replica.Replica) (entries int, err error) {
-	if _, err := os.Stat(filepath.Join(dir, logFile)); errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(filepath.Join(dir, logFileName)); errors.Is(err, os.ErrNotExist) {
 		return 0, nil
 	}
-	logs, err := openLogFile(filepath.Join(dir, logFile))
+	logs, err := openLogFile(filepath.Join(dir, logFileName))
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -17,9 +18,8 @@ import (
 const (
 	// Small commands share one lane, since what they cost is the entry and not their bytes. Those of bulkBytes or more
 	// have lanes of their own, so that the leader syncs one entry while its followers sync the one before.
-	bulkLanes  = 2
-	bulkBytes  = 16 << 10
-	entryBytes = 512 << 10
+	bulkLanes = 2
+	bulkBytes = 16 << 10
 )
 
 var (
@@ -98,11 +98,12 @@ func (o *office) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
 
 // commit is group commit: whatever waited while the last entry was being synced goes into the next.
 func (c *Consensus) commit(o *office, queue <-chan *proposal) {
+	var expected crowd
 	for {
 		var batch []*proposal
 		select {
 		case first := <-queue:
-			batch = gather(first, queue)
+			batch = expected.gather(first, queue)
 		case <-o.ctx.Done():
 			return
 		}
@@ -110,7 +111,9 @@ func (c *Consensus) commit(o *office, queue <-chan *proposal) {
 			continue
 		}
 		o.inFlight.Add(1)
+		began := time.Now()
 		outcomes, err := c.append(o, batch)
+		expected = expect(len(batch)+len(queue), time.Since(began))
 		o.inFlight.Add(-1)
 		for i, p := range batch {
 			if p.err = err; err == nil {
@@ -120,19 +123,6 @@ func (c *Consensus) commit(o *office, queue <-chan *proposal) {
 		}
 		replica.Nudge(o.announce)
 	}
-}
-
-func gather(first *proposal, queue <-chan *proposal) []*proposal {
-	batch := []*proposal{first}
-	for size := len(first.command.Body); size < entryBytes; {
-		select {
-		case p := <-queue:
-			batch, size = append(batch, p), size+len(p.command.Body)+128
-		default:
-			return batch
-		}
-	}
-	return batch
 }
 
 func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) {

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
@@ -60,10 +59,11 @@ type Consensus struct {
 	self      raft.ServerID
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
-	logs      *raftboltdb.BoltStore
+	logs      *logFile
 	dialer    *dialer
 	inbox     *port.Inbox
 	transport *transport
+	trailing  *trailing
 
 	office   atomic.Pointer[office]
 	upstream atomic.Pointer[upstream]
@@ -81,8 +81,9 @@ type Consensus struct {
 func Open(config Config) (*Consensus, error) {
 	c := &Consensus{
 		config: config, self: raft.ServerID(config.Credentials.Who.ID), started: make(chan struct{}), opened: time.Now(),
-		dialer: &dialer{credentials: config.Credentials, locate: config.Locate},
-		inbox:  port.NewInbox(idAddress(config.Credentials.Who.ID)),
+		dialer:   &dialer{credentials: config.Credentials, locate: config.Locate},
+		inbox:    port.NewInbox(idAddress(config.Credentials.Who.ID)),
+		trailing: &trailing{sent: map[raft.ServerID]sentSnapshot{}},
 	}
 	var err error
 	if c.logs, err = c.openLog(); err != nil {
@@ -90,7 +91,7 @@ func Open(config Config) (*Consensus, error) {
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.transport = &transport{
-		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, inbound: make(chan raft.RPC),
+		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, trailing: c.trailing, inbound: make(chan raft.RPC),
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: streams{Inbox: c.inbox, dialer: c.dialer, life: c.life}, Logger: raftLogger(config.Log),
 			MaxPool: 4, MaxRPCsInFlight: 1, Timeout: 5 * time.Second, MsgpackUseNewTimeFormat: true,
@@ -126,7 +127,10 @@ func (c *Consensus) openRaft() (err error) {
 			err = fmt.Errorf("cannot start Raft: %v", cause)
 		}
 	}()
-	state := &machine{replica: c.config.Replica, incoming: filepath.Join(c.config.Dir, "incoming.db"), fail: c.config.Fail}
+	state := &machine{
+		replica: c.config.Replica, incoming: filepath.Join(c.config.Dir, "incoming.db"), fail: c.config.Fail,
+		trailing: c.trailing, beforeSnapshot: c.keepTrailing,
+	}
 	if err := os.RemoveAll(state.incoming); err != nil {
 		return err
 	}

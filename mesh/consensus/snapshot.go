@@ -32,6 +32,9 @@ type machine struct {
 	fail     func(error)
 	stopped  atomic.Bool
 	log      checkedLog
+	trailing *trailing
+	// beforeSnapshot sets how much of the log is to be left.
+	beforeSnapshot func() error
 }
 
 // applied is what Apply answers.
@@ -44,6 +47,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 	if m.stopped.Load() {
 		return applied{}
 	}
+	m.trailing.add(entry.Index, int64(len(entry.Data)))
 	outcomes, err := m.replica.Apply(entry.Index, entry.Data)
 	if err != nil {
 		m.stop(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
@@ -61,7 +65,7 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	if m.stopped.Load() {
 		return nil, errors.New("the replica has stopped")
 	}
-	return m, nil
+	return m, m.beforeSnapshot()
 }
 
 func (m *machine) Persist(raft.SnapshotSink) error { return m.replica.Flush() }

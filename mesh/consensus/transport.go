@@ -3,6 +3,7 @@ package consensus
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,7 @@ type transport struct {
 	replicating func(peer raft.ServerID, term uint64) bool
 	// caughtUp is told that a peer holds all that was committed when it was last sent entries.
 	caughtUp func(peer raft.ServerID)
+	trailing *trailing
 
 	inbound chan raft.RPC
 	held    sync.Map // each peer's last entry, as far as is known
@@ -87,6 +89,14 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		t.caughtUp(id)
 	}
 	return nil
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest,
+	response *raft.InstallSnapshotResponse, image io.Reader,
+) error {
+	return t.trailing.sending(id, request.LastLogIndex, request.Size, func() error {
+		return t.NetworkTransport.InstallSnapshot(id, target, request, response, image)
+	})
 }
 
 // furthestFirst lists the voters that answer this server's appends.

@@ -22,8 +22,8 @@ import (
 	"opsmesh/mesh/trust"
 )
 
-// folderFormat is the version of the data folder's layout.
-const folderFormat = 1
+// folderFormat is the version of the data folder's layout. Format 1 differs only in the keys of a server's log.
+const folderFormat = 2
 
 // The files of a data folder.
 const (
@@ -66,6 +66,15 @@ func (n *Node) saveIdentity() error {
 	return store.WriteFile(n.path(identityFile), data, 0o600)
 }
 
+// upgradeFolder comes before the log is opened, which an older build could then no longer read.
+func (n *Node) upgradeFolder() error {
+	if n.identity.Format == folderFormat {
+		return nil
+	}
+	n.identity.Format = folderFormat
+	return n.saveIdentity()
+}
+
 // loadIdentity reads the data folder, and checks that the configuration fits it.
 func (n *Node) loadIdentity() error {
 	id, config := &n.identity, n.config
@@ -80,8 +89,8 @@ func (n *Node) loadIdentity() error {
 		}
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", n.path(identityFile), err)
-	case id.Format != folderFormat:
-		return fmt.Errorf("%s has format %d, and this build reads format %d", config.DataDir, id.Format, folderFormat)
+	case id.Format < 1 || id.Format > folderFormat:
+		return fmt.Errorf("%s has format %d, and this build reads formats 1 to %d", config.DataDir, id.Format, folderFormat)
 	case id.Mesh != nil && (id.Role != config.Role || (id.Name != "" && cmp.Or(config.Name, id.Name) != id.Name)):
 		return fmt.Errorf("%s belongs to the %s %q: start it as that, or use an empty folder", config.DataDir, id.Role, id.Name)
 	case id.Mesh != nil:

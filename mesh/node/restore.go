@@ -122,6 +122,9 @@ func Recover(dir string) (stateOf time.Time, err error) {
 		if err := r.Stored().Verify(); err != nil {
 			return err
 		}
+		if err := n.upgradeFolder(); err != nil {
+			return err
+		}
 		if _, err := consensus.Salvage(dir, r); err != nil {
 			return err
 		}

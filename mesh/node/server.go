@@ -45,7 +45,7 @@ func (n *Node) openServer() (err error) {
 	if level := replica.Read(s.replica, (*fsm.State).Level); level > fsm.Level {
 		return fmt.Errorf("the mesh is at level %d, and this build knows only level %d: upgrade it", level, fsm.Level)
 	}
-	if err := cmp.Or(s.openAuthority(), s.takeName()); err != nil {
+	if err := cmp.Or(s.openAuthority(), s.takeName(), s.upgradeFolder()); err != nil {
 		return err
 	}
 	if s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames()); err != nil {
@@ -187,7 +187,7 @@ func (s *server) serveAPI() func(context.Context, *port.Conn) {
 	inbox := port.NewInbox(s.port.TCP.Addr())
 	web := &http.Server{
 		Handler: api.New(s.consensus, host{s}, s.replica), TLSConfig: s.credentials.ForClients(s.dialed),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, viaKey{}, conn.(*tls.Conn).NetConn().(*port.Conn).Via)
