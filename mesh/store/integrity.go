@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"opsmesh/fsm/core"
 )
 
 // stallLimit is how long a synced write may take before the disk counts as hung.
@@ -49,12 +53,44 @@ func verified(key, stored []byte) ([]byte, error) {
 func (s *Store) Verify() error { return s.transact(s.db.View, verifyAll) }
 
 func verifyAll(tx *bolt.Tx) error {
-	return tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error {
-		return bucket.ForEach(func(key, stored []byte) error {
-			_, err := verified(key, stored)
-			return err
-		})
+	if err := verifyBuckets(tx); err != nil {
+		return err
+	}
+	return tx.ForEach(func(name []byte, _ *bolt.Bucket) error {
+		return eachVerified(tx, core.Bucket(name), func(string, []byte) error { return nil })
 	})
+}
+
+// verifyBuckets compares the buckets with those whose sizes Meta holds. One with a damaged name would read as empty.
+func verifyBuckets(tx *bolt.Tx) error {
+	var noted, found []string
+	err := eachVerified(tx, Meta, func(key string, _ []byte) error {
+		if name, isSize := strings.CutPrefix(key, sizePrefix); isSize {
+			noted = append(noted, name)
+		}
+		return nil
+	})
+	_ = tx.ForEach(func(name []byte, _ *bolt.Bucket) error { // only this function could fail it
+		found = append(found, string(name))
+		return nil
+	})
+	if err == nil && !slices.Equal(noted, found) {
+		err = fmt.Errorf("the list of buckets is %w", ErrDamaged)
+	}
+	return err
+}
+
+// eachVerified also finds that records are missing, which no checksum of theirs can tell.
+func eachVerified(tx *bolt.Tx, name core.Bucket, visit func(key string, value []byte) error) error {
+	var size uint64
+	err := scan(tx, name, Range{}, func(key string, value []byte) (bool, error) {
+		size += uint64(len(value))
+		return true, visit(key, value)
+	})
+	if err == nil && name != Meta && size != notedSize(tx, name) {
+		err = fmt.Errorf("%s is %w: it holds %d bytes, of %d that were written", name, ErrDamaged, size, notedSize(tx, name))
+	}
+	return err
 }
 
 // Guard turns into an error the panics and faults with which bbolt meets a damaged page.

@@ -58,6 +58,7 @@ func Open(path string, mmapSize int) (*Store, error) {
 	}
 	s := &Store{db: db, path: path}
 	s.Trust, s.distrust = context.WithCancelCause(context.Background())
+	_ = s.transact(s.db.View, verifyBuckets) // damage shows in Trust
 	switch format := s.Number(formatKey); {
 	case s.Trust.Err() != nil:
 		err = context.Cause(s.Trust)
@@ -125,13 +126,19 @@ func (s *Store) Write(writes []core.Write) error {
 		meta := tx.Bucket([]byte(Meta))
 		for bucket, grown := range growth {
 			key := []byte(sizePrefix + bucket)
-			size, _ := verified(key, meta.Get(key)) // none yet, or only a wrong estimate
-			if err := meta.Put(key, summed(key, []byte(core.NumberKey(number(size)+uint64(grown))))); err != nil {
+			if err := meta.Put(key, summed(key, []byte(core.NumberKey(notedSize(tx, bucket)+uint64(grown))))); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// notedSize is what a bucket's writes have added up to. A note that is damaged then shows as a wrong size.
+func notedSize(tx *bolt.Tx, bucket core.Bucket) uint64 {
+	key := []byte(sizePrefix + bucket)
+	size, _ := verified(key, tx.Bucket([]byte(Meta)).Get(key))
+	return number(size)
 }
 
 func change(bucket *bolt.Bucket, write core.Write) (grown int, err error) {
@@ -158,53 +165,6 @@ func change(bucket *bolt.Bucket, write core.Write) (grown int, err error) {
 		}
 	}
 	return grown, nil
-}
-
-// Range selects keys of a bucket.
-type Range struct {
-	Prefix string
-	// After is the key just outside the start of the range; empty for the very start.
-	After string
-	// Descending goes from the last key to the first. It cannot be combined with Prefix.
-	Descending bool
-}
-
-// Scan visits records until visit says to stop. A value is valid only during the call.
-func (s *Store) Scan(bucket core.Bucket, r Range, visit func(key string, value []byte) (more bool, err error)) error {
-	return s.transact(s.db.View, func(tx *bolt.Tx) error {
-		b := tx.Bucket([]byte(bucket))
-		if b == nil {
-			return nil
-		}
-		cursor := b.Cursor()
-		key, value := cursor.Seek([]byte(max(r.Prefix, r.After)))
-		step := cursor.Next
-		switch {
-		case r.Descending && (r.After == "" || key == nil):
-			step = cursor.Prev
-			key, value = cursor.Last()
-		case r.Descending:
-			step = cursor.Prev
-			key, value = step()
-		case string(key) == r.After:
-			key, value = step()
-		}
-		for prefix := []byte(r.Prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = step() {
-			value, err := verified(key, value)
-			if err != nil {
-				return fmt.Errorf("in %s: %w", bucket, err)
-			}
-			if more, err := visit(string(key), value); !more || err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// Each visits every record of a bucket. It is a core.Source.
-func (s *Store) Each(bucket core.Bucket, visit func(key string, value []byte) error) error {
-	return s.Scan(bucket, Range{}, func(key string, value []byte) (bool, error) { return true, visit(key, value) })
 }
 
 // Image streams a consistent copy of the file while writes go on.

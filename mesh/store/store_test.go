@@ -3,11 +3,14 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
@@ -67,6 +70,31 @@ func TestDamageIsNeitherReadNorCopied(t *testing.T) {
 	fsmtest.Equal(t, "error", err, nil)
 	_, err = io.ReadAll(image)
 	fsmtest.Refuses(t, err, "damaged")
+}
+
+func TestADamagedNameOrALostRecordIsFound(t *testing.T) {
+	for name, damage := range map[string]func(*bolt.Tx) error{
+		"a lost record":    func(tx *bolt.Tx) error { return tx.Bucket([]byte("b")).Delete([]byte("c")) },
+		"a lost bucket":    func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("b")) },
+		"no Meta":          func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(Meta)) },
+		"a strange bucket": func(tx *bolt.Tx) error { _, err := tx.CreateBucket([]byte("f")); return err },
+		"a key in Meta": func(tx *bolt.Tx) error {
+			meta := tx.Bucket([]byte(Meta))
+			return errors.Join(meta.Put([]byte("formaT"), meta.Get([]byte(formatKey))), meta.Delete([]byte(formatKey)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, path := filled(t)
+			fsmtest.Equal(t, "error", errors.Join(s.db.Update(damage), s.Close()), nil)
+			s, err := Open(path, 0)
+			if err == nil {
+				defer s.Close()
+				fsmtest.Refuses(t, s.Verify(), "damaged")
+				err = s.Each("b", func(string, []byte) error { return nil })
+			}
+			fsmtest.Refuses(t, err, "damaged")
+		})
+	}
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
