@@ -4,8 +4,12 @@ import (
 	"opsmesh/fsm/core"
 )
 
-// Level is the highest level of ops that this build can apply. It rises with each release that adds one.
-const Level = 1
+const (
+	// Level is the highest level of ops that this build can apply. It rises with each release that adds one, or a field.
+	Level = 2
+	// LevelStarted is the level from which a task's result says when it began.
+	LevelStarted = 2
+)
 
 const levelCounter = "level"
 

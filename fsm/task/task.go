@@ -97,6 +97,7 @@ type Result struct {
 	Ending    Ending          `json:"ending" enum:"returned,error,canceled,timeout,unreachable,lost"`
 	Reason    string          `json:"reason,omitempty"`
 	Artifacts spec.Vars       `json:"artifacts,omitempty"`
+	Started   time.Time       `json:"started,omitzero" doc:"When the node began the work, by its own clock."`
 	// Unconfirmed means that the mesh gave up on the node, where the work may still be running.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Abridged means that Return holds only a part of the output.

@@ -1,23 +1,30 @@
 package link
 
 import (
+	"bytes"
 	"encoding/binary"
 	"net"
 	"testing"
+	"time"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/task"
 )
 
 // The leader passes on what it has read, so whatever it accepts must survive being written and read again.
 func FuzzFrames(f *testing.F) {
+	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.FixedZone("", 3600))
 	for _, frame := range []up{
 		{Hello: &hello{Format: Format, Tasks: []string{"t1"}}},
-		{Letters: []fsm.Letter{{Report: task.Report{Task: "t1", Result: &task.Result{Return: []byte("{")}}}, {Event: &fsm.NodeEvent{}}}},
+		{Letters: []fsm.Letter{{Report: task.Report{Task: "t1", Result: &task.Result{Return: []byte("{"), Started: at}}}, {Event: &fsm.NodeEvent{At: at}}}},
 	} {
 		encoded := core.Encode(frame)
-		f.Add(append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...))
+		sent := append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)
+		f.Add(sent)
+		f.Add(bytes.ReplaceAll(sent, []byte("+01:00"), []byte("+24:00")))
 	}
 	f.Add([]byte("\xff\xff\xff\xff"))
 	f.Add([]byte("\x00\x00\x00\x0e\xa1\x67Letters\x9a\x7f\xff\xff\xff"))
@@ -33,9 +40,16 @@ func FuzzFrames(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: frame.Letters})); err != nil {
+			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: vet(frame.Letters, conceal.Discard, fsm.Level)})); err != nil {
 				t.Fatal(err)
 			}
 		}
 	})
+}
+
+func TestAResultHasItsStartOnlyOnceEveryServerWouldKeepIt(t *testing.T) {
+	for level, kept := range map[uint64]bool{fsm.LevelStarted - 1: false, fsm.LevelStarted: true} {
+		letters := []fsm.Letter{{Report: task.Report{Result: &task.Result{Started: time.Unix(1, 0)}}}}
+		fsmtest.Equal(t, "kept", !vet(letters, conceal.Discard, level)[0].Report.Result.Started.IsZero(), kept)
+	}
 }

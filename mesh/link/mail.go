@@ -3,6 +3,7 @@ package link
 import (
 	"bytes"
 	"maps"
+	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/conceal"
@@ -12,16 +13,23 @@ import (
 	"opsmesh/fsm/watch"
 )
 
-// vet checks and seals a node's events, so that neither bad JSON nor a secret enters the log.
-func (s *session) vet(letters []fsm.Letter) []fsm.Letter {
+// vet keeps out of the log a node's bad JSON, its secrets, the times that can be read but not written, and what a
+// server of the mesh's level would drop.
+func vet(letters []fsm.Letter, seal conceal.Sealer, level uint64) []fsm.Letter {
 	for _, letter := range letters {
+		if result := letter.Report.Result; result != nil {
+			if _, err := result.Started.MarshalText(); err != nil || level < fsm.LevelStarted {
+				result.Started = time.Time{}
+			}
+		}
 		e := letter.Event
 		if e == nil {
 			continue
 		}
+		e.At = time.Time{}
 		data, err := spec.CheckEventData(e.Data)
 		if err == nil {
-			data, err = conceal.Admit(data, s.hub.root.SealValue, e.Secret...)
+			data, err = conceal.Admit(data, seal, e.Secret...)
 		}
 		if e.Data, e.Fault = data, ""; err != nil {
 			e.Data, e.Fault = nil, err.Error()

@@ -154,7 +154,8 @@ func (s *session) deliver() {
 	for {
 		select {
 		case letters := <-s.mail:
-			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: s.vet(letters)})) != nil {
+			letters = vet(letters, s.hub.root.SealValue, replica.Read(s.hub.replica, (*fsm.State).Level))
+			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: letters})) != nil {
 				return
 			}
 		case <-s.ctx.Done():

@@ -146,7 +146,7 @@ func (w *worker) carryOut(ctx context.Context, id string, e entry, journaled boo
 	if _, stopped := errors.AsType[task.Stop](context.Cause(ctx)); w.life.Err() != nil && !stopped && result.Ending != task.Returned {
 		return // the next process resumes it
 	}
-	if result.Ending == task.TimedOut {
+	if result.Started = e.Started.UTC(); result.Ending == task.TimedOut {
 		result.Reason = fmt.Sprintf("timed out after %s", e.Timeout)
 	}
 	if e.Ended = true; journaled {
