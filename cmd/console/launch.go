@@ -31,7 +31,7 @@ func (a *app) startRunCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case wait:
-			return a.runEnded(mesh.RunToEnd(ctx, launch, a.noteStart, a.runProgress))
+			return a.runEnded(mesh.RunToEnd(ctx, launch, a.noteStart, a.runProgress()))
 		}
 		return a.runStarted(mesh.StartRun(ctx, launch))
 	})
@@ -49,7 +49,7 @@ func (a *app) resumeRunCommand() *cobra.Command {
 	var wait bool
 	cmd := a.writes("resume ID", "Start a run that repeats only what did not succeed, and print its id", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 		if wait {
-			return a.runEnded(mesh.ResumeToEnd(ctx, args[0], options, a.noteStart, a.runProgress))
+			return a.runEnded(mesh.ResumeToEnd(ctx, args[0], options, a.noteStart, a.runProgress()))
 		}
 		return a.runStarted(mesh.ResumeRun(ctx, args[0], options))
 	})

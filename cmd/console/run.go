@@ -31,7 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 			return show(a, run, err, func() { a.printRun(run) })
 		}),
 		a.reads("wait ID", "Wait for a run's end: success 0, failed 1, error 3, canceled 4", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
-			return a.runEnded(mesh.WaitRun(ctx, args[0], a.runProgress))
+			return a.runEnded(mesh.WaitRun(ctx, args[0], a.runProgress()))
 		}),
 		a.writes("cancel ID [STEP]", "Cancel a run, or one step, whose failure edges then fire", cobra.RangeArgs(1, 2), func(ctx context.Context, mesh *client.Client, args []string) error {
 			run, err := mesh.CancelRun(ctx, args[0], optional(args, 1))
@@ -67,10 +67,18 @@ func (a *app) listRunsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runProgress(e event.Event) {
+// runProgress is nil where only the result is printed, so that the steps' events are not even fetched.
+func (a *app) runProgress() func(event.Event) {
+	if a.format != formatText {
+		return nil
+	}
+	return a.noteStep
+}
+
+func (a *app) noteStep(e event.Event) {
 	var change workflow.StepChange
 	switch {
-	case a.format != formatText || json.Unmarshal(e.Data, &change) != nil || change.Step == "":
+	case json.Unmarshal(e.Data, &change) != nil || change.Step == "":
 	case change.State == workflow.StepWaiting && change.Gate != "":
 		a.notef("%s: waiting; to go on, run: opsmesh gate approve %s", change.Step, change.Gate)
 	default:

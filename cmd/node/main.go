@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func nodeCommand(role access.Role, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if role == access.Server {
+			defer raiseHeapFloor()()
+		}
 		for err = consensus.ErrRestart; errors.Is(err, consensus.ErrRestart); {
 			err = run(cmd.Context(), config)
 		}
@@ -76,6 +80,7 @@ func run(ctx context.Context, config node.Config) error {
 	} else if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // opening a large log or store leaves much garbage
 	select {
 	case <-ctx.Done():
 	case <-running.Done():

@@ -144,6 +144,9 @@ func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, 
 // ForBus gives data as readers are to see it, and, if it holds sealed values, as rules are to.
 // A secret that nobody has sealed by now is not stored at all.
 func ForBus(data json.RawMessage) (shown, sealed json.RawMessage) {
+	if !Suspect(data) {
+		return data, nil
+	}
 	if cleared, err := Seal(data, Discard); err == nil {
 		data = cleared
 	}

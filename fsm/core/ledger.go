@@ -160,10 +160,10 @@ func (l *Ledger) Backlog() int { return l.writeBytes }
 // Queued returns the queued changes to history. Later commands leave them as they are.
 func (l *Ledger) Queued() []Write { return l.writes }
 
-// TakeEffects returns and clears the effects so far.
+// TakeEffects returns and clears the effects so far. They are valid until the next command, which reuses their memory.
 func (l *Ledger) TakeEffects() Effects {
 	effects := l.effects
-	l.effects = Effects{}
+	l.effects = Effects{Segments: effects.Segments[:0]}
 	return effects
 }
 

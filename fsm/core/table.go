@@ -11,7 +11,8 @@ import (
 type Table[R any] struct {
 	bucket Bucket
 	rows   map[string]*R
-	dirty  map[string]struct{}
+	// dirty says of each changed key whether the store has it. A record that comes and goes between flushes costs nothing.
+	dirty map[string]bool
 }
 
 type table interface {
@@ -21,7 +22,7 @@ type table interface {
 
 // NewTable adds a table to the ledger.
 func NewTable[R any](ledger *Ledger, name string) *Table[R] {
-	t := &Table[R]{bucket: Bucket("live/" + name), rows: map[string]*R{}, dirty: map[string]struct{}{}}
+	t := &Table[R]{bucket: Bucket("live/" + name), rows: map[string]*R{}, dirty: map[string]bool{}}
 	ledger.tables = append(ledger.tables, t)
 	return t
 }
@@ -31,14 +32,20 @@ func (t *Table[R]) Get(key string) *R { return t.rows[key] }
 
 // Put stores a record. Call it also after changing a record in place.
 func (t *Table[R]) Put(key string, record *R) {
+	if _, changed := t.dirty[key]; !changed {
+		t.dirty[key] = t.rows[key] != nil
+	}
 	t.rows[key] = record
-	t.dirty[key] = struct{}{}
 }
 
 // Delete removes a record.
 func (t *Table[R]) Delete(key string) {
+	if stored, changed := t.dirty[key]; changed && !stored {
+		delete(t.dirty, key)
+	} else if t.rows[key] != nil {
+		t.dirty[key] = true
+	}
 	delete(t.rows, key)
-	t.dirty[key] = struct{}{}
 }
 
 // Len counts the records.
@@ -77,6 +84,6 @@ func (t *Table[R]) drain(writes []Write) []Write {
 			writes = append(writes, Write{Action: Delete, Bucket: t.bucket, Key: key})
 		}
 	}
-	t.dirty = map[string]struct{}{}
+	t.dirty = map[string]bool{}
 	return writes
 }

@@ -22,6 +22,8 @@ var removedBlock = func() Block {
 // decompress a block in which no tag matches.
 type Renderer struct {
 	Filter func(tag string) bool
+	// Prefix, if set, starts every tag that Filter wants, and spares it the others.
+	Prefix []byte
 	// AuditFloor hides the audit events below it, which were deleted. Each keeps its number, under RemovedTag.
 	AuditFloor uint64
 	// Sealed gives secret values sealed, which only the reactor needs, instead of masked.
@@ -90,7 +92,7 @@ func (r *Renderer) selectTags() (matched bool) {
 	r.tags = slices.Grow(r.tags[:0], len(r.header.Tags))[:len(r.header.Tags)]
 	for i, tag := range r.header.Tags {
 		r.tags[i] = r.tags[i][:0]
-		if r.Filter(string(tag)) {
+		if bytes.HasPrefix(tag, r.Prefix) && r.Filter(string(tag)) {
 			r.tags[i], matched = quote(r.tags[i], tag), true
 		}
 	}

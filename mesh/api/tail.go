@@ -113,7 +113,7 @@ func (c *call) openStream() (*stream, error) {
 		return nil, invalid(err)
 	}
 	s := &stream{
-		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter.Match},
+		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter.Match, Prefix: []byte(filter.Prefix())},
 		lines: strings.Contains(c.request.Header.Get("Accept"), schema.NDJSON), progress: query.Get("progress") == "true",
 	}
 	if s.follow, err = strconv.ParseBool(cmp.Or(query.Get("follow"), "true")); err != nil {

@@ -38,10 +38,11 @@ type Client struct {
 	OnStale func(reason string)
 
 	token string
-	http  *http.Client
+	http  *http.Transport
 
 	mu        sync.Mutex
 	addresses []string // the one in use comes first
+	servers   string   // as last heard
 	answered  bool
 }
 
@@ -52,12 +53,12 @@ func New(target Context) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{token: target.Token, http: &http.Client{Transport: &http.Transport{
+	c := &Client{token: target.Token, http: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
 		TLSClientConfig:     trust.Pinned(pin),
 		TLSHandshakeTimeout: trust.HandshakeTimeout, ResponseHeaderTimeout: answerTimeout,
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ReadBufferSize: 32 << 10, DisableCompression: true,
-	}}}
+	}}
 	for _, address := range target.Addresses {
 		c.addresses = append(c.addresses, port.WithDefault(address))
 	}
@@ -89,8 +90,9 @@ func (c *Client) leave(address string) {
 func (c *Client) learn(servers string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.answered = true
-	c.addresses = port.Distinct(c.addresses, strings.Split(servers, ","))
+	if c.answered = true; servers != c.servers {
+		c.servers, c.addresses = servers, port.Distinct(c.addresses, strings.Split(servers, ","))
+	}
 }
 
 // Error is an answer other than success.
@@ -191,9 +193,9 @@ func (c *Client) send(ctx context.Context, address string, r request, key string
 		outgoing.Header.Set("Content-Type", mediaType)
 		outgoing.Header.Set(schema.HeaderKey, key)
 	}
-	response, err := c.http.Do(outgoing)
+	response, err := c.http.RoundTrip(outgoing)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the mesh at %s: %w", address, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the mesh at %s: %w", address, err)
 	}
 	if c.learn(response.Header.Get(schema.HeaderServers)); response.StatusCode != http.StatusOK {
 		defer response.Body.Close()

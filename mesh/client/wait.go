@@ -28,9 +28,12 @@ func (c *Client) follow(ctx context.Context, tag string, seq uint64, visit func(
 	return c.persistTail(ctx, Tail{Tag: tag, From: seq + 1}, visit)
 }
 
-// followToEnd shows the events of a job or run after seq, up to the one that says that it has finished.
+// followToEnd waits for the event after seq that says that a job or run has finished. show, if given, sees all of its events.
 func (c *Client) followToEnd(ctx context.Context, prefix string, seq uint64, show func(event.Event)) error {
 	tail := Tail{Tag: prefix + "*", From: seq + 1, Until: prefix + "finished"}
+	if show == nil {
+		tail.Tag, show = tail.Until, func(event.Event) {}
+	}
 	return c.persistTail(ctx, tail, func(e event.Event) error {
 		if show(e); e.Tag == tail.Until {
 			return ErrStop

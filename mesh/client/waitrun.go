@@ -12,7 +12,7 @@ import (
 	"opsmesh/mesh/schema"
 )
 
-// WaitRun returns a run once it is over. It shows progress each event of the run on the way.
+// WaitRun returns a run once it is over. progress, if given, is shown each event of the run on the way.
 func (c *Client) WaitRun(ctx context.Context, id string, progress func(event.Event)) (workflow.Run, error) {
 	return c.toEnd(ctx, get(route("runs", id), nil), func(workflow.Run) {}, progress)
 }

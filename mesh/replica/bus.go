@@ -54,15 +54,17 @@ func (e *recentEvents) trim() {
 
 func paginate(segments []event.Segment) []core.Write {
 	var writes []core.Write
-	var page event.Page
-	for i := range segments {
-		if page == nil {
-			page = make(event.Page, 0, segments[i].Size()+32)
+	for len(segments) > 0 {
+		count, size := 0, 0
+		for ; count < len(segments) && size < pageBytes; count++ {
+			size += segments[count].Size()
 		}
-		if page = page.Append(&segments[i]); len(page) >= pageBytes || i == len(segments)-1 {
-			writes = append(writes, core.Write{Bucket: core.Events, Key: core.NumberKey(segments[i].Last), Value: page})
-			page = nil
+		page := make(event.Page, 0, size)
+		for i := range count {
+			page = page.Append(&segments[i])
 		}
+		writes = append(writes, core.Write{Bucket: core.Events, Key: core.NumberKey(segments[count-1].Last), Value: page})
+		segments = segments[count:]
 	}
 	return writes
 }
