@@ -59,7 +59,7 @@ func (c Config) advertised(ctx context.Context, p *port.Port) (string, error) {
 		}
 	}
 	if net.ParseIP(host).IsUnspecified() {
-		if host = c.ownAddress(ctx); host == "" {
+		if host = c.ownAddress(ctx, p); host == "" {
 			return "", errors.New("cannot tell this machine's address: give --advertise")
 		}
 	}
@@ -67,12 +67,16 @@ func (c Config) advertised(ctx context.Context, p *port.Port) (string, error) {
 }
 
 // ownAddress is the one on the way to the mesh, or else the machine's private or public one. It sends nothing.
-func (c Config) ownAddress(ctx context.Context) string {
+func (c Config) ownAddress(ctx context.Context, p *port.Port) string {
 	for _, peer := range c.Join {
 		if conn, err := new(net.Dialer).DialContext(ctx, "udp", peer); err == nil {
-			host, _, _ := net.SplitHostPort(conn.LocalAddr().String())
+			own, other := conn.LocalAddr().(*net.UDPAddr), conn.RemoteAddr().(*net.UDPAddr)
 			_ = conn.Close()
-			return host
+			// A node may list itself, and Debian puts a machine's own name on loopback.
+			if itself := other.IP.IsLoopback() && other.Port == p.TCP.Addr().(*net.TCPAddr).Port; !itself {
+				host, _, _ := net.SplitHostPort(own.String())
+				return host
+			}
 		}
 	}
 	private, _ := sockaddr.GetPrivateIP() // empty if there is none
