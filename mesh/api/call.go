@@ -2,17 +2,12 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -35,6 +30,7 @@ type call struct {
 	request *http.Request
 	token   access.Token
 	body    []byte
+	sealed  bool  // whether the body held a secret
 	stale   error // why the replica may be behind
 }
 
@@ -57,49 +53,6 @@ func (s *server) admit(w http.ResponseWriter, request *http.Request, needs acces
 		return c, nil
 	}
 	return c, c.readBody(limit)
-}
-
-func (c *call) secret() (string, error) {
-	scheme, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		secret = c.saltSecret()
-	}
-	if secret == "" {
-		return "", core.Refuse(core.Unauthenticated, "a token is needed: send the header Authorization: Bearer TOKEN")
-	}
-	return strings.TrimSpace(secret), nil
-}
-
-// authenticate does not refuse a token on the word of a replica that may not have heard of it yet.
-func (c *call) authenticate(sync bool) error {
-	secret, err := c.secret()
-	if err != nil {
-		return err
-	}
-	if sync {
-		c.stale = c.cluster.Sync(c.ctx())
-	}
-	if c.token, err = c.lookUp(access.HashSecret(secret)); err != nil && !sync {
-		return c.authenticate(true)
-	} else if err != nil {
-		return cmp.Or(c.stale, err)
-	}
-	return nil
-}
-
-func (c *call) lookUp(hash access.Hash) (access.Token, error) {
-	return replica.Lookup(c.replica, func(s *fsm.State) (access.Token, error) { return s.Tokens.Authenticate(hash, time.Now()) })
-}
-
-func (c *call) authorize(needs access.Permission, sync bool) error {
-	if err := c.authenticate(sync); err != nil {
-		return err
-	}
-	if !needs.HeldBy(c.token.Roles) {
-		return core.Refuse(core.Forbidden, "token %q may not %s: that needs one of the roles %v, and it has %v",
-			c.token.Name, needs, needs.Holders(), c.token.Roles)
-	}
-	return nil
 }
 
 func (c *call) describeMesh() {
@@ -148,27 +101,6 @@ func (c *call) qualify(err error) error {
 	return err
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// submit commits a command in the caller's name, once for each idempotency key.
-func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error) {
-	command := op.With(in)
-	command.Token = c.token.Hash
-	if key := c.request.Header.Get(schema.HeaderKey); key == "" {
-		rand.Read(command.Key[:])
-	} else {
-		command.Key = core.NewKey("command", c.token.User, key)
-		target := crc32.Checksum([]byte(c.request.Method+c.request.URL.RequestURI()), castagnoli)
-		command.Digest = binary.BigEndian.AppendUint32(nil, crc32.Update(target, castagnoli, c.body))
-	}
-	outcome, err := c.cluster.Submit(c.ctx(), command)
-	if err != nil {
-		return out, err
-	}
-	c.setSeq(outcome.Seq)
-	return op.Answer(outcome)
-}
-
 // live runs a view of the live state.
 func live[T any](c *call, view func(*fsm.State) T) T { return replica.Read(c.replica, view) }
 
@@ -183,12 +115,4 @@ func find[R any](c *call, what string, get func(*fsm.State) (R, bool), history c
 		err = core.Refuse(core.NotFound, "there is no %s", what)
 	}
 	return record, err
-}
-
-// explain improves on the state machine's "not found", which it also says of records that are history.
-func (c *call) explain(err error, over func() error) error {
-	if core.Refused(err, core.NotFound) && c.cluster.Sync(c.ctx()) == nil {
-		return over()
-	}
-	return err
 }

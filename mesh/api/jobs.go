@@ -39,7 +39,7 @@ func (c *call) startJob(request job.Request) (job.Job, error) {
 	}
 	data, err := spec.EventData(request.Args[1:])
 	if err == nil {
-		data, err = conceal.Admit(data, c.host.Seal)
+		data, err = conceal.Admit(data, c.seal)
 	}
 	if err != nil {
 		return job.Job{}, invalid(err)

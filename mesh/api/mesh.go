@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"crypto/rand"
-	"slices"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -53,36 +52,6 @@ func (s *server) meshRoutes() {
 		})
 	handle(s, route{"revokeToken", "DELETE /api/v1/tokens/{name}", "Revoke a token", access.Administer},
 		func(c *call, in *named) (access.Token, error) { return submit(c, fsm.RevokeToken, in.Name) })
-}
-
-func (c *call) status(*struct{}) (schema.Status, error) {
-	status := schema.Status{
-		Mesh: c.host.Mesh(), Node: c.host.Identity().Name, Via: c.host.RelayedBy(c.ctx()), Version: schema.Version,
-		User: c.token.User, Roles: c.token.Roles,
-		Servers: []schema.Server{}, Nodes: map[roster.State]int{},
-	}
-	var leader string
-	if c.cluster.Led() && c.stale == nil {
-		leader = c.cluster.Leader()
-	}
-	voters, reader := c.cluster.Voters(), access.Read.HeldBy(c.token.Roles)
-	return live(c, func(s *fsm.State) schema.Status {
-		for _, node := range s.Nodes.Servers() {
-			status.Servers = append(status.Servers, schema.Server{Name: node.Name, Address: node.Address, State: node.State, Voter: slices.Contains(voters, node.ID)})
-			if node.ID == leader {
-				status.Leader = node.Name
-			}
-		}
-		if head := s.Ledger.Head(); reader {
-			status.FirstSeq, status.LastSeq = head.Events.Seq, head.LastSeq
-			status.PendingGates, status.Queues = s.Gates.Len(), s.Addresses.Queues()
-			for _, node := range s.Nodes.List() {
-				status.Nodes[node.State]++
-			}
-			status.Level, status.Problems = s.Level(), problems(s, status)
-		}
-		return status
-	}), nil
 }
 
 func (c *call) join(in *withBody[schema.JoinRequest]) (schema.Admission, error) {

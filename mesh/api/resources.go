@@ -52,7 +52,7 @@ func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
 	}
 	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) {
 		changes, err := s.Catalog.Plan(documents)
-		return changes, cmp.Or(err, s.Watches.Check(documents))
+		return changes, cmp.Or(err, s.CheckApply(documents))
 	})
 	if err != nil {
 		return nil, invalid(err)

@@ -88,7 +88,7 @@ func (c *call) startRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
 			if answer, err = q.Accept(answer); err != nil {
 				return workflow.Run{}, core.Refuse(core.Invalid, "survey question %q: %v", q.Variable, err)
 			}
-			launch.Vars[q.Variable], c.body = c.host.Seal(answer), nil // a checksum of it would help to guess it
+			launch.Vars[q.Variable] = c.seal(answer)
 		}
 	}
 	return submit(c, fsm.StartRun, launch)

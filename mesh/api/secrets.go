@@ -31,6 +31,5 @@ func (c *call) setSecret(in *newSecret) (secret.Secret, error) {
 	if size := len(in.Body.Value); size == 0 || size > secret.MaxSize {
 		return secret.Secret{}, core.Refuse(core.Invalid, "a secret takes 1 to %d bytes, and this has %d", secret.MaxSize, size)
 	}
-	c.body = nil // a checksum of it would help to guess it
-	return submit(c, fsm.SetSecret, secret.Secret{Name: in.Name, Sealed: c.host.Seal(core.JSON(in.Body.Value))})
+	return submit(c, fsm.SetSecret, secret.Secret{Name: in.Name, Sealed: c.seal(core.JSON(in.Body.Value))})
 }

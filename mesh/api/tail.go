@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -26,45 +23,6 @@ const (
 	keepAlive  = 2 * time.Second
 	writeBytes = 64 << 10
 )
-
-type newEvent struct {
-	Tag  string `json:"tag"`
-	Data any    `json:"data,omitempty"`
-	ID   string `json:"id,omitempty" doc:"An id that its sender repeats within the window is stored once."`
-}
-
-func (s *server) eventRoutes() {
-	content := func(t reflect.Type, mediaTypes ...string) map[string]*huma.MediaType {
-		described := map[string]*huma.MediaType{}
-		for _, mediaType := range mediaTypes {
-			described[mediaType] = &huma.MediaType{Schema: s.api.OpenAPI().Components.Schemas.Schema(t, true, "")}
-		}
-		return described
-	}
-	s.handleRaw(route{"publish", "POST /api/v1/events", "Store one event, or many as one a line, all or nothing", access.Publish}, func(op *huma.Operation) {
-		op.Parameters = []*huma.Param{keyParameter()}
-		op.RequestBody = &huma.RequestBody{Required: true, Content: content(reflect.TypeFor[newEvent](), "application/json", schema.NDJSON)}
-		op.Responses = map[string]*huma.Response{"200": {Description: "On a quorum's disks", Content: content(reflect.TypeFor[schema.Published](), "application/json")}}
-	}, (*call).publish)
-	s.handleRaw(route{"tail", "GET /api/v1/events", "Stream events", access.Read}, func(op *huma.Operation) {
-		for _, p := range [][4]string{
-			{"tag", "query", "string", "A glob, in which * crosses /."},
-			{"from", "query", "integer", "The first seq wanted. Default: the next event, or the oldest kept if follow is false."},
-			{"since", "query", "string", "A duration such as 1h, or an RFC 3339 time."},
-			{"follow", "query", "boolean", "Whether to wait for new events. Default: true."},
-			{"until", "query", "string", "A tag. Once an event has it, the stream ends as if follow were false."},
-			{"progress", "query", "boolean", `With NDJSON, also send {"seq":N} when idle: all up to N has been sent.`},
-			{"epoch", "query", "integer", "Refuse if the mesh was restored since this epoch."},
-			{"Last-Event-ID", "header", "integer", "Go on after this seq."},
-		} {
-			op.Parameters = append(op.Parameters, &huma.Param{Name: p[0], In: p[1], Schema: &huma.Schema{Type: p[2]}, Description: p[3]})
-		}
-		op.Responses = map[string]*huma.Response{
-			"200": {Description: "Events in order", Content: content(reflect.TypeFor[event.Event](), "text/event-stream", schema.NDJSON)},
-			"410": {Description: "Retention has removed events that were asked for"},
-		}
-	}, (*call).tail)
-}
 
 // stream is one subscriber: a position on the bus, and one buffer.
 type stream struct {

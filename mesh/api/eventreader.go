@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
@@ -20,36 +18,13 @@ import (
 	"opsmesh/fsm/spec"
 )
 
-func (c *call) publish() error {
-	return c.publishAll(c.body, func(seq uint64) error {
-		c.w.Header().Set("Content-Type", "application/json")
-		_, _ = c.w.Write(append(strconv.AppendUint([]byte(`{"seq":`), seq, 10), "}\n"...)) // the client may have gone
-		return nil
-	})
-}
-
-func (c *call) publishAll(events []byte, stored func(seq uint64) error) error {
-	reader := eventReaders.Get().(*eventReader)
-	reader.host = c.host
-	blocks, err := reader.read(events, c.token)
-	eventReaders.Put(reader)
-	if err != nil {
-		return invalid(err)
-	}
-	seq, err := submit(c, fsm.Publish, fsm.Publication{Source: c.token.Source(), Blocks: blocks})
-	if err != nil {
-		return err
-	}
-	return stored(seq)
-}
-
 var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
 
 // eventReader checks events in one pass and packs them, without decoding their data.
 type eventReader struct {
 	decoder jsontext.Decoder
 	packer  event.Packer
-	host    Host
+	seal    conceal.Sealer
 
 	allowed               func(tag string) error
 	tag                   string // the last one, which was allowed
@@ -58,11 +33,12 @@ type eventReader struct {
 
 var emptyData = jsontext.Value("{}")
 
-func (r *eventReader) read(body []byte, sender access.Token) ([]event.Block, error) {
+func (r *eventReader) read(body []byte, sender access.Token, seal conceal.Sealer) ([]event.Block, error) {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	r.decoder.Reset(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
 	defer r.decoder.Reset(bytes.NewBuffer(nil))
-	r.tag, r.allowed = "", tagRule(sender)
+	r.tag, r.allowed, r.seal = "", tagRule(sender), seal
+	defer func() { r.seal = nil }() // which would keep the request in the pool
 	for {
 		err := r.readEvent()
 		if err == nil {
@@ -179,7 +155,7 @@ func (r *eventReader) add(data jsontext.Value) error {
 		r.packer.Add(r.tag, r.id, data)
 		return nil
 	}
-	sealed, err := conceal.Admit(json.RawMessage(data), r.host.Seal)
+	sealed, err := conceal.Admit(json.RawMessage(data), r.seal)
 	if err == nil {
 		shown, sealed := conceal.ForBus(sealed)
 		r.packer.AddSealed(r.tag, r.id, shown, sealed)

@@ -2,14 +2,12 @@ package api
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/VictoriaMetrics/metrics"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/schema"
 )
 
@@ -62,48 +60,32 @@ func problems(s *fsm.State, status schema.Status) []string {
 	return found
 }
 
-// metrics needs no escaping: the names in its labels hold no quote or backslash.
-func (c *call) metrics() error {
-	status, _ := c.status(nil) // it never fails
-	set := metrics.NewSet()
-	gauge := func(value float64, name string, labels ...any) {
-		set.GetOrCreateGauge("opsmesh_"+fmt.Sprintf(name, labels...), nil).Add(value)
+func (c *call) status(*struct{}) (schema.Status, error) {
+	status := schema.Status{
+		Mesh: c.host.Mesh(), Node: c.host.Identity().Name, Via: c.host.RelayedBy(c.ctx()), Version: schema.Version,
+		User: c.token.User, Roles: c.token.Roles,
+		Servers: []schema.Server{}, Nodes: map[roster.State]int{},
 	}
-	truth := map[bool]float64{true: 1}
-	gauge(truth[status.Leader != ""], "has_leader")
-	gauge(truth[status.Leader == status.Node], "is_leader")
-	gauge(float64(len(c.cluster.Voters())), "voters")
-	gauge(float64(len(status.Problems)), "problems")
-	gauge(float64(c.replica.Applied()), "applied_index")
-	gauge(float64(status.FirstSeq), "events_first_seq")
-	gauge(float64(status.PendingGates), "gates_pending")
-	set.NewCounter("opsmesh_events_total").Set(status.LastSeq)
-	for _, state := range []roster.State{roster.Pending, roster.Alive, roster.Failed, roster.Left} {
-		gauge(float64(status.Nodes[state]), "nodes{state=%q}", state)
+	var leader string
+	if c.cluster.Led() && c.stale == nil {
+		leader = c.cluster.Leader()
 	}
-	for _, queue := range status.Queues {
-		gauge(float64(queue.Queued), "addresses_queued{validation=%q}", queue.Validation)
-		gauge(float64(queue.Active), "addresses_active{validation=%q}", queue.Validation)
-	}
-	for _, bucket := range c.replica.Stored().Buckets() {
-		gauge(float64(c.replica.Stored().Size(bucket)), "store_bytes{bucket=%q}", bucket)
-	}
-	live(c, func(s *fsm.State) fsm.None {
-		gauge(float64(len(s.Jobs.List())), "jobs_running")
-		for _, state := range []workflow.RunState{workflow.RunQueued, workflow.RunRunning, workflow.RunWaiting} {
-			gauge(0, "runs{state=%q}", state)
+	voters, reader := c.cluster.Voters(), access.Read.HeldBy(c.token.Roles)
+	return live(c, func(s *fsm.State) schema.Status {
+		for _, node := range s.Nodes.Servers() {
+			status.Servers = append(status.Servers, schema.Server{Name: node.Name, Address: node.Address, State: node.State, Voter: slices.Contains(voters, node.ID)})
+			if node.ID == leader {
+				status.Leader = node.Name
+			}
 		}
-		for _, run := range s.Runs.List() {
-			gauge(1, "runs{state=%q}", run.State)
+		if head := s.Ledger.Head(); reader {
+			status.FirstSeq, status.LastSeq = head.Events.Seq, head.LastSeq
+			status.PendingGates, status.Queues = s.Gates.Len(), s.Addresses.Queues()
+			for _, node := range s.Nodes.List() {
+				status.Nodes[node.State]++
+			}
+			status.Level, status.Problems = s.Level(), problems(s, status)
 		}
-		for _, subscription := range s.Subscriptions.List() {
-			gauge(float64(subscription.Lag), "subscription_lag{name=%q}", subscription.Name)
-			gauge(float64(subscription.DeadLetters), "subscription_dead_letters{name=%q}", subscription.Name)
-		}
-		return fsm.None{}
-	})
-	c.w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	set.WritePrometheus(c.w)
-	metrics.WriteProcessMetrics(c.w)
-	return nil
+		return status
+	}), nil
 }

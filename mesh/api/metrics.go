@@ -1,0 +1,57 @@
+package api
+
+import (
+	"fmt"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/workflow"
+)
+
+// metrics needs no escaping: the names in its labels hold no quote or backslash.
+func (c *call) metrics() error {
+	status, _ := c.status(nil) // it never fails
+	set := metrics.NewSet()
+	gauge := func(value float64, name string, labels ...any) {
+		set.GetOrCreateGauge("opsmesh_"+fmt.Sprintf(name, labels...), nil).Add(value)
+	}
+	truth := map[bool]float64{true: 1}
+	gauge(truth[status.Leader != ""], "has_leader")
+	gauge(truth[status.Leader == status.Node], "is_leader")
+	gauge(float64(len(c.cluster.Voters())), "voters")
+	gauge(float64(len(status.Problems)), "problems")
+	gauge(float64(c.replica.Applied()), "applied_index")
+	gauge(float64(status.FirstSeq), "events_first_seq")
+	gauge(float64(status.PendingGates), "gates_pending")
+	set.NewCounter("opsmesh_events_total").Set(status.LastSeq)
+	for _, state := range []roster.State{roster.Pending, roster.Alive, roster.Failed, roster.Left} {
+		gauge(float64(status.Nodes[state]), "nodes{state=%q}", state)
+	}
+	for _, queue := range status.Queues {
+		gauge(float64(queue.Queued), "addresses_queued{validation=%q}", queue.Validation)
+		gauge(float64(queue.Active), "addresses_active{validation=%q}", queue.Validation)
+	}
+	for _, bucket := range c.replica.Stored().Buckets() {
+		gauge(float64(c.replica.Stored().Size(bucket)), "store_bytes{bucket=%q}", bucket)
+	}
+	live(c, func(s *fsm.State) fsm.None {
+		gauge(float64(len(s.Jobs.List())), "jobs_running")
+		for _, state := range []workflow.RunState{workflow.RunQueued, workflow.RunRunning, workflow.RunWaiting} {
+			gauge(0, "runs{state=%q}", state)
+		}
+		for _, run := range s.Runs.List() {
+			gauge(1, "runs{state=%q}", run.State)
+		}
+		for _, subscription := range s.Subscriptions.List() {
+			gauge(float64(subscription.Lag), "subscription_lag{name=%q}", subscription.Name)
+			gauge(float64(subscription.DeadLetters), "subscription_dead_letters{name=%q}", subscription.Name)
+		}
+		return fsm.None{}
+	})
+	c.w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	set.WritePrometheus(c.w)
+	metrics.WriteProcessMetrics(c.w)
+	return nil
+}

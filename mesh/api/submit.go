@@ -1,0 +1,52 @@
+package api
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/mesh/schema"
+	"opsmesh/mesh/store"
+)
+
+// submit commits a command in the caller's name, once for each idempotency key.
+func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error) {
+	command := op.With(in)
+	command.Token = c.token.Hash
+	if key := c.request.Header.Get(schema.HeaderKey); key == "" {
+		rand.Read(command.Key[:])
+	} else {
+		command.Key, command.Digest = core.NewKey("command", c.token.User, key), c.digest()
+	}
+	outcome, err := c.cluster.Submit(c.ctx(), command)
+	if err != nil {
+		return out, err
+	}
+	c.setSeq(outcome.Seq)
+	return op.Answer(outcome)
+}
+
+// seal hides a value of the request from all but the tasks that are given it.
+func (c *call) seal(value json.RawMessage) json.RawMessage {
+	c.sealed = true
+	return c.host.Seal(value)
+}
+
+// digest stands for the request in the log. A plain checksum of a secret would help to guess it from a backup.
+func (c *call) digest() []byte {
+	body := c.body
+	if c.sealed {
+		body = []byte(c.host.DeriveToken("request\x00" + string(body)))
+	}
+	return binary.BigEndian.AppendUint32(nil, store.Checksum(0, []byte(c.request.Method+c.request.URL.RequestURI()), body))
+}
+
+// explain improves on the state machine's "not found", which it also says of records that are history.
+func (c *call) explain(err error, over func() error) error {
+	if core.Refused(err, core.NotFound) && c.cluster.Sync(c.ctx()) == nil {
+		return over()
+	}
+	return err
+}
