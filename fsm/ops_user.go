@@ -68,14 +68,19 @@ var (
 	LabelNode  = define("node.label", func(s *State, l Labelling) (roster.Node, error) { return s.Nodes.Label(l.Node, l.Change) })
 )
 
+// CheckApply refuses documents that the machines which follow them could not take.
+func (s *State) CheckApply(documents []spec.Document) error {
+	return cmp.Or(s.Watches.Check(documents), s.Addresses.Check(documents))
+}
+
 // Ops on resources.
 var (
 	ApplyResources = define("resource.apply", func(s *State, documents []spec.Document) ([]catalog.Change, error) {
-		if err := cmp.Or(s.Watches.Check(documents), s.Addresses.Check(documents)); err != nil {
+		if err := s.CheckApply(documents); err != nil {
 			return nil, err
 		}
 		return s.Catalog.Apply(documents)
-	})
+	}).Since(2)
 	DeleteResource = define("resource.delete", func(s *State, h spec.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )
 

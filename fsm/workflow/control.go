@@ -123,39 +123,18 @@ func (m *Machine) bypass(r *run, v *vertex) {
 	}
 }
 
-// Remains is what history holds of a finished run. The leader gathers it, since Apply reads no history.
-type Remains struct {
-	Summary Summary
-	Nested  []Summary
-	Jobs    []string
-	Gates   []gate.Gate
-}
-
-// Delete removes a finished run with its nested runs, jobs and gates.
-func (m *Machine) Delete(remains Remains) (Summary, error) {
-	id := remains.Summary.ID
-	switch state := remains.Summary.State; {
-	case state == "":
-		return Summary{}, core.Refuse(core.NotFound, "there is no run %s", id)
-	case !state.Final():
-		return Summary{}, core.Refuse(core.Conflict, "run %s is %s: cancel it, or wait for its end, before you delete it", id, state)
+// Interrupt cancels every top run that would go on without a decision, and returns them as they were.
+func (m *Machine) Interrupt() (interrupted []Summary) {
+	var runs []*run
+	// All are halted before any ends, since the end of one begins the next in its queue.
+	for _, r := range m.runs.Sorted() {
+		if r.Summary.Parent == "" && r.Summary.State != RunWaiting {
+			interrupted, runs = append(interrupted, r.Summary), append(runs, r)
+			m.halt(r, halt{State: RunCanceled, Reason: "interrupted by a restore or recovery", Kills: true})
+		}
 	}
-	for _, jid := range remains.Jobs {
-		m.peers.Jobs.Forget(jid)
+	for _, r := range runs {
+		m.advance(r)
 	}
-	for _, g := range remains.Gates {
-		m.peers.Gates.Delete(g)
-	}
-	m.ledger.Audit("run/deleted", id)
-	for _, deleted := range append(remains.Nested, remains.Summary) {
-		m.Forget(deleted.ID)
-		m.ledger.Emit(Tag(deleted.ID)+"deleted", core.JSON(deleted))
-	}
-	return remains.Summary, nil
-}
-
-// Forget removes a finished run's own records from history.
-func (m *Machine) Forget(id string) {
-	Summaries.Delete(m.ledger, core.IDKey(id))
-	Archives.Delete(m.ledger, core.IDKey(id))
+	return interrupted
 }

@@ -3,11 +3,8 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
 )
 
@@ -24,14 +21,30 @@ type Launch struct {
 }
 
 // Start freezes a workflow into a new run, which begins at once or waits for its turn.
-func (m *Machine) Start(launch Launch) (Run, error) {
-	setup, pins, err := m.freeze(launch.Workflow, launch.Inventory)
+func (m *Machine) Start(launch Launch) (Run, error) { return m.StartWith(launch, nil) }
+
+// StartWith is Start for a rule, whose context reaches the steps whether or not the workflow takes variables.
+func (m *Machine) StartWith(launch Launch, context spec.Vars) (Run, error) {
+	root, err := m.definition(launch.Workflow)
+	if err != nil {
+		return Run{}, err
+	}
+	return m.start(root, launch, context)
+}
+
+func (m *Machine) definition(name string) (*spec.Workflow, error) {
+	return spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
+}
+
+func (m *Machine) start(root *spec.Workflow, launch Launch, context spec.Vars) (Run, error) {
+	setup, pins, err := m.freeze(root, launch.Inventory)
 	if err != nil {
 		return Run{}, err
 	}
 	if setup.Given, err = setup.Plan.Root.Take(launch.Vars, launch.ByPerson); err != nil {
 		return Run{}, err
 	}
+	setup.Given = spec.Merge(context, setup.Given)
 	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User})
 	if err != nil {
 		return Run{}, err
@@ -41,7 +54,11 @@ func (m *Machine) Start(launch Launch) (Run, error) {
 
 // Passwords lists the password questions of all the surveys that a launch would reach. It changes nothing.
 func (m *Machine) Passwords(launch Launch) (spec.Survey, error) {
-	setup, _, err := m.freeze(launch.Workflow, launch.Inventory)
+	root, err := m.definition(launch.Workflow)
+	if err != nil {
+		return nil, err
+	}
+	setup, _, err := m.freeze(root, launch.Inventory)
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +86,7 @@ func (m *Machine) launch(r *run, pins Pins, audit string) Run {
 	return m.archive(r).View()
 }
 
-func (m *Machine) freeze(name, inventory string) (setup *Setup, pins Pins, err error) {
-	root, err := spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
-	if err != nil {
-		return nil, pins, err
-	}
+func (m *Machine) freeze(root *spec.Workflow, inventory string) (setup *Setup, pins Pins, err error) {
 	if inventory != "" && inventory != root.Inventory && !root.AskInventory {
 		return nil, pins, fmt.Errorf("%s takes no inventory at launch: it does not set ask_inventory_on_launch", root.Ref())
 	}
@@ -84,61 +97,6 @@ func (m *Machine) freeze(name, inventory string) (setup *Setup, pins Pins, err e
 		return nil, pins, err
 	}
 	return setup, m.pin(setup.Plan), nil
-}
-
-// pin notes the revisions and hosts of now. For those that are missing or must be fresh, and that the workflow does
-// not update itself, it puts update steps before all others.
-func (m *Machine) pin(plan *spec.Plan) Pins {
-	pins := Pins{Revisions: map[string]project.Revision{}, Hosts: map[string]spec.Hosts{}}
-	ownProjects, ownInventories := map[string]bool{}, map[string]bool{}
-	for _, w := range plan.Workflows() {
-		for _, step := range w.Steps {
-			ownProjects[step.ProjectUpdate], ownInventories[step.InventoryUpdate] = true, true
-		}
-	}
-	var updates []spec.Step
-	for _, name := range slices.Sorted(maps.Keys(plan.Projects)) {
-		revision, known := m.peers.Projects.Revision(name)
-		if known {
-			pins.Revisions[name] = revision
-		}
-		if !ownProjects[name] && (!known || plan.Projects[name].UpdateOnLaunch) {
-			updates = append(updates, spec.Step{ProjectUpdate: name})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(plan.Inventories)) {
-		hosts, known := m.peers.Projects.Hosts(plan.Inventories[name])
-		if known {
-			pins.Hosts[name] = hosts
-		}
-		if !ownInventories[name] && (!known || plan.Inventories[name].UpdateOnLaunch) {
-			updates = append(updates, spec.Step{InventoryUpdate: name})
-		}
-	}
-	prepend(plan.Root, updates)
-	return pins
-}
-
-func prepend(w *spec.Workflow, updates []spec.Step) {
-	if len(updates) == 0 {
-		return
-	}
-	roots := maps.Clone(w.Steps)
-	for _, step := range w.Steps {
-		for _, child := range step.Children() {
-			delete(roots, child)
-		}
-	}
-	next := slices.Sorted(maps.Keys(roots))
-	for _, update := range slices.Backward(updates) {
-		// No user's step can have parentheses in its name.
-		name := "(project " + update.ProjectUpdate + ")"
-		if update.InventoryUpdate != "" {
-			name = "(inventory " + update.InventoryUpdate + ")"
-		}
-		update.OnSuccess, next = next, []string{name}
-		w.Steps[name] = update
-	}
 }
 
 // create makes a run, unless the workflow's overlap forbids it. The caller must then admit it.
@@ -169,13 +127,3 @@ func (m *Machine) admit(r *run) {
 
 // plan is the whole plan of the run's top run, which outlives every run within it.
 func (m *Machine) plan(r *run) *spec.Plan { return m.setups.Get(r.setup.Top).Plan }
-
-func (m *Machine) pinnedTrees() map[string]bool {
-	trees := map[string]bool{}
-	for _, pins := range m.pins.Unordered() {
-		for _, revision := range pins.Revisions {
-			trees[revision.Tree] = true
-		}
-	}
-	return trees
-}

@@ -121,7 +121,11 @@ func (m *Machine) refreeze(old Archive, latest bool) (*Setup, Pins, error) {
 	if chosen == old.Setup.Plan.Root.Inventory {
 		chosen = ""
 	}
-	setup, pins, err := m.freeze(old.Summary.Workflow, chosen)
+	root, err := m.definition(old.Summary.Workflow)
+	if err != nil {
+		return nil, Pins{}, err
+	}
+	setup, pins, err := m.freeze(root, chosen)
 	if err != nil {
 		return nil, pins, err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
-	"strconv"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
@@ -13,33 +11,6 @@ import (
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/schema"
 )
-
-// query makes parameters from names and values in turn, leaving out those at their default.
-func query(pairs ...string) url.Values {
-	values := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			values.Set(pairs[i], pairs[i+1])
-		}
-	}
-	return values
-}
-
-// Page selects a part of a list. The zero Page is the whole list, in full.
-type Page struct {
-	After string
-	Limit int
-	// Brief leaves out a run's steps, a job's results and an address's checks.
-	Brief bool
-}
-
-func (p Page) query(more ...string) url.Values {
-	return query(append(more, "after", p.After, "limit", strconv.Itoa(p.Limit), "brief", strconv.FormatBool(p.Brief))...)
-}
-
-func action(path string, parameters url.Values) request {
-	return request{method: http.MethodPost, path: path, query: parameters}
-}
 
 // Status describes the mesh.
 func (c *Client) Status(ctx context.Context) (schema.Status, error) {

@@ -12,14 +12,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"opsmesh/fsm/core"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/trust"
@@ -95,50 +93,6 @@ func (c *Client) learn(servers string) {
 	}
 }
 
-// Error is an answer other than success.
-type Error struct {
-	Status  int
-	Message string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Refused reports whether err is an answer that trying again, or elsewhere, would not change.
-func Refused(err error) bool {
-	answer, ok := errors.AsType[*Error](err)
-	return (ok && answer.Status != http.StatusServiceUnavailable) || errors.Is(err, trust.ErrOtherMesh)
-}
-
-// HasStatus reports whether err is an answer with this HTTP status.
-func HasStatus(err error, status int) bool {
-	answer, ok := errors.AsType[*Error](err)
-	return ok && answer.Status == status
-}
-
-type request struct {
-	method, path string
-	query        url.Values
-	body         []byte
-	mediaType    string // of the body, or for a GET of the answer
-}
-
-func get(path string, query url.Values) request {
-	return request{method: http.MethodGet, path: path, query: query}
-}
-
-func post[T any](path string, body T) request {
-	return request{method: http.MethodPost, path: path, body: core.JSON(body)}
-}
-
-func remove(path string) request { return request{method: http.MethodDelete, path: path} }
-
-func route(parts ...string) string {
-	for i, part := range parts {
-		parts[i] = url.PathEscape(part)
-	}
-	return "/api/v1/" + strings.Join(parts, "/")
-}
-
 // do tries the nodes in turn with one idempotency key, until take has accepted an answer.
 func (c *Client) do(ctx context.Context, r request, take func(*http.Response) error) error {
 	key, began := rand.Text(), time.Now()
@@ -205,19 +159,6 @@ func (c *Client) send(ctx context.Context, address string, r request, key string
 		c.OnStale(reason)
 	}
 	return response, nil
-}
-
-func readProblem(response *http.Response) error {
-	var problem struct {
-		Detail string
-		Errors []struct{ Message, Location string }
-	}
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&problem) // the status must do then
-	message := cmp.Or(problem.Detail, response.Status)
-	for _, detail := range problem.Errors {
-		message += "; " + detail.Location + ": " + detail.Message
-	}
-	return &Error{Status: response.StatusCode, Message: message}
 }
 
 // positioned makes a call, and also returns the number of the event after which its consequences show.

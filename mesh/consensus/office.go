@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"opsmesh/fsm"
-	"opsmesh/fsm/core"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
 )
@@ -102,29 +101,4 @@ func (c *Consensus) takeOffice(o *office) error {
 	succession := fsm.Succession{Leader: c.config.Credentials.Who.Name, Grace: min(max(outage, minGrace), maxGrace)}
 	_, err := o.propose(o.ctx, fsm.TakeOffice.With(succession))
 	return err
-}
-
-// keepDeadlines sleeps until the earliest deadline, so that an idle mesh writes nothing.
-func (c *Consensus) keepDeadlines(o *office) {
-	changes := c.config.Replica.Watch(core.TopicDeadline)
-	defer changes.Close()
-	for o.ctx.Err() == nil {
-		next, set := replica.Lookup(c.config.Replica, (*fsm.State).NextDeadline)
-		var due <-chan time.Time
-		if set {
-			wait := next.Sub(c.meshTime())
-			if wait <= 0 {
-				if _, err := o.propose(o.ctx, fsm.Tick.With(fsm.None{})); err != nil {
-					port.Pause(o.ctx, 20*time.Millisecond)
-				}
-				continue
-			}
-			due = time.After(min(wait, time.Second)) // the clock may be set forward meanwhile
-		}
-		select {
-		case <-due:
-		case <-changes.C:
-		case <-o.ctx.Done():
-		}
-	}
 }

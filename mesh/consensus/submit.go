@@ -3,7 +3,6 @@ package consensus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"opsmesh/fsm"
@@ -49,33 +48,6 @@ func (c *Consensus) Propose(ctx context.Context, command fsm.Command) error {
 	outcome, err := o.propose(ctx, command)
 	if err == nil && outcome.Refusal != nil {
 		return outcome.Refusal
-	}
-	return err
-}
-
-// Sync waits until this server's replica holds every change that was acknowledged before the call.
-func (c *Consensus) Sync(ctx context.Context) error {
-	var point replica.Fingerprint
-	_, err := c.throughLeader(ctx, func(ctx context.Context, o *office, u *upstream) (err error) {
-		if o != nil {
-			point, err = c.confirm(o)
-			return err
-		}
-		reply, err := u.call(ctx, "Confirm", true)
-		point = reply.Point
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if !c.config.Replica.Await(ctx, replica.TopicApplied, func() bool { return c.config.Replica.Applied() >= point.Index }) {
-		return core.Refuse(core.Unavailable, "server %s is still catching up with the leader", c.config.Credentials.Who.Name)
-	}
-	if c.config.Replica.Contradicts(point) {
-		err = fmt.Errorf("this server's state differs from the leader's at log entry %d: remove it, and join it again with an empty data folder", point.Index)
-		c.config.Fail(err)
 	}
 	return err
 }

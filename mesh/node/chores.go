@@ -1,14 +1,11 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"os"
 	"slices"
-	"sync"
-	"time"
 
 	"opsmesh/engines/project"
 	"opsmesh/fsm"
@@ -18,48 +15,9 @@ import (
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
-	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/retention"
 )
-
-// supervise keeps one goroutine running for each key that wanted lists, until the term ends.
-func supervise[K comparable, V any](term context.Context, r *replica.Replica, topic core.Topic, wanted func(*fsm.State) map[K]V, work func(context.Context, V)) {
-	changes := r.Watch(topic)
-	defer changes.Close()
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	running := map[K]context.CancelFunc{}
-	for live := true; live; live = changes.Wait(term) {
-		current := replica.Read(r, wanted)
-		for key, stop := range running {
-			if _, still := current[key]; !still {
-				stop()
-				delete(running, key)
-			}
-		}
-		for key, value := range current {
-			if running[key] == nil {
-				ctx, stop := context.WithCancel(term)
-				running[key] = stop
-				workers.Go(func() { work(ctx, value) })
-			}
-		}
-	}
-}
-
-// insist commits a command that is harmless to repeat, unless ctx ends first.
-func insist[In, Out any](ctx context.Context, s *server, op fsm.Op[In, Out], in In) (out Out, err error) {
-	for command := op.With(in); ; {
-		outcome, err := s.consensus.Submit(ctx, command)
-		if err == nil {
-			return op.Answer(outcome)
-		}
-		if !port.Pause(ctx, 100*time.Millisecond) {
-			return out, err
-		}
-	}
-}
 
 // doChores carries out the tasks that are the leader's own.
 func (s *server) doChores(term context.Context) {
@@ -107,13 +65,7 @@ func evaluate(c task.Condition) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	var vars map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(core.JSON(c.Vars)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&vars); err != nil {
-		return false, err
-	}
-	return parsed.Holds(map[string]any{"vars": vars}), nil
+	return parsed.Holds(map[string]any{"vars": c.Vars.Values()}), nil
 }
 
 func (s *server) fetchProject(ctx context.Context, fetch task.Fetch) (stored.Revision, error) {

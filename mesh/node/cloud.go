@@ -9,8 +9,6 @@ import (
 	"opsmesh/mesh/replica"
 )
 
-func init() { leaderDuties = append(leaderDuties, (*server).tendClouds) }
-
 func (s *server) tendClouds(term context.Context) {
 	changes := s.replica.Watch(ipqueue.TopicChores)
 	defer changes.Close()

@@ -2,21 +2,16 @@ package node
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"opsmesh/fsm"
-	"opsmesh/fsm/roster"
-	"opsmesh/mesh/client"
+	"opsmesh/fsm/core"
 	"opsmesh/mesh/consensus"
 	"opsmesh/mesh/link"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
 )
-
-// leaderDuties each run for the length of a term. An engine's file adds its own.
-var leaderDuties = []func(*server, context.Context){(*server).enforceRetention, (*server).doChores, (*server).deliverEvents}
 
 // lead does what only the leader does, for one term.
 func (s *server) lead(term context.Context) {
@@ -30,51 +25,48 @@ func (s *server) lead(term context.Context) {
 		return
 	}
 	var duties sync.WaitGroup
-	for _, duty := range leaderDuties {
-		duties.Go(func() { duty(s, term) })
+	for _, duty := range []func(context.Context){
+		s.doChores, s.react, s.deliverEvents, s.tendClouds, s.enforceRetention, s.expireAttempts, s.rotateGossipKey,
+	} {
+		duties.Go(func() { duty(term) })
 	}
 	duties.Wait()
 }
 
-// enforceRetention looks after the store has grown, and often enough to notice age. Looking writes nothing.
-func (s *server) enforceRetention(term context.Context) {
-	policy := s.config.Retention
-	flushed := s.replica.Watch(replica.TopicFlushed)
-	defer flushed.Close()
-	for port.Pause(term, 500*time.Millisecond) {
-		cut, due, err := policy.Plan(s.replica, time.Now())
-		if err == nil && due {
-			if err = s.consensus.Propose(term, fsm.Prune.With(cut)); err == nil {
-				err = s.replica.Flush()
+// supervise keeps one goroutine running for each key that wanted lists, until the term ends.
+func supervise[K comparable, V any](term context.Context, r *replica.Replica, topic core.Topic, wanted func(*fsm.State) map[K]V, work func(context.Context, V)) {
+	changes := r.Watch(topic)
+	defer changes.Close()
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	running := map[K]context.CancelFunc{}
+	for live := true; live; live = changes.Wait(term) {
+		current := replica.Read(r, wanted)
+		for key, stop := range running {
+			if _, still := current[key]; !still {
+				stop()
+				delete(running, key)
 			}
 		}
-		if err != nil && term.Err() == nil {
-			s.config.Log.Warn("retention failed", "cause", err)
-		}
-		select {
-		case <-flushed.C:
-		case <-time.After(min(policy.EventAge, policy.HistoryAge, policy.AuditAge, 10*time.Minute) / 10):
-		case <-term.Done():
+		for key, value := range current {
+			if running[key] == nil {
+				ctx, stop := context.WithCancel(term)
+				running[key] = stop
+				workers.Go(func() { work(ctx, value) })
+			}
 		}
 	}
 }
 
-// keepAdminFile lists every server in admin.yaml, so that it still works when this one is down or has moved.
-func (s *server) keepAdminFile(ctx context.Context) {
-	changes := s.replica.Watch(roster.TopicServers)
-	defer changes.Close()
-	for live := true; live; live = changes.Wait(ctx) {
-		config, err := client.LoadConfig(s.path(AdminFile))
-		admin, exists := config.Contexts[adminContext]
-		if err != nil || !exists {
-			return // the operator has taken it away
+// insist commits a command that is harmless to repeat, unless ctx ends first.
+func insist[In, Out any](ctx context.Context, s *server, op fsm.Op[In, Out], in In) (out Out, err error) {
+	for command := op.With(in); ; {
+		outcome, err := s.consensus.Submit(ctx, command)
+		if err == nil {
+			return op.Answer(outcome)
 		}
-		if addresses := port.Distinct([]string{s.address}, s.serverAddresses()); !slices.Equal(addresses, admin.Addresses) {
-			admin.Addresses = addresses
-			config.Contexts[adminContext] = admin
-			if err := config.Save(s.path(AdminFile)); err != nil {
-				s.config.Log.Warn("cannot update "+AdminFile, "cause", err)
-			}
+		if !port.Pause(ctx, 100*time.Millisecond) {
+			return out, err
 		}
 	}
 }

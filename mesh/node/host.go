@@ -3,12 +3,15 @@ package node
 import (
 	"context"
 	"crypto"
+	"crypto/subtle"
 	"encoding/json"
+	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
+	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/trust"
@@ -49,4 +52,16 @@ func (h host) Admit(who roster.Identity, key crypto.PublicKey) (admission schema
 		admission.Certificate, err = h.authority.Issue(who.Name, who.Role, key)
 	}
 	return admission, err
+}
+
+func (h host) Manifest(withKey bool) backup.Manifest {
+	manifest := backup.Manifest{Taken: time.Now().UTC(), CA: h.authority.Certificate.Raw}
+	if withKey {
+		manifest.RootKey = h.root[:]
+	}
+	return manifest
+}
+
+func (h host) IsRescue(secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(secret), []byte(h.rescueToken())) == 1
 }

@@ -6,7 +6,6 @@ import (
 
 	"opsmesh/engines/reactor"
 	"opsmesh/fsm"
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/reaction"
@@ -14,8 +13,6 @@ import (
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
-
-func init() { leaderDuties = append(leaderDuties, (*server).react) }
 
 // react runs the reactor, and starts it afresh from the state whenever a rulebook changes or a batch is in doubt.
 func (s *server) react(term context.Context) {
@@ -69,9 +66,7 @@ func (m reactorMesh) Holds(version uint64) bool {
 	return place.Version == version
 }
 
-func (m reactorMesh) Await(ctx context.Context, seq uint64) {
-	m.replica.Await(ctx, core.TopicEvents, func() bool { return m.replica.Head().LastSeq > seq })
-}
+func (m reactorMesh) Await(ctx context.Context, seq uint64) { m.replica.AwaitEventAfter(ctx, seq) }
 
 // Commit outlasts a change of rulebooks, so that the next start sees what became of the batch.
 func (m reactorMesh) Commit(batch reaction.Batch) (uint64, error) {

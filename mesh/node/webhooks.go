@@ -51,9 +51,7 @@ func (m subscriberMesh) Events(seq uint64, wanted func(string) bool) ([]event.Ev
 	return m.replica.EventsAfter(seq, wanted)
 }
 
-func (m subscriberMesh) Await(ctx context.Context, seq uint64) {
-	m.replica.Await(ctx, core.TopicEvents, func() bool { return m.replica.Head().LastSeq > seq })
-}
+func (m subscriberMesh) Await(ctx context.Context, seq uint64) { m.replica.AwaitEventAfter(ctx, seq) }
 
 func (m subscriberMesh) DeadLetter(name string, seq uint64) (first subscription.DeadLetter, found bool, err error) {
 	if err := m.replica.Flush(); err != nil {

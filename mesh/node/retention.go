@@ -14,8 +14,6 @@ import (
 // attemptsAtOnce bounds one read of the store, and the command that may follow it.
 const attemptsAtOnce = 2000
 
-func init() { leaderDuties = append(leaderDuties, (*server).expireAttempts) }
-
 // expireAttempts keeps addresses' attempts as long as finished runs. An address's latest result stays for good.
 func (s *server) expireAttempts(term context.Context) {
 	age := s.config.Retention.HistoryAge
@@ -42,4 +40,27 @@ func (s *server) forgetAttempts(term context.Context, before time.Time) (err err
 		}
 	}
 	return err
+}
+
+// enforceRetention looks after the store has grown, and often enough to notice age. Looking writes nothing.
+func (s *server) enforceRetention(term context.Context) {
+	policy := s.config.Retention
+	flushed := s.replica.Watch(replica.TopicFlushed)
+	defer flushed.Close()
+	for port.Pause(term, 500*time.Millisecond) {
+		cut, due, err := policy.Plan(s.replica, time.Now())
+		if err == nil && due {
+			if err = s.consensus.Propose(term, fsm.Prune.With(cut)); err == nil {
+				err = s.replica.Flush()
+			}
+		}
+		if err != nil && term.Err() == nil {
+			s.config.Log.Warn("retention failed", "cause", err)
+		}
+		select {
+		case <-flushed.C:
+		case <-time.After(min(policy.EventAge, policy.HistoryAge, policy.AuditAge, 10*time.Minute) / 10):
+		case <-term.Done():
+		}
+	}
 }

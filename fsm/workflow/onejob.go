@@ -11,32 +11,6 @@ import (
 	"opsmesh/fsm/spec"
 )
 
-// StartWith is Start for a rule, whose context reaches the steps whether or not the workflow takes variables.
-func (m *Machine) StartWith(launch Launch, context spec.Vars) (Run, error) {
-	root, err := spec.Definition(launch.Workflow, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
-	if err != nil {
-		return Run{}, err
-	}
-	return m.startFor(root, launch.Vars, context)
-}
-
-func (m *Machine) startFor(root *spec.Workflow, given, context spec.Vars) (_ Run, err error) {
-	setup := &Setup{Inventory: root.Inventory}
-	if setup.Plan, err = spec.Freeze(root, root.Inventory, m.peers.Catalog.Get, m.peers.Nodes.Resolve); err != nil {
-		return Run{}, err
-	}
-	if setup.Given, err = setup.Plan.Root.Take(given, false); err != nil {
-		return Run{}, err
-	}
-	setup.Given = spec.Merge(context, setup.Given)
-	pins := m.pin(setup.Plan)
-	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User})
-	if err != nil {
-		return Run{}, err
-	}
-	return m.launch(r, pins, "run/started"), nil
-}
-
 // OneJob asks for a run of one JobTemplate.
 type OneJob struct {
 	Name string `json:"name"`
@@ -75,7 +49,7 @@ func (m *Machine) StartJob(job OneJob, context spec.Vars) (Run, error) {
 	// No workflow's name has a colon, so this one shares no queue.
 	root := &spec.Workflow{Header: spec.Header{Kind: spec.KindJobTemplate, Name: "job:" + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
 	root.Overlap = spec.OverlapAllow
-	return m.startFor(root, job.Vars, context)
+	return m.start(root, Launch{Vars: job.Vars}, context)
 }
 
 // narrowInventory lists the hosts that every limit allows, because Ansible's own patterns can only add to a list.

@@ -1,0 +1,244 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+const (
+	ownerKind = "job"
+
+	maxRetryDelay = 10 * time.Minute
+)
+
+type liveJob struct {
+	Job       Job
+	Terms     Terms
+	Unfit     map[string]string // why each of these nodes may not have the job's secrets
+	Window    int
+	Next      int               // index of the first node without a task
+	Tasks     map[string]string // by node; empty while a retry waits
+	Attempts  map[string]int
+	Failed    []string
+	Artifacts map[string]spec.Vars
+	Canceled  bool
+}
+
+// Machine holds the jobs that have not finished.
+type Machine struct {
+	// OnStepEnd is told when the job of a step has finished.
+	OnStepEnd func(Ended)
+	// OnEnd is told when any other job has.
+	OnEnd func(Job)
+
+	ledger *core.Ledger
+	nodes  *roster.Machine
+	tasks  *task.Machine
+	jobs   *core.Table[liveJob]
+	retry  core.Alarm
+}
+
+// New adds the machine to a ledger.
+func New(ledger *core.Ledger, nodes *roster.Machine, tasks *task.Machine) *Machine {
+	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, OnEnd: func(Job) {}, jobs: core.NewTable[liveJob](ledger, "jobs")}
+	m.retry = ledger.Deadlines.Alarm("retry", m.retryDue)
+	tasks.Handle(ownerKind, task.Handler{Output: m.output, Ended: m.ended})
+	return m
+}
+
+// Start freezes the target's nodes and hands out the first tasks.
+func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
+	nodes := terms.Nodes
+	if nodes == nil {
+		if nodes, err = m.nodes.Resolve(request.Target); err != nil {
+			return Job{}, err
+		}
+	}
+	window, err := spec.Share(request.Batch).Concurrency(len(nodes))
+	if err != nil {
+		return Job{}, fmt.Errorf("batch: %w", err)
+	}
+	unfit, err := m.unfit(request.Target, nodes, terms)
+	if err != nil {
+		return Job{}, err
+	}
+	terms.Nodes = nil
+	j := &liveJob{Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
+	j.Job = Job{
+		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
+		Run: terms.Run, Step: terms.Step, Cause: m.ledger.Origin.Cause, Nodes: nodes, Created: m.ledger.Now(),
+	}
+	call := &j.Terms.Call
+	call.Function, call.Args, call.Env = request.Function, request.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
+	if terms.Run != "" {
+		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = terms.Run, terms.Step
+	}
+	m.announceNew(j.Job)
+	m.fill(j)
+	return j.Job, nil
+}
+
+// nextJID gives Salt's twenty digits: the time to the microsecond, raised if need be to stay unique.
+func (m *Machine) nextJID() string {
+	at := time.UnixMicro(int64(m.ledger.Next("jid", uint64(m.ledger.Now().UnixMicro())))).UTC()
+	return strings.Replace(at.Format("20060102150405.000000"), ".", "", 1)
+}
+
+func (m *Machine) fill(j *liveJob) {
+	for ; j.Next < len(j.Job.Nodes) && (j.Canceled || len(j.Tasks) < j.Window); j.Next++ {
+		node := j.Job.Nodes[j.Next]
+		if j.Canceled {
+			m.record(j, node, task.Failure(task.Canceled, "canceled before its turn"))
+		} else if why := j.Unfit[node]; why != "" {
+			m.record(j, node, task.Failure(task.Broken, why))
+		} else {
+			m.attempt(j, node)
+		}
+	}
+	m.jobs.Put(j.Job.JID, j)
+}
+
+func (m *Machine) attempt(j *liveJob, node string) {
+	call := j.Terms.Call
+	if own := j.Terms.NodeVars[node]; len(own) > 0 {
+		call.Vars = spec.Merge(own, call.Vars)
+	}
+	if call.Function == spec.FunctionGrains {
+		known, _ := m.nodes.Get(node)
+		call.Vars = spec.Vars{"labels": core.JSON(known.Labels)}
+	}
+	j.Attempts[node]++
+	j.Tasks[node] = m.tasks.Create(task.Task{
+		Node: node, Attempt: j.Attempts[node], Owner: task.Owner{Kind: ownerKind, ID: j.Job.JID},
+		Work: task.Work{Call: &call}, Timeout: time.Duration(j.Job.Timeout),
+	}, time.Duration(j.Job.StartWithin))
+}
+
+func (m *Machine) output(t *task.Task, output task.Output) {
+	key := OutputPrefix(t.Owner.ID, t.Node) + core.NumberKey(uint64(t.Attempt)) + core.NumberKey(uint64(output.Offset))
+	if Outputs.Put(m.ledger, key, output.Data); output.Live {
+		m.announceOutput(m.jobs.Get(t.Owner.ID).Job, t.Node)
+	}
+}
+
+func (m *Machine) ended(t *task.Task, result task.Result) {
+	j := m.jobs.Get(t.Owner.ID)
+	// Only an attempt that is known to have ended can be followed by another.
+	if result.Success || result.Unconfirmed || j.Canceled || t.Attempt > j.Terms.Retries {
+		m.conclude(j, t.Node, result)
+		return
+	}
+	wait := spec.Backoff(j.Terms.RetryDelay, t.Attempt, maxRetryDelay)
+	note := fmt.Appendf(nil, "[opsmesh: attempt %d failed (%s); the next is in %s]\n", t.Attempt, result.Why(), wait)
+	m.output(t, task.Output{Offset: task.MaxOutput, Data: note, Live: true})
+	j.Tasks[t.Node] = ""
+	m.retry.Set(Prefix(j.Job.JID)+t.Node, m.ledger.Now().Add(wait))
+	m.jobs.Put(j.Job.JID, j)
+}
+
+func (m *Machine) retryDue(key string) {
+	jid, node, _ := strings.Cut(key, "/")
+	if j := m.jobs.Get(jid); j.Canceled {
+		m.conclude(j, node, task.Failure(task.Canceled, "canceled before its next attempt"))
+	} else {
+		m.attempt(j, node)
+		m.jobs.Put(jid, j)
+	}
+}
+
+func (m *Machine) conclude(j *liveJob, node string, result task.Result) {
+	delete(j.Tasks, node)
+	m.record(j, node, result)
+	if m.fill(j); len(j.Tasks) == 0 {
+		m.finish(j)
+	}
+}
+
+func (m *Machine) record(j *liveJob, node string, result task.Result) {
+	if result.Success && j.Job.Function == spec.FunctionSend {
+		m.send(j, node)
+	}
+	Results.Put(m.ledger, Prefix(j.Job.JID)+node, result)
+	if len(result.Artifacts) > 0 && j.Job.Run != "" {
+		j.Artifacts[node] = result.Artifacts
+	}
+	if !result.Success {
+		j.Job.Failures, j.Failed = j.Job.Failures+1, append(j.Failed, node)
+		j.Job.Reason = cmp.Or(j.Job.Reason, node+": "+result.Why())
+	}
+	m.announceResult(j.Job, node, result)
+}
+
+func (m *Machine) finish(j *liveJob) {
+	switch j.Job.Finished = m.ledger.Now(); {
+	case j.Job.Failures == 0:
+		j.Job.State = Success
+	case j.Canceled:
+		j.Job.State = Canceled
+	default:
+		j.Job.State = Failed
+	}
+	m.jobs.Delete(j.Job.JID)
+	Finished.Put(m.ledger, j.Job.JID, j.Job)
+	m.announceEnd(j.Job)
+	if j.Job.Run != "" {
+		artifacts := spec.Vars{}
+		for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
+			maps.Copy(artifacts, j.Artifacts[node])
+		}
+		m.OnStepEnd(Ended{Job: j.Job, Artifacts: artifacts, Failed: slices.Sorted(slices.Values(j.Failed))})
+	} else {
+		m.OnEnd(j.Job)
+	}
+}
+
+// Cancel stops a job on its nodes. It finishes later, never during this call.
+func (m *Machine) Cancel(jid string) (Job, error) {
+	j := m.jobs.Get(jid)
+	if j == nil {
+		return Job{}, core.Refuse(core.NotFound, "no job %s is running", jid)
+	}
+	j.Canceled = true
+	for _, node := range slices.Sorted(maps.Keys(j.Tasks)) {
+		if j.Tasks[node] == "" {
+			m.retry.Set(Prefix(jid)+node, m.ledger.Now())
+		} else {
+			m.tasks.Cancel(j.Tasks[node])
+		}
+	}
+	m.jobs.Put(jid, j)
+	return j.Job, nil
+}
+
+// Forget removes a finished job from history.
+func (m *Machine) Forget(jid string) {
+	Finished.Delete(m.ledger, jid)
+	Results.DeletePrefix(m.ledger, Prefix(jid))
+	Outputs.DeletePrefix(m.ledger, Prefix(jid))
+}
+
+// Get returns a job that is running.
+func (m *Machine) Get(jid string) (Job, bool) {
+	if j := m.jobs.Get(jid); j != nil {
+		return j.Job, true
+	}
+	return Job{}, false
+}
+
+// List returns the running jobs, oldest first.
+func (m *Machine) List() []Job {
+	var jobs []Job
+	for _, j := range m.jobs.Sorted() {
+		jobs = append(jobs, j.Job)
+	}
+	return jobs
+}

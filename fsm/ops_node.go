@@ -1,0 +1,72 @@
+package fsm
+
+import (
+	"slices"
+
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
+)
+
+// Enrolment is a node's request to join.
+type Enrolment struct {
+	Who   roster.Identity
+	From  string
+	Token access.Hash
+}
+
+// Enrol admits a node that holds a join token for its role.
+var Enrol = define("node.enrol", func(s *State, e Enrolment) (None, error) {
+	token, err := s.Tokens.Authenticate(e.Token, s.Ledger.Now())
+	if err != nil {
+		return None{}, err
+	}
+	if role := e.Who.Role; (role != access.Agent && role != access.Server) || !slices.Contains(token.Roles, role) {
+		return None{}, core.Refuse(core.Forbidden, "token %q cannot join a node as %s: make one with: opsmesh token create NAME --role %s", token.Name, role, role)
+	}
+	return None{}, s.Nodes.Enrol(e.Who, e.From, token.JoinTerms, func() error { return s.Tokens.Spend(token.Name) })
+})
+
+// What the leader learns from nodes' links.
+var (
+	Arrive = define("node.arrive", func(s *State, a roster.Arrival) (None, error) { return None{}, s.Nodes.Arrive(a) })
+	Deny   = define("node.deny", func(s *State, d roster.Denial) (None, error) { return None{}, s.Nodes.Deny(d) })
+	Depart = define("node.depart", func(s *State, d roster.Departure) (None, error) {
+		s.Nodes.Depart(d)
+		return None{}, nil
+	})
+)
+
+// Letter is one item of a node's outbox: an event, a watch's health, or else a report.
+type Letter struct {
+	Mark   roster.Mark
+	Report task.Report
+	Event  *NodeEvent `cbor:",omitempty"`
+	Health *Health    `cbor:",omitempty"`
+}
+
+// Mail is letters from one node, in order.
+type Mail struct {
+	From    roster.Identity
+	Letters []Letter
+}
+
+// Deliver takes each of a node's letters once.
+var Deliver = define("node.deliver", func(s *State, mail Mail) (None, error) {
+	if _, err := s.Nodes.Authenticate(mail.From); err != nil {
+		return None{}, err
+	}
+	for _, letter := range mail.Letters {
+		switch node := mail.From.Name; {
+		case !s.Nodes.Advance(node, letter.Mark):
+		case letter.Event != nil:
+			s.takeEvent(node, letter.Event)
+		case letter.Health != nil:
+			s.Watches.SetHealth(node, letter.Health.Watch, letter.Health.Trouble)
+		default:
+			s.Tasks.Take(node, letter.Report)
+		}
+	}
+	return None{}, nil
+})

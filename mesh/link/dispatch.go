@@ -1,0 +1,123 @@
+package link
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"time"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
+	"opsmesh/fsm/watch"
+	"opsmesh/mesh/replica"
+	"opsmesh/mesh/trust"
+)
+
+// dispatch tells the node of every change to its tasks.
+func (s *session) dispatch() error {
+	changes := s.hub.replica.Watch(roster.Topic(s.who.Name), roster.TopicServers, watch.Topic)
+	defer changes.Close()
+	frames := []down{{Welcome: &welcome{Leader: s.hub.credentials.Who.Name, Epoch: s.hub.replica.Head().Epoch}}}
+	for ; ; frames = nil {
+		node, err := replica.Lookup(s.hub.replica, func(state *fsm.State) (roster.Node, error) {
+			node, err := state.Nodes.Authenticate(s.who)
+			if err == nil {
+				frames = s.update(frames, state, node)
+			}
+			return node, err
+		})
+		for _, frame := range frames {
+			if a := frame.Assign; a != nil && a.Task.Work.Call != nil && a.Task.Work.Call.Sealed() {
+				a.Task.Work.Call = a.Task.Work.Call.Opened(s.hub.root.OpenValue)
+			}
+		}
+		if err == nil && len(frames) > 0 {
+			err = s.send(frames...)
+		}
+		if err == nil {
+			err = s.arrive(node) // undoes a verdict of failure that crossed with this link
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-changes.C:
+		case <-s.goodbye:
+			return s.hub.leader.Propose(s.hub.term, fsm.Depart.With(roster.Departure{Name: node.Name, Boot: s.claims.Boot, Graceful: true}))
+		case <-s.ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *session) update(frames []down, state *fsm.State, node roster.Node) []down {
+	if brisk := state.Addresses.Remaps(node.Name); s.brisk.Swap(brisk) != brisk {
+		frames = append(frames, down{Beat: map[bool]time.Duration{true: briskBeat, false: beatEvery}[brisk]})
+	}
+	if sealed := state.Keys().GossipKey; !bytes.Equal(s.gossipKey, sealed) {
+		if key, err := s.hub.root.Open(trust.GossipKeyPurpose, sealed); err == nil {
+			s.gossipKey, frames = sealed, append(frames, down{Keys: &Keys{Gossip: key}})
+		}
+	}
+	_, held := state.Held()
+	var news down
+	if !slices.Equal(s.marks, node.Marks) {
+		s.marks, news.Marks = node.Marks, node.Marks
+	}
+	if servers := state.Nodes.ServerAddresses(); !slices.Equal(s.servers, servers) {
+		s.servers, news.Servers = servers, servers
+	}
+	for id := range s.told {
+		if state.Tasks.Get(id) == nil {
+			news.Drop = append(news.Drop, id)
+			delete(s.told, id)
+		}
+	}
+	var fresh []*task.Task
+	for t := range state.Tasks.OnNode(node.Name) {
+		switch canceled, known := s.told[t.ID]; {
+		case t.Canceled && !canceled:
+			news.Cancel = append(news.Cancel, t.ID)
+		case !known && held:
+			continue
+		case !known:
+			fresh = append(fresh, t)
+		}
+		s.told[t.ID] = t.Canceled
+	}
+	news.Watches = s.watches.news(state.Watches, node)
+	if len(news.Marks)+len(news.Servers)+len(news.Drop)+len(news.Cancel) > 0 || news.Watches != nil {
+		frames = append(frames, news)
+	}
+	slices.SortFunc(fresh, task.ByAge)
+	for _, t := range fresh {
+		frames = append(frames, down{Assign: &assignment{Task: *t, NotAfter: t.StartBy.Sub(*s.nodeZero.Load())}})
+	}
+	return frames
+}
+
+// watchesTold is what a node was last told to watch, and what that depended on.
+type watchesTold struct {
+	revision uint64
+	labels   roster.Labels
+	works    bool
+	encoded  []byte
+}
+
+// news returns the node's watches if they have changed. It runs at every change to the node's tasks, so it first
+// looks at whether they can have.
+func (t *watchesTold) news(watches *watch.Machine, node roster.Node) *[]watch.Watch {
+	if t.encoded != nil && t.revision == watches.Revision() && t.works == node.Works() && maps.Equal(t.labels, node.Labels) {
+		return nil
+	}
+	current, before := watches.Of(node), t.encoded
+	if current == nil {
+		current = []watch.Watch{} // so that none is not read as no news
+	}
+	if *t = (watchesTold{revision: watches.Revision(), labels: node.Labels, works: node.Works(), encoded: core.Encode(current)}); bytes.Equal(before, t.encoded) {
+		return nil
+	}
+	return &current
+}
