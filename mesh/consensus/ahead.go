@@ -10,14 +10,15 @@ import (
 	"opsmesh/mesh/replica"
 )
 
-// The leader sends two kinds of append ahead of Raft. Raft never sees their answers and sends its own afterwards, so
-// losing one costs only time, and no entry is counted as stored on their word.
+// The leader sends two kinds of append ahead of Raft. Raft asks for its own afterwards, so losing one costs only time.
 
 const (
 	// announceAfter gives a following entry the chance to carry the news of a commit for free.
 	announceAfter = 400 * time.Microsecond
-	// aheadBytes bounds an entry that is worth sending twice.
+	// aheadBytes bounds an entry that is worth the risk of sending it twice.
 	aheadBytes = 64 << 10
+	// aheadAge bounds how old an answer may be that Raft is given, since it also takes one as proof that it still leads.
+	aheadAge = 20 * time.Millisecond
 )
 
 // eagerLog shows each new entry before it is synced.
@@ -90,7 +91,7 @@ func (c *Consensus) sendAhead(o *office) {
 				defer close(waiting)
 				senders.Go(func() {
 					for request := range waiting {
-						_ = c.transport.NetworkTransport.AppendEntries(server.ID, raft.ServerAddress(server.ID), request, &raft.AppendEntriesResponse{})
+						c.transport.appendAhead(server.ID, request)
 					}
 				})
 			}
@@ -101,4 +102,37 @@ func (c *Consensus) sendAhead(o *office) {
 			waiting <- offer
 		}
 	}
+}
+
+// earlyAppend is the latest append that a follower was sent ahead of Raft.
+type earlyAppend struct {
+	request  *raft.AppendEntriesRequest
+	sent     time.Time
+	answered chan struct{}
+	response raft.AppendEntriesResponse
+	err      error
+}
+
+func (t *transport) appendAhead(id raft.ServerID, request *raft.AppendEntriesRequest) {
+	early := &earlyAppend{request: request, sent: time.Now(), answered: make(chan struct{})}
+	t.early.Store(id, early)
+	early.err = t.NetworkTransport.AppendEntries(id, raft.ServerAddress(id), request, &early.response)
+	close(early.answered)
+}
+
+// answers gives the follower's consent to the same append, if it gave that. Within a term, an index names one entry.
+func (e *earlyAppend) answers(request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) bool {
+	if len(request.Entries) != 1 || len(e.request.Entries) != 1 || request.Term != e.request.Term || request.PrevLogEntry != e.request.PrevLogEntry {
+		return false
+	}
+	select {
+	case <-e.answered:
+	case <-time.After(aheadAge):
+		return false
+	}
+	if e.err != nil || !e.response.Success || time.Since(e.sent) > aheadAge {
+		return false
+	}
+	*response = e.response
+	return true
 }

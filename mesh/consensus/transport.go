@@ -28,6 +28,7 @@ type transport struct {
 
 	inbound chan raft.RPC
 	held    sync.Map // each peer's last entry, as far as is known
+	early   sync.Map // each peer's *earlyAppend
 	down    sync.Map // the peers that seem unreachable, each with the time of the evidence
 }
 
@@ -67,7 +68,7 @@ func (t *transport) campaign() {
 
 // AppendEntries retries here, because the library's own backoff would keep a returning server waiting for 10 s.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	for {
+	for early, known := t.early.Load(id); !known || !early.(*earlyAppend).answers(request, response); known = false {
 		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)
 		if err == nil {
