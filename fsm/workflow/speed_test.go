@@ -2,6 +2,7 @@ package workflow_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"opsmesh/fsm"
@@ -12,14 +13,10 @@ import (
 // BenchmarkShortRuns is a replica's share of 200 runs of ten steps, with the records that it would store.
 func BenchmarkShortRuns(b *testing.B) {
 	const runs, steps = 200, 10
-	r := fsmtest.New(b, "a1")
-	chain := "kind: Workflow\nname: pings\nsteps:\n"
-	for i := 1; i < steps; i++ {
-		chain += fmt.Sprintf("  s%d: {function: test.ping, target: a1, on_success: [s%d]}\n", i, i+1)
-	}
-	r.Apply(chain + fmt.Sprintf("  s%d: {function: test.ping, target: a1}\n", steps))
+	r := fsmtest.New(b, "n0")
+	r.Apply(chain(steps))
 	for range runs {
-		fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "pings"})
+		start(r, "w")
 		for range steps {
 			r.Finish(r.Pending()[0], 0)
 		}
@@ -36,4 +33,44 @@ func BenchmarkShortRuns(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*runs*steps), "ns/step")
+}
+
+func chain(steps int) string {
+	var text strings.Builder
+	text.WriteString("kind: Workflow\nname: w\ntarget: n0\nsteps:\n  s0: {function: test.ping}\n")
+	for i := 1; i < steps; i++ {
+		fmt.Fprintf(&text, "  s%d: {function: test.ping, on_success: [s%d]}\n", i, i-1)
+	}
+	return text.String()
+}
+
+// The time for each step should not grow with the size.
+func BenchmarkSize(b *testing.B) {
+	const rollout = "[{kind: JobTemplate, name: j, run: x}, {kind: Rollout, name: w, job: j, stages: [{name: s, groups: [{name: g, target: n*}]}]}]"
+	for _, c := range []struct {
+		name         string
+		steps, nodes int
+		resources    string
+	}{{"chain", 1000, 1, chain(1000)}, {"chain", 10_000, 1, chain(10_000)}, {"rollout", 100, 100, rollout}, {"rollout", 1000, 1000, rollout}} {
+		b.Run(fmt.Sprint(c.name, "/", c.steps), func(b *testing.B) {
+			names := make([]string, c.nodes)
+			for i := range names {
+				names[i] = fmt.Sprint("n", i)
+			}
+			r := fsmtest.New(b, names...)
+			r.Apply(c.resources)
+			for b.Loop() {
+				run := start(r, "w")
+				for _, name := range run.Order {
+					for pending := range r.Tasks.OnNode(run.Steps[name].Target) {
+						r.Finish(*pending, 0)
+						break
+					}
+				}
+				fsmtest.Equal(b, "state", r.Run(run.ID).State, workflow.RunSuccess)
+				r.Events, r.Log = nil, nil
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*c.steps), "µs/step")
+		})
+	}
 }
