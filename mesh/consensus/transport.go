@@ -66,19 +66,9 @@ func (t *transport) campaign() {
 	t.deliver(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: t.header()}, RespChan: make(chan raft.RPCResponse, 1)})
 }
 
-// AppendEntries retries here, because the library's own backoff would keep a returning server waiting for 10 s.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	for early, known := t.early.Load(id); !known || !early.(*earlyAppend).answers(request, response); known = false {
-		sent := time.Now()
-		err := t.NetworkTransport.AppendEntries(id, target, request, response)
-		if err == nil {
-			if since, down := t.down.Load(id); down && since.(time.Time).Before(sent) {
-				t.down.CompareAndDelete(id, since)
-			}
-			break
-		}
-		t.markDown(id)
-		if !t.replicating(id, request.Term) || !port.Pause(t.life, retryAppendAfter) {
+	if early, known := t.early.Load(id); !known || !early.(*earlyAppend).answers(request, response) {
+		if err := t.insist(id, target, request, response); err != nil {
 			return err
 		}
 	}
@@ -90,6 +80,24 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		t.caughtUp(id)
 	}
 	return nil
+}
+
+// insist retries here, because the library's own backoff would keep a returning server waiting for 10 s.
+func (t *transport) insist(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	for {
+		sent := time.Now()
+		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil {
+			if since, down := t.down.Load(id); down && since.(time.Time).Before(sent) {
+				t.down.CompareAndDelete(id, since)
+			}
+			return nil
+		}
+		t.markDown(id)
+		if !t.replicating(id, request.Term) || !port.Pause(t.life, retryAppendAfter) {
+			return err
+		}
+	}
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress, request *raft.InstallSnapshotRequest,
