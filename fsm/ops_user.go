@@ -80,7 +80,7 @@ var (
 			return nil, err
 		}
 		return s.Catalog.Apply(documents)
-	}).Since(2)
+	}).Since(2) // an older server would drop a step's Cleared, and take more addresses
 	DeleteResource = define("resource.delete", func(s *State, h spec.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )
 

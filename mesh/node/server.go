@@ -45,7 +45,7 @@ func (n *Node) openServer() (err error) {
 	if level := replica.Read(s.replica, (*fsm.State).Level); level > fsm.Level {
 		return fmt.Errorf("the mesh is at level %d, and this build knows only level %d: upgrade it", level, fsm.Level)
 	}
-	if err := cmp.Or(s.openAuthority(), s.takeName(), s.upgradeFolder()); err != nil {
+	if err := cmp.Or(s.openAuthority(), s.takeName()); err != nil {
 		return err
 	}
 	if s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames()); err != nil {
@@ -69,6 +69,9 @@ func (n *Node) openServer() (err error) {
 		return err
 	}
 	if err := n.startGossip(s.seeds); err != nil {
+		return err
+	}
+	if err := n.upgradeFolder(); err != nil {
 		return err
 	}
 	s.consensus, err = consensus.Open(consensus.Config{
