@@ -45,9 +45,9 @@ linters:
             - {pkg: opsmesh/tui, desc: engines import only fsm}
             - {pkg: opsmesh/fixtures, desc: engines import only fsm}
         mesh:
-          files: ["**/mesh/**", "!**/mesh/node/**", "!$test"]
+          files: ["**/mesh/**", "!**/mesh/node/**", "!**/mesh/leader/**", "!$test"]
           deny:
-            - {pkg: opsmesh/engines, desc: only mesh/node imports engines}
+            - {pkg: opsmesh/engines, desc: only mesh/node and mesh/leader import engines}
             - {pkg: opsmesh/tui, desc: the mesh knows no console}
             - {pkg: opsmesh/fixtures, desc: the mesh knows no fixtures}
         tui:

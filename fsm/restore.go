@@ -9,7 +9,7 @@ import (
 	"opsmesh/fsm/roster"
 )
 
-// TopicHold is touched when a hold is released.
+// TopicHold is touched when a hold is placed or released.
 const TopicHold core.Topic = "hold"
 
 const (
@@ -18,12 +18,13 @@ const (
 	releaseGrace = time.Minute
 )
 
-// Hold stops all automation after a restore or a recovery, when the state may be behind what has really happened.
+// Hold stops all automation: after a restore or a recovery, when the state may be behind what has really happened, or
+// because a server was started with --hold.
 type Hold struct {
 	Reason string    `json:"reason"`
 	Since  time.Time `json:"since"`
-	// StateOf is the time of the last change that the state knows of.
-	StateOf     time.Time `json:"state_of"`
+	// StateOf is the time of the last change that a restored or recovered state knows of.
+	StateOf     time.Time `json:"state_of,omitzero"`
 	Interrupted []string  `json:"interrupted" doc:"The work that was under way, and has been stopped."`
 }
 
@@ -98,6 +99,18 @@ func (s *State) interrupt() []string {
 	}
 	return interrupted
 }
+
+// PlaceHold puts the mesh on hold for the server that it names. Work under way stays as it is.
+var PlaceHold = define("mesh.hold", func(s *State, server string) (None, error) {
+	if _, held := s.Held(); held {
+		return None{}, nil
+	}
+	hold := Hold{Reason: "started with --hold on " + server, Since: s.Ledger.Now(), Interrupted: []string{}}
+	s.holds.Put(holdKey, &hold)
+	s.Ledger.Emit("mesh/audit/mesh/held", core.JSON(hold))
+	s.Ledger.Touch(TopicHold)
+	return None{}, nil
+})
 
 // Release ends a hold.
 var Release = define("mesh.release", func(s *State, _ None) (Hold, error) {

@@ -28,11 +28,15 @@ func (a *app) holdCommand() *cobra.Command {
 		return show(a, hold, err, func() { a.printf("The hold is released.") })
 	})
 	showHold.Example, release.Example = "  opsmesh hold show", "  opsmesh hold release"
-	return group("hold", "Review and release the hold that follows a restore or recovery", showHold, release)
+	return group("hold", "Review and release the hold that follows a restore, a recovery or --hold", showHold, release)
 }
 
 func (a *app) printHold(hold fsm.Hold) {
-	a.printf("The mesh was %s at %s. It knows of nothing after %s.", hold.Reason, clock(hold.Since), clock(hold.StateOf))
+	summary := "The mesh was " + hold.Reason + " at " + clock(hold.Since) + "."
+	if !hold.StateOf.IsZero() {
+		summary += " It knows of nothing after " + clock(hold.StateOf) + "."
+	}
+	a.printf("%s", summary)
 	for _, work := range hold.Interrupted {
 		a.printf("  stopped %s", work)
 	}

@@ -48,6 +48,7 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	}
 	flags.BoolVar(&c.Init, "init", false, "create a new mesh, if the data folder is empty")
 	flags.BoolVar(&c.AllowJobs, "allow-jobs", false, "also run jobs and checks, as an agent does")
+	flags.BoolVar(&c.Hold, "hold", false, "stop all automation in the mesh until \"opsmesh hold release\"")
 	keep := &c.Retention
 	flags.Var((*spec.Duration)(&keep.EventAge), "event-retention", "how long events are kept")
 	flags.Var((*byteSize)(&keep.EventBytes), "event-retention-size", "how much of stored events is kept")

@@ -12,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/core"
 )
 
@@ -31,7 +32,13 @@ func readCredentials(cloud string) (c credentials, err error) {
 		}
 		options = []clouds.ParseOption{clouds.WithCloudName("environment"), clouds.WithCloudsYAML(strings.NewReader(environmentAsCloud()))}
 	}
-	if c.auth, c.endpoint, c.tls, err = clouds.Parse(options...); err != nil {
+	err = supervise.Recover(func() (err error) {
+		c.auth, c.endpoint, c.tls, err = clouds.Parse(options...)
+		return err
+	})
+	if _, panicked := errors.AsType[*supervise.Panic](err); panicked { // as gophercloud does without an auth section
+		return c, fmt.Errorf("reading the OpenStack credentials: does the cloud's entry in clouds.yaml lack auth? %w", err)
+	} else if err != nil {
 		return c, fmt.Errorf("reading the OpenStack credentials: %w", err)
 	}
 	c.auth = unambiguous(c.auth)

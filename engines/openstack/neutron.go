@@ -12,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/ipqueue"
 )
 
@@ -107,9 +108,10 @@ func meanwhile[T any](call func() (T, error)) func() (T, error) {
 	var value T
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		value, err = call()
-		done <- err
+		done <- supervise.Recover(func() (err error) {
+			value, err = call()
+			return err
+		})
 	}()
 	return func() (T, error) {
 		err := <-done

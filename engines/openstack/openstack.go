@@ -3,11 +3,11 @@ package openstack
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/ipqueue"
 )
 
@@ -25,39 +25,9 @@ type Mesh interface {
 // Run carries out the mesh's chores until the term ends. It looks for new ones whenever changed is signalled.
 func Run(term context.Context, mesh Mesh, changed <-chan struct{}) {
 	var clouds Clouds
-	var errands sync.WaitGroup
-	defer errands.Wait()
-	running, finished := map[ipqueue.Chore]context.CancelFunc{}, make(chan ipqueue.Chore)
-	for {
-		wanted := mesh.Chores()
-		for chore, stop := range running {
-			if _, still := wanted[chore]; !still {
-				stop()
-			}
-		}
-		for chore, intent := range wanted {
-			if running[chore] != nil {
-				continue
-			}
-			ctx, stop := context.WithCancel(term)
-			running[chore] = stop
-			errands.Go(func() {
-				defer stop()
-				clouds.carryOut(ctx, &errand{Chore: chore, intent: intent, mesh: mesh})
-				select {
-				case finished <- chore:
-				case <-term.Done():
-				}
-			})
-		}
-		select {
-		case <-changed:
-		case chore := <-finished:
-			delete(running, chore)
-		case <-term.Done():
-			return
-		}
-	}
+	supervise.Each(term, changed, mesh.Chores, func(ctx context.Context, chore ipqueue.Chore, intent ipqueue.Intent) {
+		clouds.carryOut(ctx, &errand{Chore: chore, intent: intent, mesh: mesh})
+	})
 }
 
 // carryOut never gives up by itself: an address that may be attached has to be released, however long that takes.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -274,6 +275,7 @@ func TestWhatIsRefusedUpFront(t *testing.T) {
 		"set fixed_ip":                 func(b *bench) { b.AddPort(port, fixedIP, "127.9.0.3") },
 		"floating IP of its own":       func(b *bench) { b.Set(standin.FloatingIP{Address: "127.1.0.9", Port: port, FixedIP: fixedIP}) },
 		"no OpenStack credentials":     func(b *bench) { setEnvironment(b.T) },
+		"clouds.yaml lack auth":        withoutAuth,
 		"credentials were refused":     func(b *bench) { b.Setenv("OS_PASSWORD", "wrong") },
 		"lacks Neutron's revision-if-": func(b *bench) { b.Intercept(withoutExtensions) },
 	} {
@@ -285,6 +287,14 @@ func TestWhatIsRefusedUpFront(t *testing.T) {
 			b.expect("", 0)
 		})
 	}
+}
+
+func withoutAuth(b *bench) {
+	file := filepath.Join(b.TempDir(), "clouds.yaml")
+	if err := os.WriteFile(file, []byte("clouds: {bare: {region_name: one}}"), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	setEnvironment(b.T, "OS_CLOUD=bare", "OS_CLIENT_CONFIG_FILE="+file)
 }
 
 func withoutExtensions(w http.ResponseWriter, r *http.Request, cloud http.Handler) {

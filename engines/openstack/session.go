@@ -12,9 +12,14 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/config"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions"
+
+	"opsmesh/engines/supervise"
 )
 
-const callTimeout = 30 * time.Second
+const (
+	callTimeout = 30 * time.Second
+	loginLimit  = 4 * callTimeout
+)
 
 // Clouds holds a login for each cloud that has been used. The zero value is ready.
 type Clouds struct {
@@ -39,7 +44,8 @@ func (c *Clouds) call(ctx context.Context, cloud string, work func(*gophercloud.
 		if neutron, err = stored.(*session).client(ctx, cloud, neutron); err != nil {
 			return err
 		}
-		if err = explain("Neutron", work(neutron)); statusOf(err) != http.StatusUnauthorized {
+		err = explain("Neutron", supervise.Recover(func() error { return work(neutron) }))
+		if statusOf(err) != http.StatusUnauthorized {
 			break
 		}
 	}
@@ -56,7 +62,10 @@ func (s *session) client(ctx context.Context, cloud string, expired *gophercloud
 	if time.Now().Before(s.retryAt) {
 		return nil, s.failure
 	}
-	if s.neutron, s.failure = logIn(ctx, cloud); s.failure == nil {
+	s.neutron, s.failure = supervise.Within(ctx, loginLimit, func(ctx context.Context) (*gophercloud.ServiceClient, error) {
+		return logIn(ctx, cloud)
+	})
+	if s.failure == nil {
 		s.failures = 0
 	} else if ctx.Err() == nil {
 		s.failures++

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"opsmesh/engines/retry"
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/spec"
 )
@@ -115,7 +116,19 @@ func (r *receiver) handshake(ctx context.Context) error {
 
 var finalStatuses = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType}
 
-func (r *receiver) send(ctx context.Context, e event.Event) *failure {
+// send makes an event that causes a panic a dead letter, so that the events behind it still go.
+func (r *receiver) send(ctx context.Context, e event.Event) (failed *failure) {
+	err := supervise.Recover(func() error {
+		failed = r.post(ctx, e)
+		return nil
+	})
+	if err != nil {
+		return &failure{reason: err.Error(), final: true}
+	}
+	return failed
+}
+
+func (r *receiver) post(ctx context.Context, e event.Event) *failure {
 	body := cloudEvent(r.mesh, e)
 	if r.Schema == spec.AzureFleet {
 		if body = fleetEvent(r.mesh, e); body == nil {

@@ -41,6 +41,8 @@ type Config struct {
 	LogEntries uint64
 	// CertificateLife is how long the certificates of agents last, if not the default.
 	CertificateLife time.Duration
+	// Hold puts the whole mesh on hold, before this server does any duty.
+	Hold bool
 
 	Log *slog.Logger
 }

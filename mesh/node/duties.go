@@ -2,71 +2,50 @@ package node
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
 	"opsmesh/mesh/consensus"
+	"opsmesh/mesh/leader"
 	"opsmesh/mesh/link"
 	"opsmesh/mesh/port"
-	"opsmesh/mesh/replica"
 )
+
+// dutyPatience is how long a server that is stopping lets its duties end the programs that they started.
+const dutyPatience = 2 * time.Second
 
 // lead does what only the leader does, for one term.
 func (s *server) lead(term context.Context) {
+	s.placeHold(term)
 	s.hub.Store(link.NewHub(term, s.consensus, s.replica, s.credentials, s.root, s.authority, s.config.Log))
-	defer s.hub.Store(nil)
 	s.replica.Touch(consensus.TopicLeader)
-	if !s.replica.Await(term, fsm.TopicHold, func() bool {
-		_, held := replica.Lookup(s.replica, (*fsm.State).Held)
-		return !held
-	}) {
-		return
-	}
-	var duties sync.WaitGroup
-	for _, duty := range []func(context.Context){
-		s.doChores, s.react, s.deliverEvents, s.tendClouds, s.enforceRetention, s.expireAttempts, s.rotateGossipKey,
-	} {
-		duties.Go(func() { duty(term) })
-	}
-	duties.Wait()
-}
-
-// supervise keeps one goroutine running for each key that wanted lists, until the term ends.
-func supervise[K comparable, V any](term context.Context, r *replica.Replica, topic core.Topic, wanted func(*fsm.State) map[K]V, work func(context.Context, V)) {
-	changes := r.Watch(topic)
-	defer changes.Close()
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	running := map[K]context.CancelFunc{}
-	for live := true; live; live = changes.Wait(term) {
-		current := replica.Read(r, wanted)
-		for key, stop := range running {
-			if _, still := current[key]; !still {
-				stop()
-				delete(running, key)
-			}
-		}
-		for key, value := range current {
-			if running[key] == nil {
-				ctx, stop := context.WithCancel(term)
-				running[key] = stop
-				workers.Go(func() { work(ctx, value) })
-			}
+	stopped := s.duties().Run(term)
+	s.hub.Store(nil)
+	if s.life.Err() != nil {
+		select {
+		case <-stopped:
+		case <-time.After(dutyPatience):
 		}
 	}
 }
 
-// insist commits a command that is harmless to repeat, unless ctx ends first.
-func insist[In, Out any](ctx context.Context, s *server, op fsm.Op[In, Out], in In) (out Out, err error) {
-	for command := op.With(in); ; {
-		outcome, err := s.consensus.Submit(ctx, command)
-		if err == nil {
-			return op.Answer(outcome)
-		}
-		if !port.Pause(ctx, 100*time.Millisecond) {
-			return out, err
+func (s *server) duties() *leader.Leader {
+	return &leader.Leader{
+		Cluster: s.consensus, Replica: s.replica, Root: s.root, MeshID: string(s.credentials.Pin),
+		Scratch: s.path(scratchFolder), Retention: s.config.Retention, Log: s.config.Log,
+	}
+}
+
+// placeHold puts the mesh on hold if the server was started for that. It does so once, so that a release lasts.
+func (s *server) placeHold(ctx context.Context) {
+	command := fsm.PlaceHold.With(s.identity.Name)
+	command.Key = core.NewKey("hold", s.claims.Boot)
+	for s.config.Hold && !s.holdPlaced.Load() {
+		if _, err := s.consensus.Submit(ctx, command); err == nil {
+			s.holdPlaced.Store(true)
+		} else if !port.Pause(ctx, 20*time.Millisecond) {
+			return
 		}
 	}
 }

@@ -7,9 +7,12 @@ import (
 	"encoding/json"
 	"time"
 
+	"opsmesh/engines/openstack"
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
@@ -64,4 +67,12 @@ func (h host) Manifest(withKey bool) backup.Manifest {
 
 func (h host) IsRescue(secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(secret), []byte(h.rescueToken())) == 1
+}
+
+func (h host) Rehearse(ctx context.Context, books []reaction.Book, after uint64, limit int) (schema.Rehearsal, error) {
+	return h.duties().Rehearse(ctx, books, after, limit)
+}
+
+func (host) FreeAddresses(ctx context.Context, port ipqueue.Port) ([]string, error) {
+	return new(openstack.Clouds).Free(ctx, port)
 }

@@ -3,22 +3,9 @@ package node
 import (
 	"bytes"
 	"cmp"
-	"context"
 
-	"opsmesh/fsm"
-	"opsmesh/fsm/roster"
 	"opsmesh/mesh/link"
-	"opsmesh/mesh/replica"
-	"opsmesh/mesh/trust"
 )
-
-func (s *server) rotateGossipKey(term context.Context) {
-	for s.replica.Await(term, roster.TopicServers, func() bool { return replica.Read(s.replica, (*fsm.State).Keys).GossipKeyDue }) {
-		if _, err := insist(term, s, fsm.SetGossipKey, s.root.Seal(trust.GossipKeyPurpose, trust.RandomKey())); err != nil {
-			return
-		}
-	}
-}
 
 // takeKeys keeps a new certificate or gossip key from the leader. Gossip is only hints, and the link tells all nodes
 // within moments, so the old key goes at once.

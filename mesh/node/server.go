@@ -34,6 +34,8 @@ type server struct {
 	replica   *replica.Replica
 	consensus *consensus.Consensus
 	hub       atomic.Pointer[link.Hub]
+
+	holdPlaced atomic.Bool
 }
 
 func (n *Node) openServer() (err error) {
@@ -84,6 +86,7 @@ func (n *Node) openServer() (err error) {
 	n.onClose(s.consensus.Close)
 	s.consensus.Start()
 	n.background(s.keepAdminFile)
+	n.background(s.placeHold)
 	n.serve(map[port.Route]func(context.Context, *port.Conn){
 		port.Client: s.serveAPI(), port.Link: s.throughHub((*link.Hub).Serve), port.Files: s.throughHub((*link.Hub).ServeFiles),
 		port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,

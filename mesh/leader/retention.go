@@ -1,4 +1,4 @@
-package node
+package leader
 
 import (
 	"context"
@@ -15,47 +15,47 @@ import (
 const attemptsAtOnce = 2000
 
 // expireAttempts keeps addresses' attempts as long as finished runs. An address's latest result stays for good.
-func (s *server) expireAttempts(term context.Context) {
-	age := s.config.Retention.HistoryAge
+func (l *Leader) expireAttempts(term context.Context) {
+	age := l.Retention.HistoryAge
 	for port.Pause(term, min(max(age/10, 500*time.Millisecond), 6*time.Hour)) {
-		if err := s.forgetAttempts(term, time.Now().Add(-age)); err != nil && term.Err() == nil {
-			s.config.Log.Warn("cannot remove old attempts at addresses", "cause", err)
+		if err := l.forgetAttempts(term, time.Now().Add(-age)); err != nil && term.Err() == nil {
+			l.Log.Warn("cannot remove old attempts at addresses", "cause", err)
 		}
 	}
 }
 
-func (s *server) forgetAttempts(term context.Context, before time.Time) (err error) {
+func (l *Leader) forgetAttempts(term context.Context, before time.Time) (err error) {
 	var keys store.Range
 	for read := attemptsAtOnce; read == attemptsAtOnce && err == nil && term.Err() == nil; {
 		var old []string
 		read = 0
-		err = replica.Scan(s.replica, ipqueue.Attempts, keys, func(key string, attempt ipqueue.Address) bool {
+		err = replica.Scan(l.Replica, ipqueue.Attempts, keys, func(key string, attempt ipqueue.Address) bool {
 			if keys.After, read = key, read+1; attempt.Finished.Before(before) {
 				old = append(old, key)
 			}
 			return read < attemptsAtOnce
 		})
 		if err == nil && len(old) > 0 {
-			err = s.consensus.Propose(term, fsm.ForgetAttempts.With(old))
+			err = l.propose(term, fsm.ForgetAttempts.With(old))
 		}
 	}
 	return err
 }
 
 // enforceRetention looks after the store has grown, and often enough to notice age. Looking writes nothing.
-func (s *server) enforceRetention(term context.Context) {
-	policy := s.config.Retention
-	flushed := s.replica.Watch(replica.TopicFlushed)
+func (l *Leader) enforceRetention(term context.Context) {
+	policy := l.Retention
+	flushed := l.Replica.Watch(replica.TopicFlushed)
 	defer flushed.Close()
 	for port.Pause(term, 500*time.Millisecond) {
-		cut, due, err := policy.Plan(s.replica, time.Now())
+		cut, due, err := policy.Plan(l.Replica, time.Now())
 		if err == nil && due {
-			if err = s.consensus.Propose(term, fsm.Prune.With(cut)); err == nil {
-				err = s.replica.Flush()
+			if err = l.propose(term, fsm.Prune.With(cut)); err == nil {
+				err = l.Replica.Flush()
 			}
 		}
 		if err != nil && term.Err() == nil {
-			s.config.Log.Warn("retention failed", "cause", err)
+			l.Log.Warn("retention failed", "cause", err)
 		}
 		select {
 		case <-flushed.C:

@@ -1,0 +1,27 @@
+package leader
+
+import (
+	"context"
+
+	"opsmesh/engines/openstack"
+	"opsmesh/fsm"
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/mesh/replica"
+)
+
+func (l *Leader) tendClouds(term context.Context) {
+	changes := l.Replica.Watch(ipqueue.TopicChores)
+	defer changes.Close()
+	openstack.Run(term, choreBoard{l}, changes.C)
+}
+
+// choreBoard is the leader as the OpenStack engine sees it.
+type choreBoard struct{ *Leader }
+
+func (b choreBoard) Chores() map[ipqueue.Chore]ipqueue.Intent {
+	return replica.Read(b.Replica, func(state *fsm.State) map[ipqueue.Chore]ipqueue.Intent { return state.Addresses.Chores() })
+}
+
+func (b choreBoard) Tell(ctx context.Context, news ipqueue.News) error {
+	return b.propose(ctx, fsm.ReportCloudChore.With(news))
+}
