@@ -17,7 +17,8 @@ const (
 	announceAfter = 400 * time.Microsecond
 	// aheadBytes bounds an entry that is worth the risk of sending it twice.
 	aheadBytes = 64 << 10
-	// aheadAge bounds how old an answer may be that Raft is given, since it also takes one as proof that it still leads.
+	// aheadAge bounds how old an answer may be that Raft is given, since it renews the leader's lease.
+	// No read relies on that lease.
 	aheadAge = 20 * time.Millisecond
 )
 
@@ -35,14 +36,15 @@ func (l eagerLog) StoreLogs(entries []*raft.Log) error {
 // offerEntries lets the followers sync an entry while the leader does, where Raft would have them wait their turn.
 // It does so only for the entry that follows the last commit: behind others, it would wait anyway.
 func (c *Consensus) offerEntries(entries []*raft.Log) {
-	o := c.office.Load()
-	if o == nil {
+	l := c.leadership.Load()
+	if l == nil {
 		return
 	}
-	last, entry := o.committed.Load(), entries[0]
-	if entry.Term == last.term && entry.Index == last.index+1 && entry.Type == raft.LogCommand && len(entry.Data) <= aheadBytes {
+	last, entry := l.committed.Load(), entries[0]
+	follows := entry.Term == last.term && entry.Index == last.index+1
+	if follows && entry.Type == raft.LogCommand && len(entry.Data) <= aheadBytes {
 		select {
-		case o.offers <- c.appendAfter(last, new(*entry)):
+		case l.offers <- c.appendAfter(last, new(*entry)):
 		default:
 		}
 	}
@@ -57,27 +59,27 @@ func (c *Consensus) appendAfter(last *applied, entries ...*raft.Log) *raft.Appen
 }
 
 // announceCommits spares the followers of a quiet mesh the wait for Raft's next message.
-func (c *Consensus) announceCommits(o *office) {
-	for (replica.Watch{C: o.announce}).Wait(o.ctx) && port.Pause(o.ctx, announceAfter) {
-		if last := o.committed.Load(); last != nil && o.inFlight.Load() == 0 {
+func (c *Consensus) announceCommits(l *leadership) {
+	for (replica.Watch{C: l.announce}).Wait(l.ctx) && port.Pause(l.ctx, announceAfter) {
+		if last := l.committed.Load(); last != nil && l.inFlight.Load() == 0 {
 			select {
-			case o.offers <- c.appendAfter(last):
-			case <-o.ctx.Done():
+			case l.offers <- c.appendAfter(last):
+			case <-l.ctx.Done():
 			}
 		}
 	}
 }
 
 // sendAhead gives each offer to every follower. For one that is busy, a newer offer replaces the one that waits.
-func (c *Consensus) sendAhead(o *office) {
+func (c *Consensus) sendAhead(l *leadership) {
 	followers := map[raft.ServerID]chan *raft.AppendEntriesRequest{}
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for {
 		var offer *raft.AppendEntriesRequest
 		select {
-		case offer = <-o.offers:
-		case <-o.ctx.Done():
+		case offer = <-l.offers:
+		case <-l.ctx.Done():
 			return
 		}
 		for _, server := range c.members() {
@@ -122,7 +124,8 @@ func (t *transport) appendAhead(id raft.ServerID, request *raft.AppendEntriesReq
 
 // answers gives the follower's consent to the same append, if it gave that. Within a term, an index names one entry.
 func (e *earlyAppend) answers(request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) bool {
-	if len(request.Entries) != 1 || len(e.request.Entries) != 1 || request.Term != e.request.Term || request.PrevLogEntry != e.request.PrevLogEntry {
+	if len(request.Entries) != 1 || len(e.request.Entries) != 1 ||
+		request.Term != e.request.Term || request.PrevLogEntry != e.request.PrevLogEntry {
 		return false
 	}
 	select {

@@ -13,42 +13,42 @@ import (
 )
 
 const (
-	// Small commands share one lane, since what they cost is the entry and not their bytes. Those of bulkBytes or more
-	// have lanes of their own, so that the leader syncs one entry while its followers sync the one before.
-	bulkLanes = 2
-	bulkBytes = 16 << 10
+	// Small commands share one committer, since what they cost is the entry and not their bytes. Those of bulkBytes or more
+	// have committers of their own, so that the leader syncs one entry while its followers sync the one before.
+	bulkCommitters = 2
+	bulkBytes      = 16 << 10
 )
 
 // commit is group commit: whatever waited while the last entry was being synced goes into the next.
-func (c *Consensus) commit(o *office, queue <-chan *proposal) {
-	var expected crowd
+func (c *Consensus) commit(l *leadership, queue <-chan *proposal) {
+	var expected linger
 	for {
 		var batch []*proposal
 		select {
 		case first := <-queue:
 			batch = expected.gather(first, queue)
-		case <-o.ctx.Done():
+		case <-l.ctx.Done():
 			return
 		}
 		if batch = slices.DeleteFunc(batch, func(p *proposal) bool { return p.claimed.Swap(true) }); len(batch) == 0 {
 			continue
 		}
-		o.inFlight.Add(1)
+		l.inFlight.Add(1)
 		began := time.Now()
-		outcomes, err := c.append(o, batch)
+		outcomes, err := c.append(l, batch)
 		expected = expect(len(batch)+len(queue), time.Since(began))
-		o.inFlight.Add(-1)
+		l.inFlight.Add(-1)
 		for i, p := range batch {
 			if p.err = err; err == nil {
 				p.outcome = outcomes[i]
 			}
 			close(p.done)
 		}
-		replica.Nudge(o.announce)
+		replica.Nudge(l.announce)
 	}
 }
 
-func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) {
+func (c *Consensus) append(l *leadership, batch []*proposal) ([]fsm.Outcome, error) {
 	// An entry written without a quorum could still commit later, long after its sender was told of the failure.
 	if !c.quorumInReach() {
 		return nil, errNotProposed
@@ -67,8 +67,8 @@ func (c *Consensus) append(o *office, batch []*proposal) ([]fsm.Outcome, error) 
 	if len(result.outcomes) != len(batch) {
 		return nil, errInDoubt
 	}
-	if last := o.committed.Load(); last == nil || last.index < result.index {
-		o.committed.Store(&applied{index: result.index, term: result.term})
+	if last := l.committed.Load(); last == nil || last.index < result.index {
+		l.committed.Store(&applied{index: result.index, term: result.term})
 	}
 	return result.outcomes, nil
 }

@@ -60,13 +60,15 @@ type Consensus struct {
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
 	logs      *logFile
+	recentLog *raft.LogCache
 	dialer    *dialer
 	inbox     *port.Inbox
 	transport *transport
 	trailing  *trailing
+	callers   callers
 
-	office   atomic.Pointer[office]
-	upstream atomic.Pointer[upstream]
+	leadership atomic.Pointer[leadership]
+	upstream   atomic.Pointer[upstream]
 	// leaderSeen is when this server last had a working leader, if it has had one since it opened.
 	leaderSeen atomic.Pointer[time.Time]
 	opened     time.Time
@@ -91,7 +93,8 @@ func Open(config Config) (*Consensus, error) {
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.transport = &transport{
-		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, trailing: c.trailing, inbound: make(chan raft.RPC),
+		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, leaderGone: c.leaderGone,
+		trailing: c.trailing, inbound: make(chan raft.RPC),
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: streams{Inbox: c.inbox, dialer: c.dialer, life: c.life}, Logger: raftLogger(config.Log),
 			MaxPool: 4, MaxRPCsInFlight: 1, Timeout: 5 * time.Second, MsgpackUseNewTimeFormat: true,
@@ -135,11 +138,16 @@ func (c *Consensus) openRaft() (err error) {
 		return err
 	}
 	state.log = checkedLog{LogStore: c.logs, fail: c.config.Fail, snapshot: state.latest}
-	logs, err := raft.NewLogCache(64, state.log)
-	if err = cmp.Or(err, c.bootstrap(state), state.log.dropSuperseded()); err != nil {
+	if c.recentLog, err = raft.NewLogCache(64, state.log); err != nil {
 		return err
 	}
-	c.raft, err = raft.NewRaft(c.settings(), state, eagerLog{logs, c.offerEntries}, c.logs, state, c.transport)
+	if err := c.bootstrap(state); err != nil {
+		return err
+	}
+	if err := state.log.dropSuperseded(); err != nil {
+		return err
+	}
+	c.raft, err = raft.NewRaft(c.settings(), state, eagerLog{c.recentLog, c.offerEntries}, c.logs, state, c.transport)
 	return err
 }
 
@@ -163,7 +171,7 @@ func (c *Consensus) Start() {
 // HandOver passes the leadership to the voter that is furthest ahead, so that a server's stop costs no election.
 // It is only for a server that is about to stop: an interrupted transfer can block writes (hashicorp/raft#696).
 func (c *Consensus) HandOver() {
-	if c.office.Load() == nil {
+	if c.leadership.Load() == nil {
 		return
 	}
 	for _, id := range c.transport.furthestFirst(c.Voters()) {
@@ -186,8 +194,8 @@ func (c *Consensus) Close() error {
 
 // ServeRaft takes a connection from another server's Raft.
 func (c *Consensus) ServeRaft(ctx context.Context, raw *port.Conn) {
-	if conn, _, ok := c.dialer.accept(ctx, raw); ok {
-		c.inbox.Deliver(ctx, conn)
+	if conn, who, ok := c.dialer.accept(ctx, raw); ok {
+		c.inbox.Deliver(ctx, c.callers.track(ctx, raft.ServerID(who.ID), conn))
 	}
 }
 
@@ -206,7 +214,7 @@ func (c *Consensus) LeaderAddresses() []string {
 }
 
 // Led reports whether this server is, or is connected to, a leader.
-func (c *Consensus) Led() bool { return c.office.Load() != nil || c.upstream.Load() != nil }
+func (c *Consensus) Led() bool { return c.leadership.Load() != nil || c.upstream.Load() != nil }
 
 // Outage reports whether the server has been without a leader for longer than an election takes.
 func (c *Consensus) Outage() bool {

@@ -10,17 +10,17 @@ import (
 )
 
 // keepDeadlines sleeps until the earliest deadline, so that an idle mesh writes nothing.
-func (c *Consensus) keepDeadlines(o *office) {
+func (c *Consensus) keepDeadlines(l *leadership) {
 	changes := c.config.Replica.Watch(core.TopicDeadline)
 	defer changes.Close()
-	for o.ctx.Err() == nil {
+	for l.ctx.Err() == nil {
 		next, set := replica.Lookup(c.config.Replica, (*fsm.State).NextDeadline)
 		var due <-chan time.Time
 		if set {
 			wait := next.Sub(c.meshTime())
 			if wait <= 0 {
-				if _, err := o.propose(o.ctx, fsm.Tick.With(fsm.None{})); err != nil {
-					port.Pause(o.ctx, 20*time.Millisecond)
+				if _, err := l.propose(l.ctx, fsm.Tick.With(fsm.None{})); err != nil {
+					port.Pause(l.ctx, 20*time.Millisecond)
 				}
 				continue
 			}
@@ -29,7 +29,7 @@ func (c *Consensus) keepDeadlines(o *office) {
 		select {
 		case <-due:
 		case <-changes.C:
-		case <-o.ctx.Done():
+		case <-l.ctx.Done():
 		}
 	}
 }

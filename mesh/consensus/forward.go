@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/rpc"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,11 +15,7 @@ import (
 	"opsmesh/mesh/replica"
 )
 
-const (
-	redialAfter = 10 * time.Millisecond
-	// campaignStagger keeps the survivors of a dead leader from splitting the vote.
-	campaignStagger = 60 * time.Millisecond
-)
+const redialAfter = 10 * time.Millisecond
 
 // Forwarded is the leader's answer to a follower.
 type Forwarded struct {
@@ -31,14 +26,15 @@ type Forwarded struct {
 
 // leaderService is what followers call.
 type leaderService struct {
-	consensus *Consensus
-	office    *office
+	consensus  *Consensus
+	leadership *leadership
 }
 
 // Propose commits a command.
 func (s leaderService) Propose(command fsm.Command, reply *Forwarded) (err error) {
-	reply.Outcome, err = s.office.propose(s.office.ctx, command)
-	if reply.NotProposed = errors.Is(err, errNotProposed); reply.NotProposed {
+	reply.Outcome, err = s.leadership.propose(s.leadership.ctx, command)
+	reply.NotProposed = errors.Is(err, errNotProposed)
+	if reply.NotProposed {
 		return nil
 	}
 	return err
@@ -46,7 +42,7 @@ func (s leaderService) Propose(command fsm.Command, reply *Forwarded) (err error
 
 // Confirm gives the point that a current read must wait for.
 func (s leaderService) Confirm(_ bool, reply *Forwarded) (err error) {
-	reply.Point, err = s.consensus.confirm(s.office)
+	reply.Point, err = s.consensus.confirm(s.leadership.ctx, s.leadership)
 	return err
 }
 
@@ -57,18 +53,18 @@ func (c *Consensus) ServeForward(ctx context.Context, raw *port.Conn) {
 	if !ok {
 		return
 	}
-	// A follower hears of the new leader a moment before that has taken office.
-	c.config.Replica.Await(ctx, TopicLeader, func() bool { return c.office.Load() != nil || c.Leader() != string(c.self) })
-	o := c.office.Load()
-	if o == nil {
+	// A follower hears of the new leader a moment before that has begun its term.
+	c.config.Replica.Await(ctx, TopicLeader, func() bool { return c.leadership.Load() != nil || c.Leader() != string(c.self) })
+	l := c.leadership.Load()
+	if l == nil {
 		return
 	}
 	_, err := replica.Lookup(c.config.Replica, func(s *fsm.State) (roster.Node, error) { return s.Nodes.Authenticate(who) })
 	server := rpc.NewServer()
-	if err != nil || server.RegisterName("Leader", leaderService{consensus: c, office: o}) != nil {
+	if err != nil || server.RegisterName("Leader", leaderService{consensus: c, leadership: l}) != nil {
 		return
 	}
-	served := watched(o.ctx, conn)
+	served := watched(l.ctx, conn)
 	// The follower's death shows here long before a heartbeat fails.
 	context.AfterFunc(served.ended, func() { c.transport.markDown(raft.ServerID(who.ID)) })
 	server.ServeConn(served)
@@ -120,7 +116,8 @@ func (c *Consensus) followLeader(ctx context.Context, leader raft.ServerID) {
 		if !port.Pause(ctx, wait) {
 			return
 		}
-		if wait = min(2*wait, time.Second); err == nil {
+		wait = min(2*wait, time.Second)
+		if err == nil {
 			wait = redialAfter
 		}
 	}
@@ -133,19 +130,4 @@ func (c *Consensus) stayConnected(conn *watchedConn) {
 	<-conn.ended.Done()
 	c.leaderSeen.Store(new(time.Now()))
 	c.upstream.CompareAndSwap(connected, nil)
-}
-
-// replaceDead calls an election without waiting for the timeout, since the leader's port has closed. It stands
-// back if Raft hears from a leader, or votes for another server, in the meantime.
-func (c *Consensus) replaceDead(ctx context.Context, leader raft.ServerID) {
-	survivors := slices.DeleteFunc(c.Voters(), func(id string) bool { return id == string(leader) })
-	rank, heard := slices.Index(survivors, string(c.self)), c.raft.LastContact()
-	if rank < 0 {
-		return
-	}
-	// Another's request for a vote ends ctx even when it is refused, and then this server is the better candidate.
-	if port.Pause(c.life, time.Duration(rank)*campaignStagger) && c.raft.LastContact().Equal(heard) && (ctx.Err() == nil || c.Leader() == "") {
-		c.config.Log.Warn("the leader's process is gone: calling an election")
-		c.transport.campaign()
-	}
 }

@@ -14,7 +14,7 @@ import (
 
 // keepMembers makes Raft's configuration follow the roster. A new server first only listens, and votes once it has
 // caught up, so that it never holds up a commit.
-func (c *Consensus) keepMembers(o *office) {
+func (c *Consensus) keepMembers(l *leadership) {
 	changes := c.config.Replica.Watch(roster.TopicServers)
 	defer changes.Close()
 	for {
@@ -23,13 +23,13 @@ func (c *Consensus) keepMembers(o *office) {
 			retry = time.After(100 * time.Millisecond)
 		}
 		select {
-		case id := <-o.ready:
+		case id := <-l.ready:
 			if c.listensOnly(raft.ServerID(id)) && c.settle(c.raft.AddVoter(raft.ServerID(id), raft.ServerAddress(id), 0, 0)) == nil {
 				c.config.Replica.Touch(TopicLeader)
 			}
 		case <-changes.C:
 		case <-retry:
-		case <-o.ctx.Done():
+		case <-l.ctx.Done():
 			return
 		}
 	}
@@ -60,9 +60,9 @@ func (c *Consensus) listensOnly(id raft.ServerID) bool {
 }
 
 func (c *Consensus) caughtUp(id raft.ServerID) {
-	if o := c.office.Load(); o != nil && c.listensOnly(id) {
+	if l := c.leadership.Load(); l != nil && c.listensOnly(id) {
 		select {
-		case o.ready <- string(id):
+		case l.ready <- string(id):
 		default: // the next append says so again
 		}
 	}

@@ -23,62 +23,62 @@ type proposal struct {
 	outcome fsm.Outcome
 	err     error
 	done    chan struct{}
-	// claimed is set by whichever comes first: a lane that takes the proposal, or its sender who withdraws it.
+	// claimed is set by whichever comes first: a committer that takes the proposal, or its sender who withdraws it.
 	claimed atomic.Bool
 }
 
 // propose commits a command in this term.
-func (o *office) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
-	if err := replica.Read(o.replica, func(s *fsm.State) error { return s.Admits(command) }); err != nil {
+func (l *leadership) propose(ctx context.Context, command fsm.Command) (fsm.Outcome, error) {
+	if err := replica.Read(l.replica, func(s *fsm.State) error { return s.Admits(command) }); err != nil {
 		return fsm.Outcome{Refusal: core.AsRefusal(err, core.Invalid)}, nil
 	}
 	if len(command.Body) > fsm.ChunkSize {
-		return o.proposeLarge(command)
+		return l.proposeLarge(command)
 	}
-	return o.await(ctx, o.enqueue(command))
+	return l.await(ctx, l.enqueue(command))
 }
 
 // proposeLarge ignores a caller who gives up, since staged chunks would stay until the next term.
-func (o *office) proposeLarge(command fsm.Command) (fsm.Outcome, error) {
+func (l *leadership) proposeLarge(command fsm.Command) (fsm.Outcome, error) {
 	parts := fsm.Split(command, rand.Text())
 	staged := make([]*proposal, len(parts)-1)
 	for i := range staged {
-		staged[i] = o.enqueue(parts[i])
+		staged[i] = l.enqueue(parts[i])
 	}
 	for _, chunk := range staged {
-		_, _ = o.await(o.ctx, chunk) // the final command finds out whether all arrived
+		_, _ = l.await(l.ctx, chunk) // the final command finds out whether all arrived
 	}
-	outcome, err := o.await(o.ctx, o.enqueue(parts[len(staged)]))
+	outcome, err := l.await(l.ctx, l.enqueue(parts[len(staged)]))
 	if err == nil && outcome.Refusal != nil && outcome.Refusal.Code == core.Unavailable {
 		err = errNotProposed
 	}
 	return outcome, err
 }
 
-func (o *office) enqueue(command fsm.Command) *proposal {
+func (l *leadership) enqueue(command fsm.Command) *proposal {
 	p := &proposal{command: command, done: make(chan struct{})}
-	queue := o.small
+	queue := l.small
 	if len(command.Body) >= bulkBytes {
-		queue = o.bulk
+		queue = l.bulk
 	}
 	select {
 	case queue <- p:
-	case <-o.ctx.Done():
+	case <-l.ctx.Done():
 	}
 	return p
 }
 
-func (o *office) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
+func (l *leadership) await(ctx context.Context, p *proposal) (fsm.Outcome, error) {
 	select {
 	case <-p.done:
 		return p.outcome, p.err
 	case <-ctx.Done():
-	case <-o.ctx.Done():
+	case <-l.ctx.Done():
 	}
 	if !p.claimed.Swap(true) {
 		return fsm.Outcome{}, errNotProposed
 	}
-	if o.ctx.Err() == nil {
+	if l.ctx.Err() == nil {
 		return fsm.Outcome{}, errInDoubt
 	}
 	<-p.done // Raft answers at once when a term has ended

@@ -21,9 +21,9 @@ const (
 // Submit commits a command through the leader, wherever that is. It retries across a change of leader, so the
 // command must have a key or be harmless to repeat.
 func (c *Consensus) Submit(ctx context.Context, command fsm.Command) (outcome fsm.Outcome, err error) {
-	inDoubt, err := c.throughLeader(ctx, func(ctx context.Context, o *office, u *upstream) (err error) {
-		if o != nil {
-			outcome, err = o.propose(ctx, command)
+	inDoubt, err := c.throughLeader(ctx, func(ctx context.Context, l *leadership, u *upstream) (err error) {
+		if l != nil {
+			outcome, err = l.propose(ctx, command)
 			return err
 		}
 		reply, err := u.call(ctx, "Propose", command)
@@ -41,25 +41,25 @@ func (c *Consensus) Submit(ctx context.Context, command fsm.Command) (outcome fs
 
 // Propose commits a command only if this server leads, and returns its refusal as an error.
 func (c *Consensus) Propose(ctx context.Context, command fsm.Command) error {
-	o := c.office.Load()
-	if o == nil {
+	l := c.leadership.Load()
+	if l == nil {
 		return errNotProposed
 	}
-	outcome, err := o.propose(ctx, command)
+	outcome, err := l.propose(ctx, command)
 	if err == nil && outcome.Refusal != nil {
 		return outcome.Refusal
 	}
 	return err
 }
 
-// throughLeader calls try with this server's office, or else its connection to the leader, until it succeeds.
-func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context, *office, *upstream) error) (inDoubt bool, err error) {
+// throughLeader calls try with this server's leadership, or else its connection to the leader, until it succeeds.
+func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context, *leadership, *upstream) error) (inDoubt bool, err error) {
 	var changes replica.Watch
 	var giveUp <-chan time.Time
 	for {
-		if o, u := c.office.Load(), c.upstream.Load(); o != nil || u != nil {
+		if l, u := c.leadership.Load(), c.upstream.Load(); l != nil || u != nil {
 			bounded, cancel := context.WithTimeout(ctx, answerTimeout)
-			err := try(bounded, o, u)
+			err := try(bounded, l, u)
 			if cancel(); err == nil {
 				return false, nil
 			}

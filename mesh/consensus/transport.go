@@ -24,7 +24,9 @@ type transport struct {
 	replicating func(peer raft.ServerID, term uint64) bool
 	// caughtUp is told that a peer holds all that was committed when it was last sent entries.
 	caughtUp func(peer raft.ServerID)
-	trailing *trailing
+	// leaderGone answers the poll of a server that has found the leader's port closed.
+	leaderGone func() bool
+	trailing   *trailing
 
 	inbound chan raft.RPC
 	held    sync.Map // each peer's last entry, as far as is known
@@ -42,7 +44,11 @@ func (t *transport) pump() {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			t.deliver(rpc)
+			if isPoll(rpc) {
+				rpc.Respond(&raft.RequestPreVoteResponse{RPCHeader: t.header(), Granted: t.leaderGone()}, nil)
+			} else {
+				t.deliver(rpc)
+			}
 		case <-t.life.Done():
 			return
 		}
@@ -68,7 +74,7 @@ func (t *transport) campaign() {
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if early, known := t.early.Load(id); !known || !early.(*earlyAppend).answers(request, response) {
-		if err := t.insist(id, target, request, response); err != nil {
+		if err := t.appendWithRetry(id, target, request, response); err != nil {
 			return err
 		}
 	}
@@ -82,8 +88,15 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	return nil
 }
 
-// insist retries here, because the library's own backoff would keep a returning server waiting for 10 s.
-func (t *transport) insist(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+// heartbeat reports whether the peer was still in the term at some time after the call.
+func (t *transport) heartbeat(id raft.ServerID, term uint64) bool {
+	var response raft.AppendEntriesResponse
+	request := &raft.AppendEntriesRequest{RPCHeader: t.header(), Term: term}
+	return t.appendWithRetry(id, raft.ServerAddress(id), request, &response) == nil && response.Success
+}
+
+// appendWithRetry retries here, because the library's own backoff would keep a returning server waiting for 10 s.
+func (t *transport) appendWithRetry(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	for {
 		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)

@@ -19,8 +19,8 @@ const (
 	maxGrace = time.Minute
 )
 
-// office is one term of this server as leader. It is published once all earlier entries are applied.
-type office struct {
+// leadership is one term of this server as leader. It is published once all earlier entries are applied.
+type leadership struct {
 	ctx         context.Context
 	replica     *replica.Replica
 	small, bulk chan *proposal
@@ -29,6 +29,7 @@ type office struct {
 	announce    chan struct{}
 	offers      chan *raft.AppendEntriesRequest
 	ready       chan string // ids of servers that have caught up
+	quorum      quorumCheck
 }
 
 func (c *Consensus) lead() {
@@ -41,7 +42,8 @@ func (c *Consensus) lead() {
 		case leading := <-c.raft.LeaderCh():
 			// Two gains in a row hide a loss between them.
 			resign()
-			if resign = func() {}; leading {
+			resign = func() {}
+			if leading {
 				ctx, cancel := context.WithCancel(c.life)
 				var term sync.WaitGroup
 				term.Go(func() { c.serveTerm(ctx) })
@@ -52,44 +54,44 @@ func (c *Consensus) lead() {
 }
 
 func (c *Consensus) serveTerm(ctx context.Context) {
-	o := &office{
+	l := &leadership{
 		ctx: ctx, replica: c.config.Replica, small: make(chan *proposal, 1024), bulk: make(chan *proposal, 1024),
 		announce: make(chan struct{}, 1), offers: make(chan *raft.AppendEntriesRequest, 1), ready: make(chan string, 8),
 	}
 	var duties sync.WaitGroup
 	defer duties.Wait()
-	duties.Go(func() { c.commit(o, o.small) })
-	for range bulkLanes {
-		duties.Go(func() { c.commit(o, o.bulk) })
+	duties.Go(func() { c.commit(l, l.small) })
+	for range bulkCommitters {
+		duties.Go(func() { c.commit(l, l.bulk) })
 	}
-	duties.Go(func() { c.announceCommits(o) })
-	duties.Go(func() { c.sendAhead(o) })
-	for c.takeOffice(o) != nil {
+	duties.Go(func() { c.announceCommits(l) })
+	duties.Go(func() { c.sendAhead(l) })
+	for c.beginTerm(l) != nil {
 		if !port.Pause(ctx, 20*time.Millisecond) {
 			return
 		}
 	}
 	c.config.Log.Info("this server is now the leader")
-	c.office.Store(o)
+	c.leadership.Store(l)
 	c.config.Replica.Touch(TopicLeader)
-	duties.Go(func() { c.keepDeadlines(o) })
-	duties.Go(func() { c.keepMembers(o) })
+	duties.Go(func() { c.keepDeadlines(l) })
+	duties.Go(func() { c.keepMembers(l) })
 	duties.Go(func() { c.config.Lead(ctx) })
 
 	<-ctx.Done()
-	c.office.Store(nil)
+	c.leadership.Store(nil)
 	c.leaderSeen.Store(new(time.Now()))
 	c.config.Replica.Touch(TopicLeader)
 }
 
-func (c *Consensus) takeOffice(o *office) error {
+func (c *Consensus) beginTerm(l *leadership) error {
 	if founding := c.config.Founding; founding != nil && !replica.Read(c.config.Replica, (*fsm.State).Founded) {
-		if _, err := o.propose(o.ctx, fsm.Found.With(*founding)); err != nil {
+		if _, err := l.propose(l.ctx, fsm.Found.With(*founding)); err != nil {
 			return err
 		}
 	}
 	if c.config.Refounding != nil {
-		if _, err := o.propose(o.ctx, *c.config.Refounding); err != nil {
+		if _, err := l.propose(l.ctx, *c.config.Refounding); err != nil {
 			return err
 		}
 	}
@@ -99,6 +101,6 @@ func (c *Consensus) takeOffice(o *office) error {
 		outage = min(outage, time.Since(*seen))
 	}
 	succession := fsm.Succession{Leader: c.config.Credentials.Who.Name, Grace: min(max(outage, minGrace), maxGrace)}
-	_, err := o.propose(o.ctx, fsm.TakeOffice.With(succession))
+	_, err := l.propose(l.ctx, fsm.TakeOffice.With(succession))
 	return err
 }

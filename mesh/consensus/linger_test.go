@@ -9,12 +9,12 @@ import (
 )
 
 // Each sender comes a microsecond after the one before, by a clock that moves only when all wait.
-func TestALaneWaitsOnlyForACrowdAndNeverLong(t *testing.T) {
+func TestAnEntryWaitsOnlyForManySendersAndNeverLong(t *testing.T) {
 	for name, c := range map[string]struct {
 		expected, come, gathered int
 		entryTook, waited        time.Duration
 	}{
-		"a few":          {minCrowd - 1, 5, 1, time.Millisecond, 0},
+		"a few":          {minSenders - 1, 5, 1, time.Millisecond, 0},
 		"all return":     {20, 30, 20, time.Millisecond, 19 * time.Microsecond},
 		"some stay away": {20, 10, 10, time.Millisecond, time.Millisecond},
 		"a slow disk":    {20, 10, 10, time.Second, maxLinger},
