@@ -13,15 +13,15 @@ const ChunkSize = 512 << 10
 const assembleOp = "chunk.assemble"
 
 type chunk struct {
-	Upload string
-	Index  int
-	Data   []byte
+	Upload string `cbor:"Upload"`
+	Index  int    `cbor:"Index"`
+	Data   []byte `cbor:"Data"`
 }
 
 type assembly struct {
-	Upload string
-	Chunks int
-	Op     string
+	Upload string `cbor:"Upload"`
+	Chunks int    `cbor:"Chunks"`
+	Op     string `cbor:"Op"`
 }
 
 func chunkKey(upload string, index int) string { return fmt.Sprintf("%s/%d", upload, index) }

@@ -4,10 +4,10 @@ import "opsmesh/fsm/roster"
 
 // Keys are the mesh's own keys, sealed under the root key.
 type Keys struct {
-	CAKey     []byte
-	GossipKey []byte
+	CAKey     []byte `cbor:"CAKey"`
+	GossipKey []byte `cbor:"GossipKey"`
 	// GossipKeyDue asks the leader for a new gossip key.
-	GossipKeyDue bool
+	GossipKeyDue bool `cbor:"GossipKeyDue"`
 }
 
 const foundingKey = "keys"

@@ -4,8 +4,8 @@ import "opsmesh/fsm/ipqueue"
 
 // Pausing stops or restarts one queue, or all if it names none.
 type Pausing struct {
-	Validation string
-	Paused     bool
+	Validation string `cbor:"Validation"`
+	Paused     bool   `cbor:"Paused"`
 }
 
 // Ops on addresses.

@@ -16,19 +16,22 @@ var React = define("rule.react", func(s *State, batch reaction.Batch) (uint64, e
 // NodeEvent is an event from a node: a watch's notice, or else a script's own, with the tag as its subject.
 type NodeEvent struct {
 	watch.Notice
-	Watch string `cbor:",omitempty"`
-	ID    string `cbor:",omitempty"`
+	Watch string `cbor:"Watch,omitempty"`
+	ID    string `cbor:"ID,omitempty"`
 	// Task is the one whose script sent the event, and whose cause it shares.
-	Task string `cbor:",omitempty"`
+	Task string `cbor:"Task,omitempty"`
 	// At is by the node's clock, so only the node turns it into Waited, as it sends the letter.
-	At     time.Time
-	Waited time.Duration `cbor:",omitempty"`
+	At     time.Time     `cbor:"At"`
+	Waited time.Duration `cbor:"Waited,omitempty"`
 	// Fault is set by the leader, which checks and seals the data.
-	Fault string `cbor:",omitempty"`
+	Fault string `cbor:"Fault,omitempty"`
 }
 
 // Health is a watch's trouble on a node, or with no trouble its recovery.
-type Health struct{ Watch, Trouble string }
+type Health struct {
+	Watch   string `cbor:"Watch"`
+	Trouble string `cbor:"Trouble"`
+}
 
 func (s *State) takeEvent(node string, e *NodeEvent) {
 	if t := s.Tasks.Get(e.Task); t != nil && t.Node == node {

@@ -12,9 +12,9 @@ import (
 
 // Founding is a mesh's first command.
 type Founding struct {
-	Server roster.Arrival
-	Admin  access.Hash
-	Keys   Keys
+	Server roster.Arrival `cbor:"Server"`
+	Admin  access.Hash    `cbor:"Admin"`
+	Keys   Keys           `cbor:"Keys"`
 }
 
 // Found creates the mesh, once.
@@ -30,9 +30,9 @@ var Found = define("mesh.found", func(s *State, f Founding) (None, error) {
 
 // Succession is a new leader's first command.
 type Succession struct {
-	Leader string
+	Leader string `cbor:"Leader"`
 	// Grace is how long nodes and approvers now get, since they could not answer while there was no leader.
-	Grace time.Duration
+	Grace time.Duration `cbor:"Grace"`
 }
 
 // TakeOffice begins a leader's term.
@@ -51,8 +51,11 @@ var Tick = define("mesh.tick", func(s *State, _ None) (None, error) {
 
 // Cutoff names what retention removes.
 type Cutoff struct {
-	Events, Audit     core.Floor
-	Runs, Jobs, Gates []string
+	Events core.Floor `cbor:"Events"`
+	Audit  core.Floor `cbor:"Audit"`
+	Runs   []string   `cbor:"Runs"`
+	Jobs   []string   `cbor:"Jobs"`
+	Gates  []string   `cbor:"Gates"`
 }
 
 // Prune removes old history.

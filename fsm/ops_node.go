@@ -11,9 +11,9 @@ import (
 
 // Enrolment is a node's request to join.
 type Enrolment struct {
-	Who   roster.Identity
-	From  string
-	Token access.Hash
+	Who   roster.Identity `cbor:"Who"`
+	From  string          `cbor:"From"`
+	Token access.Hash     `cbor:"Token"`
 }
 
 // Enrol admits a node that holds a join token for its role.
@@ -40,16 +40,16 @@ var (
 
 // Letter is one item of a node's outbox: an event, a watch's health, or else a report.
 type Letter struct {
-	Mark   roster.Mark
-	Report task.Report
-	Event  *NodeEvent `cbor:",omitempty"`
-	Health *Health    `cbor:",omitempty"`
+	Mark   roster.Mark `cbor:"Mark"`
+	Report task.Report `cbor:"Report"`
+	Event  *NodeEvent  `cbor:"Event,omitempty"`
+	Health *Health     `cbor:"Health,omitempty"`
 }
 
 // Mail is letters from one node, in order.
 type Mail struct {
-	From    roster.Identity
-	Letters []Letter
+	From    roster.Identity `cbor:"From"`
+	Letters []Letter        `cbor:"Letters"`
 }
 
 // Deliver takes each of a node's letters once.

@@ -14,8 +14,8 @@ import (
 
 // Publication is events from one sender.
 type Publication struct {
-	Source string
-	Blocks []event.Block
+	Source string        `cbor:"Source"`
+	Blocks []event.Block `cbor:"Blocks"`
 }
 
 // Publish puts events on the bus, and answers with the last one's number.
@@ -26,16 +26,16 @@ var Publish = define("event.publish", func(s *State, p Publication) (uint64, err
 // Minting asks for a token. Its secret derives from the nonce, so that a retry can be told the same secret
 // although none is stored.
 type Minting struct {
-	Grant  access.Grant
-	Parent access.Hash // of a login, in place of a grant
-	Hash   access.Hash
-	Nonce  string
+	Grant  access.Grant `cbor:"Grant"`
+	Parent access.Hash  `cbor:"Parent"` // of a login, in place of a grant
+	Hash   access.Hash  `cbor:"Hash"`
+	Nonce  string       `cbor:"Nonce"`
 }
 
 // Minted is a new token, and the nonce of the request that made it.
 type Minted struct {
-	Token access.Token
-	Nonce string
+	Token access.Token `cbor:"Token"`
+	Nonce string       `cbor:"Nonce"`
 }
 
 // Ops on tokens.
@@ -56,8 +56,8 @@ var (
 
 // Labelling changes one node's labels.
 type Labelling struct {
-	Node   string
-	Change roster.Relabel
+	Node   string         `cbor:"Node"`
+	Change roster.Relabel `cbor:"Change"`
 }
 
 // Ops on nodes.
@@ -86,8 +86,8 @@ var (
 
 // Sending is a job of event.send, whose arguments have the secrets of the data masked.
 type Sending struct {
-	Request job.Request
-	Sealed  json.RawMessage
+	Request job.Request     `cbor:"Request"`
+	Sealed  json.RawMessage `cbor:"Sealed"`
 }
 
 func (s *State) exec(request job.Request, terms job.Terms) (job.Job, error) {

@@ -57,11 +57,11 @@ func (s *State) refusedByHold(command Command) error {
 
 // Refounding is the first command of a server that was restored or recovered.
 type Refounding struct {
-	Epoch   uint64
-	Reason  string
-	StateOf time.Time
-	Server  roster.Arrival
-	Admin   access.Hash // of a new admin token, if one is wanted
+	Epoch   uint64         `cbor:"Epoch"`
+	Reason  string         `cbor:"Reason"`
+	StateOf time.Time      `cbor:"StateOf"`
+	Server  roster.Arrival `cbor:"Server"`
+	Admin   access.Hash    `cbor:"Admin"` // of a new admin token, if one is wanted
 }
 
 // Refound begins a new epoch with one server, and puts the mesh on hold.

@@ -25,10 +25,10 @@ const (
 
 // place is how far a log has been read.
 type place struct {
-	File   string
-	Offset int64
+	File   string `cbor:"File"`
+	Offset int64  `cbor:"Offset"`
 	// Mark is a hash of the bytes before Offset, which tells this log from one that has taken its name.
-	Mark [sha256.Size]byte
+	Mark [sha256.Size]byte `cbor:"Mark"`
 }
 
 // follower reads a log through rotation by renaming and by truncation.

@@ -16,16 +16,16 @@ import (
 
 // state holds only the watched keys, and only for one instance, so that a cloned disk starts afresh.
 type state struct {
-	InstanceID string
-	Keys       map[string]entry
+	InstanceID string           `cbor:"InstanceID"`
+	Keys       map[string]entry `cbor:"Keys"`
 }
 
 // entry is a key as last reported.
 type entry struct {
-	Value     json.RawMessage
-	Signature string
+	Value     json.RawMessage `cbor:"Value"`
+	Signature string          `cbor:"Signature"`
 	// Held means that the value is good, but has not triggered because the variables were not.
-	Held bool
+	Held bool `cbor:"Held"`
 }
 
 // change is an event's data.

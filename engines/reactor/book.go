@@ -132,9 +132,10 @@ func (b *book) candidates(scope map[string]any) []int {
 
 // hearing is how a rulebook comes by an event.
 type hearing struct {
-	Source, Plugin string
+	Source string `cbor:"Source"`
+	Plugin string `cbor:"Plugin"`
 	// Own marks an event of the rulebook's own sources, whose data is the whole of what rules see.
-	Own     bool
+	Own     bool `cbor:"Own"`
 	trusted bool
 }
 

@@ -30,12 +30,12 @@ const (
 
 // note is something that a rule remembers until a time.
 type note struct {
-	Key   string
-	Rule  string
-	Kind  noteKind
-	Until time.Time
-	Count int
-	Hits  []hit
+	Key   string    `cbor:"Key"`
+	Rule  string    `cbor:"Rule"`
+	Kind  noteKind  `cbor:"Kind"`
+	Until time.Time `cbor:"Until"`
+	Count int       `cbor:"Count"`
+	Hits  []hit     `cbor:"Hits"`
 
 	rule *rule
 	size int

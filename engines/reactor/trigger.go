@@ -143,9 +143,9 @@ func (t *trigger) happened() time.Time {
 
 // hit is an event that has met one of a rule's conditions.
 type hit struct {
-	Event   event.Event
-	Hearing hearing
-	Name    string // under events
+	Event   event.Event `cbor:"Event"`
+	Hearing hearing     `cbor:"Hearing"`
+	Name    string      `cbor:"Name"` // under events
 
 	trigger *trigger
 }

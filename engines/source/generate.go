@@ -26,8 +26,8 @@ type series struct {
 
 // progress lets a series go on after a restart. It starts over only when its definition changes.
 type progress struct {
-	Definition [sha256.Size]byte
-	Next       int
+	Definition [sha256.Size]byte `cbor:"Definition"`
+	Next       int               `cbor:"Next"`
 }
 
 // Range sends {"i": 0}, {"i": 1} and so on, once.

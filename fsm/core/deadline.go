@@ -20,8 +20,9 @@ type Deadlines struct {
 }
 
 type deadline struct {
-	At       time.Time
-	Kind, ID string
+	At   time.Time `cbor:"At"`
+	Kind string    `cbor:"Kind"`
+	ID   string    `cbor:"ID"`
 	Chain
 }
 

@@ -27,10 +27,10 @@ const (
 
 // Write is one change to the store.
 type Write struct {
-	Action Action
-	Bucket Bucket
-	Key    string
-	Value  []byte
+	Action Action `cbor:"Action"`
+	Bucket Bucket `cbor:"Bucket"`
+	Key    string `cbor:"Key"`
+	Value  []byte `cbor:"Value"`
 }
 
 // Covers reports whether the write replaces or removes a record.

@@ -45,8 +45,8 @@ type Origin struct {
 // Chain is the event that something follows from, and how many reactions lie behind it. Tasks and deadlines keep
 // it, so that a loop of rules is still seen when it passes through them.
 type Chain struct {
-	Cause uint64 `cbor:",omitempty"`
-	Depth uint64 `cbor:",omitempty"`
+	Cause uint64 `cbor:"Cause,omitempty"`
+	Depth uint64 `cbor:"Depth,omitempty"`
 }
 
 // Follow makes what comes next a part of the chain, until the function that it returns is called.
@@ -58,18 +58,19 @@ func (l *Ledger) Follow(chain Chain) (restore func()) {
 
 // Head is the ledger's own record.
 type Head struct {
-	Now           time.Time
-	Epoch         uint64
-	LastSeq       uint64
-	Events, Audit Floor
-	FirstSlot     uint64 // the oldest slot of the idempotency window
-	Counters      map[string]uint64
+	Now       time.Time         `cbor:"Now"`
+	Epoch     uint64            `cbor:"Epoch"`
+	LastSeq   uint64            `cbor:"LastSeq"`
+	Events    Floor             `cbor:"Events"`
+	Audit     Floor             `cbor:"Audit"`
+	FirstSlot uint64            `cbor:"FirstSlot"` // the oldest slot of the idempotency window
+	Counters  map[string]uint64 `cbor:"Counters"`
 }
 
 // Floor is where retention has cut a sequence of events.
 type Floor struct {
-	Seq     uint64    // nothing from this number on was removed
-	Removed time.Time // the time of the newest event that was
+	Seq     uint64    `cbor:"Seq"`     // nothing from this number on was removed
+	Removed time.Time `cbor:"Removed"` // the time of the newest event that was
 }
 
 // Topic names something that a goroutine can wait on.

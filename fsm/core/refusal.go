@@ -22,8 +22,8 @@ const (
 
 // Refusal is an answer of "no" that can cross the network.
 type Refusal struct {
-	Code    Code
-	Message string
+	Code    Code   `cbor:"Code"`
+	Message string `cbor:"Message"`
 }
 
 func (r *Refusal) Error() string { return r.Message }

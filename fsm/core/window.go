@@ -137,8 +137,8 @@ func (c *idClaims) commit() {
 
 // slotRun is the slots of one drain, stored under the number that follows its last.
 type slotRun struct {
-	First uint64
-	Slots []slot
+	First uint64 `cbor:"First"`
+	Slots []slot `cbor:"Slots"`
 }
 
 func (w *Window) load(source Source) error {

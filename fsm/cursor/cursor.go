@@ -5,10 +5,10 @@ import "opsmesh/fsm/core"
 
 // Cursor is one reader's place, and what it must remember along with it.
 type Cursor struct {
-	Name    string
-	Version uint64
-	Seq     uint64 // the last event dealt with
-	Memory  []byte
+	Name    string `cbor:"Name"`
+	Version uint64 `cbor:"Version"`
+	Seq     uint64 `cbor:"Seq"` // the last event dealt with
+	Memory  []byte `cbor:"Memory"`
 }
 
 // Machine holds the cursors.

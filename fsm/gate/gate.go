@@ -106,9 +106,9 @@ func (m *Machine) Open(g Gate, rules spec.Approval) string {
 
 // Vote is the command's user's answer to a gate.
 type Vote struct {
-	Gate     string
-	Approved bool
-	Comment  string
+	Gate     string `cbor:"Gate"`
+	Approved bool   `cbor:"Approved"`
+	Comment  string `cbor:"Comment"`
 }
 
 // Decide records a vote. One rejection closes the gate, and so does a quorum of approvals.

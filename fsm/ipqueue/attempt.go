@@ -16,23 +16,25 @@ const maxReason = 600
 
 // lease is one attempt's hold on a validator. It freezes what is expected, so an edit reaches only later attempts.
 type lease struct {
-	Hold    task.Hold
-	Sources []source // the validator first, then the sites
-	Binding *binding // nil in mock mode
-	Holding bool     // the validator's task has yet to end
-	Outcome outcome  // known once the address is releasing
+	Hold    task.Hold `cbor:"Hold"`
+	Sources []source  `cbor:"Sources"` // the validator first, then the sites
+	Binding *binding  `cbor:"Binding"` // nil in mock mode
+	Holding bool      `cbor:"Holding"` // the validator's task has yet to end
+	Outcome outcome   `cbor:"Outcome"` // known once the address is releasing
 	// Control is the task that asks the IP echoes without the address, after they were silent with it.
-	Control     string
-	ControlDone bool
+	Control     string `cbor:"Control"`
+	ControlDone bool   `cbor:"ControlDone"`
 }
 
 // source is a node that owes checks.
 type source struct {
-	Name, Node, Task string
-	Probe            task.Probe
-	Reported         int
+	Name     string     `cbor:"Name"`
+	Node     string     `cbor:"Node"`
+	Task     string     `cbor:"Task"`
+	Probe    task.Probe `cbor:"Probe"`
+	Reported int        `cbor:"Reported"`
 	// Excused is a site that is down, and that the operator has said not to wait for.
-	Excused bool
+	Excused bool `cbor:"Excused"`
 }
 
 func (s source) complete() bool { return s.Reported == len(s.Probe.Checks) }

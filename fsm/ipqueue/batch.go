@@ -15,10 +15,11 @@ const MaxBatchVerdicts = 4000
 
 // batch is a set of addresses that one owner waits for.
 type batch struct {
-	Total, Left int
-	Counts      map[string]int    // by Summary.Outcome
-	Passed      []string          // at most MaxBatchVerdicts
-	Others      map[string]string // likewise
+	Total  int               `cbor:"Total"`
+	Left   int               `cbor:"Left"`
+	Counts map[string]int    `cbor:"Counts"` // by Summary.Outcome
+	Passed []string          `cbor:"Passed"` // at most MaxBatchVerdicts
+	Others map[string]string `cbor:"Others"` // likewise
 }
 
 // StartBatch queues the addresses, or joins those under way, and calls OnBatchEnd once all have finished.

@@ -11,7 +11,11 @@ import (
 const TopicChores core.Topic = "cloud-chores"
 
 // Port is a validator's port in a cloud.
-type Port struct{ Cloud, ID, FixedIP string }
+type Port struct {
+	Cloud   string `cbor:"Cloud"`
+	ID      string `cbor:"ID"`
+	FixedIP string `cbor:"FixedIP"`
+}
 
 // PortOf gives a validator's port.
 func PortOf(validator spec.Validator, config *spec.Validation) Port {
@@ -30,20 +34,21 @@ const (
 
 // Chore is work in a cloud that the leader repeats until it has a result.
 type Chore struct {
-	Action                Action
-	Validation, Validator string
-	Port                  Port
-	Address               string
-	Lease                 uint64
+	Action     Action `cbor:"Action"`
+	Validation string `cbor:"Validation"`
+	Validator  string `cbor:"Validator"`
+	Port       Port   `cbor:"Port"`
+	Address    string `cbor:"Address"`
+	Lease      uint64 `cbor:"Lease"`
 }
 
 // Intent announces a write to a floating IP. No write is made before its intent is committed, and each is
 // conditional on the revision. So a deposed leader starts no write, and its successor knows the one revision at
 // which a late write could still land.
 type Intent struct {
-	ID       string // of the floating IP
-	Revision int
-	Held     bool // it was on the validator's port at that revision
+	ID       string `cbor:"ID"` // of the floating IP
+	Revision int    `cbor:"Revision"`
+	Held     bool   `cbor:"Held"` // it was on the validator's port at that revision
 }
 
 // Ending is how a chore ended.
@@ -59,21 +64,22 @@ const (
 
 // News is the leader's word on a chore: an intent, an ending, or else the reason why it is being tried again.
 type News struct {
-	Chore   Chore
-	Intent  *Intent
-	Ending  Ending
-	Reason  string
-	FixedIP string // that an attached address is mapped to
+	Chore   Chore   `cbor:"Chore"`
+	Intent  *Intent `cbor:"Intent"`
+	Ending  Ending  `cbor:"Ending"`
+	Reason  string  `cbor:"Reason"`
+	FixedIP string  `cbor:"FixedIP"` // that an attached address is mapped to
 	// Unwritten says that the cloud refused the only write that was sent, so that nothing is in doubt.
-	Unwritten bool
+	Unwritten bool `cbor:"Unwritten"`
 }
 
 // binding is a lease's part in the cloud.
 type binding struct {
-	Lease              uint64
-	Port               Port
-	Intent             Intent // the latest
-	Attached, Detached bool
+	Lease    uint64 `cbor:"Lease"`
+	Port     Port   `cbor:"Port"`
+	Intent   Intent `cbor:"Intent"` // the latest
+	Attached bool   `cbor:"Attached"`
+	Detached bool   `cbor:"Detached"`
 }
 
 // inDoubt reports whether the address is, or could yet become, attached to the port.

@@ -15,12 +15,12 @@ import (
 
 // entry is an address that is queued or being validated.
 type entry struct {
-	Address  Address
-	Place    uint64    // in its queue
-	Tried    []string  `cbor:",omitempty"` // the validator of each attempt that counts
-	Silences []silence `cbor:",omitempty"`
-	Batches  []string  `cbor:",omitempty"` // their owners
-	Lease    *lease    `cbor:",omitempty"`
+	Address  Address   `cbor:"Address"`
+	Place    uint64    `cbor:"Place"`           // in its queue
+	Tried    []string  `cbor:"Tried,omitempty"` // the validator of each attempt that counts
+	Silences []silence `cbor:"Silences,omitempty"`
+	Batches  []string  `cbor:"Batches,omitempty"` // their owners
+	Lease    *lease    `cbor:"Lease,omitempty"`
 }
 
 // Machine holds the addresses that have not finished.

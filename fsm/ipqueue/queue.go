@@ -13,15 +13,16 @@ const lookAhead = 64
 
 // queue is the addresses of one Validation.
 type queue struct {
-	PausedBy string
-	Excused  []string // sites that an operator has said to go on without
-	Nodes    map[string]*standing
-	Streaks  streaks
-	Tripped  []string // checks whose streaks have paused the queue
-	Waived   []string // checks that an operator has said to go on with, until the queue is empty
+	PausedBy string               `cbor:"PausedBy"`
+	Excused  []string             `cbor:"Excused"` // sites that an operator has said to go on without
+	Nodes    map[string]*standing `cbor:"Nodes"`
+	Streaks  streaks              `cbor:"Streaks"`
+	Tripped  []string             `cbor:"Tripped"` // checks whose streaks have paused the queue
+	Waived   []string             `cbor:"Waived"`  // checks that an operator has said to go on with, until the queue is empty
 
 	// As last announced: why nothing is claimed, and which validators are left out.
-	Hold, Notice string
+	Hold   string `cbor:"Hold"`
+	Notice string `cbor:"Notice"`
 
 	waiting []*entry
 	active  int

@@ -20,8 +20,8 @@ const (
 
 // silence is an attempt that no IP echo answered.
 type silence struct {
-	Validator string
-	At        time.Time
+	Validator string    `cbor:"Validator"`
+	At        time.Time `cbor:"At"`
 }
 
 // release begins to end an attempt. The first outcome stands, unless the operator cancels.

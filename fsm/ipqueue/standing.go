@@ -19,16 +19,16 @@ const (
 
 // standing is what one queue knows of a validator or a site.
 type standing struct {
-	Aside     string // why it gets no work
-	AsideBoot string // the start of the node that was set aside
-	Strikes   []string
-	Streaks   streaks
+	Aside     string   `cbor:"Aside"`     // why it gets no work
+	AsideBoot string   `cbor:"AsideBoot"` // the start of the node that was set aside
+	Strikes   []string `cbor:"Strikes"`
+	Streaks   streaks  `cbor:"Streaks"`
 
-	Vetted  bool   // the cloud has confirmed that its port can take addresses
-	Trouble string // why its calls to the cloud are failing
+	Vetted  bool   `cbor:"Vetted"`  // the cloud has confirmed that its port can take addresses
+	Trouble string `cbor:"Trouble"` // why its calls to the cloud are failing
 
-	Heard      time.Time // when an IP echo last answered it
-	LastSeenAs string    // the last address that passed its self-check there
+	Heard      time.Time `cbor:"Heard"`      // when an IP echo last answered it
+	LastSeenAs string    `cbor:"LastSeenAs"` // the last address that passed its self-check there
 }
 
 // streaks holds, for each check that is failing, the addresses for which it has failed running.

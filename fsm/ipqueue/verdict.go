@@ -13,14 +13,14 @@ const named = 3
 
 // outcome is where an attempt leaves its address: done, blocked, canceled, or queued for another attempt.
 type outcome struct {
-	State   State
-	Verdict Verdict
-	Reason  string
+	State   State   `cbor:"State"`
+	Verdict Verdict `cbor:"Verdict"`
+	Reason  string  `cbor:"Reason"`
 
-	Culprit   string    // the node whose own trouble ended the attempt
-	Unheard   time.Time // when the self-check ended without an answer
-	Stage     string    // the stage before the checks that failed, where the address may be the cause
-	Uncounted bool      // the address was never tried
+	Culprit   string    `cbor:"Culprit"`   // the node whose own trouble ended the attempt
+	Unheard   time.Time `cbor:"Unheard"`   // when the self-check ended without an answer
+	Stage     string    `cbor:"Stage"`     // the stage before the checks that failed, where the address may be the cause
+	Uncounted bool      `cbor:"Uncounted"` // the address was never tried
 }
 
 // The stages before the checks. Like a check, each can fail for one address or for all.

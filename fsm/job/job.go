@@ -62,18 +62,20 @@ type Job struct {
 
 // Terms are what a step adds to a request.
 type Terms struct {
-	Run, Step, User string
+	Run  string `cbor:"Run"`
+	Step string `cbor:"Step"`
+	User string `cbor:"User"`
 	// Nodes, if given, were frozen earlier, and take the place of the target's.
-	Nodes []string
+	Nodes []string `cbor:"Nodes"`
 	// Call is all of the call but its function and arguments. A node's NodeVars lie under the call's own.
-	Call       task.Call
-	NodeVars   spec.HostVars
-	Retries    int
-	RetryDelay spec.Duration
+	Call       task.Call     `cbor:"Call"`
+	NodeVars   spec.HostVars `cbor:"NodeVars"`
+	Retries    int           `cbor:"Retries"`
+	RetryDelay spec.Duration `cbor:"RetryDelay"`
 	// Owner is the node that all the sealed values came from, which needs no proof to get them back.
-	Owner string
+	Owner string `cbor:"Owner"`
 	// Sent is the data of event.send with its secrets sealed, where the arguments have them masked.
-	Sent json.RawMessage
+	Sent json.RawMessage `cbor:"Sent"`
 }
 
 // Ended is a step's finished job.

@@ -21,16 +21,16 @@ const (
 )
 
 type liveJob struct {
-	Job       Job
-	Terms     Terms
-	Unfit     map[string]string // why each of these nodes may not have the job's secrets
-	Window    int
-	Next      int               // index of the first node without a task
-	Tasks     map[string]string // by node; empty while a retry waits
-	Attempts  map[string]int
-	Failed    []string
-	Artifacts map[string]spec.Vars
-	Canceled  bool
+	Job       Job                  `cbor:"Job"`
+	Terms     Terms                `cbor:"Terms"`
+	Unfit     map[string]string    `cbor:"Unfit"` // why each of these nodes may not have the job's secrets
+	Window    int                  `cbor:"Window"`
+	Next      int                  `cbor:"Next"`  // index of the first node without a task
+	Tasks     map[string]string    `cbor:"Tasks"` // by node; empty while a retry waits
+	Attempts  map[string]int       `cbor:"Attempts"`
+	Failed    []string             `cbor:"Failed"`
+	Artifacts map[string]spec.Vars `cbor:"Artifacts"`
+	Canceled  bool                 `cbor:"Canceled"`
 }
 
 // Machine holds the jobs that have not finished.

@@ -27,8 +27,8 @@ type Revision struct {
 
 // Tree is packed files.
 type Tree struct {
-	Digest string
-	Packed []byte
+	Digest string `cbor:"Digest"`
+	Packed []byte `cbor:"Packed"`
 }
 
 // Machine holds the latest update of each project and inventory.

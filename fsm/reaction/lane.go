@@ -25,12 +25,12 @@ const metadataPatience = 30 * 24 * time.Hour
 
 // live is a reaction that waits for its turn, or for the job or run of one of its steps.
 type live struct {
-	Reaction Reaction
-	Key      string
-	Size     int
-	Begun    bool
-	Next     int // index of the first step not started
-	Awaited  string
+	Reaction Reaction `cbor:"Reaction"`
+	Key      string   `cbor:"Key"`
+	Size     int      `cbor:"Size"`
+	Begun    bool     `cbor:"Begun"`
+	Next     int      `cbor:"Next"` // index of the first step not started
+	Awaited  string   `cbor:"Awaited"`
 }
 
 // lane holds reactions in order. Only its first has begun.

@@ -78,12 +78,12 @@ type Event struct {
 // Batch is all that follows from the events up to one number.
 type Batch struct {
 	// Version is that of the cursor when the reactor read it, so that a batch is taken once.
-	Version   uint64
-	Seq       uint64
-	Reactions []Reaction
+	Version   uint64     `cbor:"Version"`
+	Seq       uint64     `cbor:"Seq"`
+	Reactions []Reaction `cbor:"Reactions"`
 	// Memory holds the throttles and partial matches that changed, by a key that starts with MemoryPrefix.
 	// An empty value is one that has ended.
-	Memory map[string][]byte
+	Memory map[string][]byte `cbor:"Memory"`
 }
 
 // MemoryPrefix starts the keys of a rulebook's memory.

@@ -95,9 +95,9 @@ func (m *Machine) Reject(name string) (Node, error) {
 
 // Denial is a second machine's claim to a known name.
 type Denial struct {
-	Who    Identity
-	From   string
-	Reason string
+	Who    Identity `cbor:"Who"`
+	From   string   `cbor:"From"`
+	Reason string   `cbor:"Reason"`
 }
 
 // Deny reports a denial on the bus, and returns the refusal for the claimant.

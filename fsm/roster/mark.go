@@ -7,8 +7,8 @@ const marksKept = 8
 
 // Mark is the highest report that the mesh has taken from one incarnation of a node.
 type Mark struct {
-	Boot string
-	Seq  uint64
+	Boot string `cbor:"Boot"`
+	Seq  uint64 `cbor:"Seq"`
 }
 
 // Advance raises a member's high-water mark, and reports whether the report with this mark is new.

@@ -22,19 +22,19 @@ const (
 
 // Identity is what a node's certificate says.
 type Identity struct {
-	Name string
-	ID   string
-	Role access.Role
+	Name string      `cbor:"Name"`
+	ID   string      `cbor:"ID"`
+	Role access.Role `cbor:"Role"`
 }
 
 // Claims is what a node says of itself each time that it links.
 type Claims struct {
-	Boot     string // random for each start of the process
-	Address  string // empty for a node that opens no port
-	Version  string
-	Level    uint64 // of the ops that its build can apply
-	Labels   Labels
-	RunsJobs bool
+	Boot     string `cbor:"Boot"`    // random for each start of the process
+	Address  string `cbor:"Address"` // empty for a node that opens no port
+	Version  string `cbor:"Version"`
+	Level    uint64 `cbor:"Level"` // of the ops that its build can apply
+	Labels   Labels `cbor:"Labels"`
+	RunsJobs bool   `cbor:"RunsJobs"`
 }
 
 // Node is one machine.

@@ -43,8 +43,8 @@ func (m *Machine) Watch(changed func(name string)) { m.watchers = append(m.watch
 
 // Arrival says that a node has linked.
 type Arrival struct {
-	Who    Identity
-	Claims Claims
+	Who    Identity `cbor:"Who"`
+	Claims Claims   `cbor:"Claims"`
 }
 
 // Arrive marks a node as alive.
@@ -63,8 +63,9 @@ func (m *Machine) Arrive(a Arrival) error {
 
 // Departure says that the link of one incarnation has ended.
 type Departure struct {
-	Name, Boot string
-	Graceful   bool
+	Name     string `cbor:"Name"`
+	Boot     string `cbor:"Boot"`
+	Graceful bool   `cbor:"Graceful"`
 }
 
 // Depart marks a node as left or failed, unless it has started again since.

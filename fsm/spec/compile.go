@@ -26,7 +26,8 @@ func (p Place) Path() string {
 // Pool limits the nodes of a stage or group: how many work at once, and how many may fail.
 type Pool struct {
 	Place
-	Concurrency, Budget int
+	Concurrency int `cbor:"Concurrency"`
+	Budget      int `cbor:"Budget"`
 }
 
 // compiler adds steps behind a frontier: the steps that must all have ended before the next ones start.

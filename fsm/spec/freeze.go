@@ -20,10 +20,10 @@ const inventoryToCome = "(given at launch)"
 
 // Plan is all that a run refers to, as it stood at launch, so that later edits reach only later runs.
 type Plan struct {
-	Root        *Workflow
-	Nested      map[string]*Workflow
-	Projects    map[string]*Project
-	Inventories map[string]*Inventory
+	Root        *Workflow             `cbor:"Root"`
+	Nested      map[string]*Workflow  `cbor:"Nested"`
+	Projects    map[string]*Project   `cbor:"Projects"`
+	Inventories map[string]*Inventory `cbor:"Inventories"`
 
 	find    Finder
 	resolve Resolver

@@ -18,8 +18,8 @@ type File struct {
 
 // Document is a checked resource, with where it was written.
 type Document struct {
-	Resource Resource
-	Position string // file:line
+	Resource Resource `cbor:"Resource"`
+	Position string   `cbor:"Position"` // file:line
 }
 
 // Parse reads and checks every resource in the files. The error names file, line and cause of each problem.

@@ -30,9 +30,9 @@ var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICM
 
 // Probe is one check to make.
 type Probe struct {
-	Type   CheckType
-	Target string // as the user wrote it
-	Dial   string // a URL for HTTP, a host for ICMP, the address for the DNS checks, else host:port
+	Type   CheckType `cbor:"Type"`
+	Target string    `cbor:"Target"` // as the user wrote it
+	Dial   string    `cbor:"Dial"`   // a URL for HTTP, a host for ICMP, the address for the DNS checks, else host:port
 }
 
 // EgressProbes lists the checks that a validator makes from an address.

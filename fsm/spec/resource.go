@@ -13,16 +13,16 @@ import (
 
 // Resource holds exactly one of the kinds, each under its own name. Once applied it is never changed in place.
 type Resource struct {
-	Workflow     *Workflow     `cbor:",omitempty"`
-	JobTemplate  *JobTemplate  `cbor:",omitempty"`
-	Rollout      *Rollout      `cbor:",omitempty"`
-	Project      *Project      `cbor:",omitempty"`
-	Inventory    *Inventory    `cbor:",omitempty"`
-	Schedule     *Schedule     `cbor:",omitempty"`
-	Subscription *Subscription `cbor:",omitempty"`
-	Validation   *Validation   `cbor:",omitempty"`
-	Beacon       *Beacon       `cbor:",omitempty"`
-	Rulebook     *Rulebook     `cbor:",omitempty"`
+	Workflow     *Workflow     `cbor:"Workflow,omitempty"`
+	JobTemplate  *JobTemplate  `cbor:"JobTemplate,omitempty"`
+	Rollout      *Rollout      `cbor:"Rollout,omitempty"`
+	Project      *Project      `cbor:"Project,omitempty"`
+	Inventory    *Inventory    `cbor:"Inventory,omitempty"`
+	Schedule     *Schedule     `cbor:"Schedule,omitempty"`
+	Subscription *Subscription `cbor:"Subscription,omitempty"`
+	Validation   *Validation   `cbor:"Validation,omitempty"`
+	Beacon       *Beacon       `cbor:"Beacon,omitempty"`
+	Rulebook     *Rulebook     `cbor:"Rulebook,omitempty"`
 }
 
 // Kind is the type of a resource.

@@ -106,17 +106,17 @@ func (m *Machine) Redeliver(name string) (Status, error) {
 
 // Progress is what a deliverer has done since it last said.
 type Progress struct {
-	Name       string
-	Generation uint64
+	Name       string `cbor:"Name"`
+	Generation uint64 `cbor:"Generation"`
 	// Cursor is the next place, with the version that it replaces. That makes a repeated Progress count once.
-	Cursor  cursor.Cursor
-	Dead    *DeadLetter
-	Problem string
-	Retired bool
+	Cursor  cursor.Cursor `cbor:"Cursor"`
+	Dead    *DeadLetter   `cbor:"Dead"`
+	Problem string        `cbor:"Problem"`
+	Retired bool          `cbor:"Retired"`
 	// Retried is a dead letter that was tried again, and Revived whether it was taken.
-	Retried        uint64
-	Revived        bool
-	RedeliveryOver bool
+	Retried        uint64 `cbor:"Retried"`
+	Revived        bool   `cbor:"Revived"`
+	RedeliveryOver bool   `cbor:"RedeliveryOver"`
 }
 
 // Record takes a deliverer's progress, and returns the moved cursor.

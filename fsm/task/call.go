@@ -12,30 +12,30 @@ const FunctionInventory = "inventory.read"
 
 // Call is a function to run.
 type Call struct {
-	Function string
-	Args     []string
-	Vars     spec.Vars
-	Env      map[string]string
+	Function string            `cbor:"Function"`
+	Args     []string          `cbor:"Args"`
+	Vars     spec.Vars         `cbor:"Vars"`
+	Env      map[string]string `cbor:"Env"`
 	// Tree is the digest of the project's files, in which the call runs.
-	Tree     string    `cbor:",omitempty"`
-	Playbook *Playbook `cbor:",omitempty"`
+	Tree     string    `cbor:"Tree,omitempty"`
+	Playbook *Playbook `cbor:"Playbook,omitempty"`
 	// Masked lists the values that were opened for the node, which it must keep out of all that it reports.
-	Masked []json.RawMessage `cbor:",omitempty"`
+	Masked []json.RawMessage `cbor:"Masked,omitempty"`
 }
 
 // Playbook is how ansible-playbook is to be run.
 type Playbook struct {
 	spec.PlaybookOptions
 	// Text, if given, is the playbook itself, and the call's argument only its name.
-	Text string
+	Text string `cbor:"Text"`
 	// SHA256, if given, is what the file must hash to.
-	SHA256 string `cbor:",omitempty"`
+	SHA256 string `cbor:"SHA256,omitempty"`
 	// Inventory is a file for Ansible. Without one the playbook runs against the node itself.
-	Inventory json.RawMessage
-	Limit     string
+	Inventory json.RawMessage `cbor:"Inventory"`
+	Limit     string          `cbor:"Limit"`
 	// Templated names the variables that an admin wrote. Ansible evaluates no others.
-	Templated   []string
-	Credentials spec.Vars // by use
+	Templated   []string  `cbor:"Templated"`
+	Credentials spec.Vars `cbor:"Credentials"` // by use
 }
 
 // Sealed reports whether the call would give its node a secret.

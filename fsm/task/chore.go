@@ -12,32 +12,32 @@ const Leader = ""
 
 // Chore is exactly one kind of work for the leader: what needs the outside world, history, or a user's expression.
 type Chore struct {
-	Condition  *Condition  `cbor:",omitempty"`
-	Fetch      *Fetch      `cbor:",omitempty"`
-	Cleanup    *Cleanup    `cbor:",omitempty"`
-	Occurrence *Occurrence `cbor:",omitempty"`
+	Condition  *Condition  `cbor:"Condition,omitempty"`
+	Fetch      *Fetch      `cbor:"Fetch,omitempty"`
+	Cleanup    *Cleanup    `cbor:"Cleanup,omitempty"`
+	Occurrence *Occurrence `cbor:"Occurrence,omitempty"`
 }
 
 // Condition returns whether a step's condition holds.
 type Condition struct {
-	Text string
-	Vars spec.Vars
+	Text string    `cbor:"Text"`
+	Vars spec.Vars `cbor:"Vars"`
 }
 
 // Fetch stores a project's files, and returns their revision.
 type Fetch struct {
-	Project     *spec.Project
-	Credentials spec.Vars // sealed, by use
+	Project     *spec.Project `cbor:"Project"`
+	Credentials spec.Vars     `cbor:"Credentials"` // sealed, by use
 }
 
 // Cleanup deletes what a management job names, and returns how many.
 type Cleanup struct {
-	Job    spec.Cleanup
-	Before time.Time
+	Job    spec.Cleanup `cbor:"Job"`
+	Before time.Time    `cbor:"Before"`
 }
 
 // Occurrence returns a schedule's first time after the given one.
 type Occurrence struct {
-	Schedule *spec.Schedule
-	After    time.Time
+	Schedule *spec.Schedule `cbor:"Schedule"`
+	After    time.Time      `cbor:"After"`
 }

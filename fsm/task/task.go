@@ -17,33 +17,36 @@ const DefaultStartWithin = 5 * time.Minute
 
 // Task is one attempt at some work on one node. Each attempt has its own id, so a stale one finds nothing to change.
 type Task struct {
-	ID      string
-	Node    string
-	Attempt int
-	Owner   Owner
-	Work    Work
-	StartBy time.Time
+	ID      string    `cbor:"ID"`
+	Node    string    `cbor:"Node"`
+	Attempt int       `cbor:"Attempt"`
+	Owner   Owner     `cbor:"Owner"`
+	Work    Work      `cbor:"Work"`
+	StartBy time.Time `cbor:"StartBy"`
 	// Chain is what the task follows from. Work for the address queue follows from no one event.
-	Chain   core.Chain    `cbor:",omitzero"`
-	Timeout time.Duration // counted from the start; zero for none
+	Chain   core.Chain    `cbor:"Chain,omitzero"`
+	Timeout time.Duration `cbor:"Timeout"` // counted from the start; zero for none
 
-	Started    time.Time
-	OutputSize int64
+	Started    time.Time `cbor:"Started"`
+	OutputSize int64     `cbor:"OutputSize"`
 	// Canceled asks the node to stop the work.
-	Canceled bool
+	Canceled bool `cbor:"Canceled"`
 	// Settled means that the owner has its result, and the task remains only so that the node hears of the cancel.
-	Settled bool
+	Settled bool `cbor:"Settled"`
 }
 
 // Owner is the record that waits for a task.
-type Owner struct{ Kind, ID string }
+type Owner struct {
+	Kind string `cbor:"Kind"`
+	ID   string `cbor:"ID"`
+}
 
 // Work is exactly one kind of work.
 type Work struct {
-	Call  *Call  `cbor:",omitempty"`
-	Chore *Chore `cbor:",omitempty"`
-	Hold  *Hold  `cbor:",omitempty"`
-	Probe *Probe `cbor:",omitempty"`
+	Call  *Call  `cbor:"Call,omitempty"`
+	Chore *Chore `cbor:"Chore,omitempty"`
+	Hold  *Hold  `cbor:"Hold,omitempty"`
+	Probe *Probe `cbor:"Probe,omitempty"`
 }
 
 // harmless lists the functions that change nothing on their node. For event.send the mesh writes the event.
@@ -56,18 +59,18 @@ func (w Work) Repeatable() bool {
 
 // Report is news of a task from its node. Any report shows that the task has started.
 type Report struct {
-	Task    string
-	Output  *Output  `cbor:",omitempty"`
-	Finding *Finding `cbor:",omitempty"`
-	Result  *Result  `cbor:",omitempty"`
+	Task    string   `cbor:"Task"`
+	Output  *Output  `cbor:"Output,omitempty"`
+	Finding *Finding `cbor:"Finding,omitempty"`
+	Result  *Result  `cbor:"Result,omitempty"`
 }
 
 // Output is a piece of what a task printed.
 type Output struct {
-	Offset int64
-	Data   []byte
+	Offset int64  `cbor:"Offset"`
+	Data   []byte `cbor:"Data"`
 	// Live is set on output that is sent while the task still runs.
-	Live bool `cbor:",omitempty"`
+	Live bool `cbor:"Live,omitempty"`
 }
 
 // Ending says how a task ended.

@@ -26,9 +26,9 @@ const revisionCounter = "watches"
 // record is what is known of one beacon or rulebook beyond its text.
 type record struct {
 	// Since is the bus's last event when it was first applied. It tells it from an earlier one of the same name.
-	Since   uint64
-	Target  string
-	Watches []Watch
+	Since   uint64  `cbor:"Since"`
+	Target  string  `cbor:"Target"`
+	Watches []Watch `cbor:"Watches"`
 
 	fits match.Target
 }

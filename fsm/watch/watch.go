@@ -13,10 +13,10 @@ import (
 // Watch is exactly one beacon or source.
 type Watch struct {
 	// Key lasts through edits, and names the state that the node keeps for the watch.
-	Key      string
-	Beacon   *spec.Beacon      `cbor:",omitempty"`
-	Rulebook string            `cbor:",omitempty"`
-	Source   *spec.EventSource `cbor:",omitempty"`
+	Key      string            `cbor:"Key"`
+	Beacon   *spec.Beacon      `cbor:"Beacon,omitempty"`
+	Rulebook string            `cbor:"Rulebook,omitempty"`
+	Source   *spec.EventSource `cbor:"Source,omitempty"`
 }
 
 // watchesKey reports whether this is a source that watches the key of a node's metadata.
@@ -28,10 +28,10 @@ func (w Watch) watchesKey(key string) bool {
 // Notice is an event from a watch. The mesh makes its tag, so that a node speaks only as itself.
 type Notice struct {
 	// Subject ends the tag.
-	Subject string
-	Data    json.RawMessage
+	Subject string          `cbor:"Subject"`
+	Data    json.RawMessage `cbor:"Data"`
 	// Secret lists keys of Data whose values are sealed, whatever their names.
-	Secret []string `cbor:",omitempty"`
+	Secret []string `cbor:"Secret,omitempty"`
 }
 
 // Outlet is what a watch's engine needs of its node.

@@ -10,7 +10,10 @@ import (
 )
 
 // Part names a run, or a part of it.
-type Part struct{ Run, Step string }
+type Part struct {
+	Run  string `cbor:"Run"`
+	Step string `cbor:"Step"`
+}
 
 func (m *Machine) live(id string) (*run, error) {
 	if r := m.runs.Get(core.IDKey(id)); r != nil {

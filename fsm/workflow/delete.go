@@ -7,10 +7,10 @@ import (
 
 // Remains is what history holds of a finished run. The leader gathers it, since Apply reads no history.
 type Remains struct {
-	Summary Summary
-	Nested  []Summary
-	Jobs    []string
-	Gates   []gate.Gate
+	Summary Summary     `cbor:"Summary"`
+	Nested  []Summary   `cbor:"Nested"`
+	Jobs    []string    `cbor:"Jobs"`
+	Gates   []gate.Gate `cbor:"Gates"`
 }
 
 // Delete removes a finished run with its nested runs, jobs and gates.

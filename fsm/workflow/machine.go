@@ -18,8 +18,8 @@ import (
 // run is a live run. Its setup and each step's progress are separate records, so that a step costs the store the
 // same in a large graph as in a small one.
 type run struct {
-	Summary Summary
-	Halt    halt
+	Summary Summary `cbor:"Summary"`
+	Halt    halt    `cbor:"Halt"`
 
 	setup     *Setup
 	graph     *graph
@@ -29,9 +29,9 @@ type run struct {
 
 // halt is why a run starts nothing more, and how it will end.
 type halt struct {
-	State  RunState
-	Reason string
-	Kills  bool // whether running work is stopped too
+	State  RunState `cbor:"State"`
+	Reason string   `cbor:"Reason"`
+	Kills  bool     `cbor:"Kills"` // whether running work is stopped too
 }
 
 // Peers are the machines that steps work with.

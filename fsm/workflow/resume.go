@@ -12,9 +12,9 @@ import (
 
 // Carry is what a run takes over from the one that it resumes. A nil Carry takes over nothing.
 type Carry struct {
-	Kept   map[string]Progress // stand in for their steps, once those are reached
-	Failed map[string]Progress // of steps that run again only on the nodes where they failed
-	Nested map[string]*Carry
+	Kept   map[string]Progress `cbor:"Kept"`   // stand in for their steps, once those are reached
+	Failed map[string]Progress `cbor:"Failed"` // of steps that run again only on the nodes where they failed
+	Nested map[string]*Carry   `cbor:"Nested"`
 }
 
 func (c *Carry) kept(step string) (Progress, bool) {
@@ -56,8 +56,8 @@ type ResumeOptions struct {
 // Resumption is a finished run to go on with. The leader copies it from history, with the runs within it.
 type Resumption struct {
 	ResumeOptions
-	Run    Archive
-	Nested map[string]Archive
+	Run    Archive            `cbor:"Run"`
+	Nested map[string]Archive `cbor:"Nested"`
 }
 
 // Resume starts a run that repeats only what did not succeed in an earlier one.

@@ -119,32 +119,32 @@ type Run struct {
 // Setup is what a run was started with. It never changes.
 type Setup struct {
 	// Plan is whole in a top run. A nested run's has only its own workflow.
-	Plan      *spec.Plan
-	Top       string // the outermost run
-	Given     spec.Vars
-	Inventory string
+	Plan      *spec.Plan `cbor:"Plan"`
+	Top       string     `cbor:"Top"` // the outermost run
+	Given     spec.Vars  `cbor:"Given"`
+	Inventory string     `cbor:"Inventory"`
 
 	// For a nested run:
-	Inherited spec.Vars
-	Frozen    frozen
+	Inherited spec.Vars `cbor:"Inherited"`
+	Frozen    frozen    `cbor:"Frozen"`
 	// For one that resumes another:
-	Carry   *Carry
-	Changes []string
+	Carry   *Carry   `cbor:"Carry"`
+	Changes []string `cbor:"Changes"`
 }
 
 // Pins are the revisions and hosts that a top run, and all runs within it, work with. Only their own update steps
 // change them, and replace the maps when they do.
 type Pins struct {
-	Revisions map[string]project.Revision
-	Hosts     map[string]spec.Hosts
+	Revisions map[string]project.Revision `cbor:"Revisions"`
+	Hosts     map[string]spec.Hosts       `cbor:"Hosts"`
 }
 
 // Archive is all that is known of a run.
 type Archive struct {
-	Summary  Summary
-	Setup    Setup
-	Pins     Pins
-	Progress map[string]Progress
+	Summary  Summary             `cbor:"Summary"`
+	Setup    Setup               `cbor:"Setup"`
+	Pins     Pins                `cbor:"Pins"`
+	Progress map[string]Progress `cbor:"Progress"`
 }
 
 // View gives the run as readers see it.

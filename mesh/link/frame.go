@@ -37,50 +37,53 @@ const (
 // up is a frame from a node.
 type up struct {
 	// Stamp is the node's own clock, by which the leader states deadlines, so that clocks need not agree.
-	Stamp   time.Duration
-	Hello   *hello       `cbor:",omitempty"`
-	Letters []fsm.Letter `cbor:",omitempty"`
-	Echo    string       `cbor:",omitempty"`
-	Goodbye bool         `cbor:",omitempty"`
+	Stamp   time.Duration `cbor:"Stamp"`
+	Hello   *hello        `cbor:"Hello,omitempty"`
+	Letters []fsm.Letter  `cbor:"Letters,omitempty"`
+	Echo    string        `cbor:"Echo,omitempty"`
+	Goodbye bool          `cbor:"Goodbye,omitempty"`
 }
 
 type hello struct {
-	Format int
-	Epoch  uint64
-	Claims roster.Claims
-	Tasks  []string // that the node already knows
+	Format int           `cbor:"Format"`
+	Epoch  uint64        `cbor:"Epoch"`
+	Claims roster.Claims `cbor:"Claims"`
+	Tasks  []string      `cbor:"Tasks"` // that the node already knows
 }
 
 // down is a frame from the leader. All that one update says comes from one look at the state, and the state only
 // moves forward, so a task that was dropped is never assigned again.
 type down struct {
-	Refusal *core.Refusal `cbor:",omitempty"`
-	Welcome *welcome      `cbor:",omitempty"`
-	Servers []string      `cbor:",omitempty"`
-	Keys    *Keys         `cbor:",omitempty"`
+	Refusal *core.Refusal `cbor:"Refusal,omitempty"`
+	Welcome *welcome      `cbor:"Welcome,omitempty"`
+	Servers []string      `cbor:"Servers,omitempty"`
+	Keys    *Keys         `cbor:"Keys,omitempty"`
 	// Beat sets how often the node is to send a frame.
-	Beat time.Duration `cbor:",omitempty"`
+	Beat time.Duration `cbor:"Beat,omitempty"`
 	// Challenge asks for an echo at once, because another process claims to be this node.
-	Challenge string         `cbor:",omitempty"`
-	Marks     []roster.Mark  `cbor:",omitempty"`
-	Watches   *[]watch.Watch `cbor:",omitempty"`
-	Assign    *assignment    `cbor:",omitempty"`
-	Cancel    []string       `cbor:",omitempty"`
-	Drop      []string       `cbor:",omitempty"`
+	Challenge string         `cbor:"Challenge,omitempty"`
+	Marks     []roster.Mark  `cbor:"Marks,omitempty"`
+	Watches   *[]watch.Watch `cbor:"Watches,omitempty"`
+	Assign    *assignment    `cbor:"Assign,omitempty"`
+	Cancel    []string       `cbor:"Cancel,omitempty"`
+	Drop      []string       `cbor:"Drop,omitempty"`
 }
 
 // Keys is exactly one key that a node is to use from now on.
-type Keys struct{ Certificate, Gossip []byte }
+type Keys struct {
+	Certificate []byte `cbor:"Certificate"`
+	Gossip      []byte `cbor:"Gossip"`
+}
 
 type welcome struct {
-	Leader string
-	Epoch  uint64
+	Leader string `cbor:"Leader"`
+	Epoch  uint64 `cbor:"Epoch"`
 }
 
 type assignment struct {
-	Task task.Task
+	Task task.Task `cbor:"Task"`
 	// NotAfter is the last Stamp at which the task may start.
-	NotAfter time.Duration
+	NotAfter time.Duration `cbor:"NotAfter"`
 }
 
 // wire carries frames, each after its length. One goroutine may send while another receives.

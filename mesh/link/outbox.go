@@ -23,9 +23,9 @@ const (
 
 // entry is the journal's record that a task may have started.
 type entry struct {
-	Started time.Time
-	Timeout time.Duration
-	Ended   bool
+	Started time.Time     `cbor:"Started"`
+	Timeout time.Duration `cbor:"Timeout"`
+	Ended   bool          `cbor:"Ended"`
 }
 
 // outbox is a node's journal, and its letters that the mesh has not confirmed. Letters that could be made again
