@@ -10,6 +10,8 @@ import (
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/meta"
 )
 
 // Publication is events from one sender.
@@ -81,7 +83,7 @@ var (
 		}
 		return s.Catalog.Apply(documents)
 	}).Since(2) // an older server would drop a step's Cleared, and take more addresses
-	DeleteResource = define("resource.delete", func(s *State, h spec.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
+	DeleteResource = define("resource.delete", func(s *State, h meta.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )
 
 // Sending is a job of event.send, whose arguments have the secrets of the data masked.
@@ -91,7 +93,7 @@ type Sending struct {
 }
 
 func (s *State) exec(request job.Request, terms job.Terms) (job.Job, error) {
-	if err := spec.CheckCall(request.Function, request.Args); err != nil {
+	if err := builtin.CheckCall(request.Function, request.Args); err != nil {
 		return job.Job{}, err
 	}
 	started, err := s.Jobs.Start(request, terms)

@@ -21,6 +21,8 @@ import (
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 )
@@ -94,7 +96,7 @@ func actions(r *fsmtest.Rig) map[string]func(*rapid.T) {
 		},
 		"resume": func(t *rapid.T) { resume(r, id(t, "r"), rapid.Bool().Draw(t, "latest")) },
 		"exec": func(*rapid.T) {
-			_, _ = fsmtest.Do(r, fsm.StartJob, job.Request{Target: "*", Function: spec.FunctionPing, Batch: "2"})
+			_, _ = fsmtest.Do(r, fsm.StartJob, job.Request{Target: "*", Function: builtin.Ping, Batch: "2"})
 		},
 		"address": func(t *rapid.T) {
 			_, _ = fsmtest.Do(r, fsm.AddAddresses, ipqueue.Addition{Addresses: []string{id(t, "127.0.0.")}})
@@ -198,7 +200,7 @@ func TestEverythingEnds(t *testing.T) {
 		r := fsmtest.New(t, agents...)
 		r.Apply(everyKind)
 		t.Repeat(actions(r))
-		fsmtest.Must(r, fsm.DeleteResource, spec.Header{Kind: spec.KindSchedule, Name: "often"})
+		fsmtest.Must(r, fsm.DeleteResource, meta.Header{Kind: spec.KindSchedule, Name: "often"})
 		for _, name := range agents {
 			r.Arrive(name, nil)
 		}

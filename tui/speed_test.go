@@ -22,7 +22,7 @@ import (
 	"opsmesh/fixtures/display"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
 )
@@ -114,7 +114,7 @@ func BenchmarkKeyWith100000Rows(b *testing.B) {
 	} {
 		b.Run(name, func(tb *testing.B) {
 			b := newBench(tb)
-			_, err := b.mesh.Apply(b.Context(), schema.Apply{Files: []spec.File{{Name: "validation", Content: validation}}})
+			_, err := b.mesh.Apply(b.Context(), schema.Apply{Files: []yamldoc.File{{Name: "validation", Content: validation}}})
 			b.check(err)
 			for _, span := range []string{"127.1.0.1-127.1.195.80", "127.2.0.1-127.2.195.80"} {
 				_, err = b.mesh.AddAddresses(b.Context(), ipqueue.Addition{Addresses: []string{span}})

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/plain"
 )
@@ -48,7 +48,7 @@ func (a *app) target() (client.Context, error) {
 	}
 	target, stored := config.Contexts[cmp.Or(a.context, config.Current)]
 	if a.context != "" && !stored {
-		return target, spec.Unknown("context", a.context, slices.Collect(maps.Keys(config.Contexts)))
+		return target, check.Unknown("context", a.context, slices.Collect(maps.Keys(config.Contexts)))
 	}
 	if a.addresses != nil {
 		target.Addresses = a.addresses

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/plain"
@@ -52,10 +52,10 @@ func (a *app) askSurvey(ctx context.Context, mesh *client.Client, launch workflo
 	return nil
 }
 
-func ask(ctx context.Context, keyboard *bufio.Reader, q spec.Question) (string, error) {
+func ask(ctx context.Context, keyboard *bufio.Reader, q param.Question) (string, error) {
 	prompt := cmp.Or(q.Name, q.Variable)
-	hints := slices.DeleteFunc([]string{q.Description, strings.Join(q.Options(), ", "), map[spec.QuestionType]string{
-		spec.MultiSelect: "separate several with commas", spec.Textarea: "end with an empty line",
+	hints := slices.DeleteFunc([]string{q.Description, strings.Join(q.Options(), ", "), map[param.QuestionType]string{
+		param.MultiSelect: "separate several with commas", param.Textarea: "end with an empty line",
 	}[q.Type]}, func(hint string) bool { return hint == "" })
 	if len(hints) > 0 {
 		prompt += " (" + strings.Join(hints, "; ") + ")"
@@ -63,7 +63,7 @@ func ask(ctx context.Context, keyboard *bufio.Reader, q spec.Question) (string, 
 	if q.HasDefault() {
 		prompt += " [" + string(q.Default) + "]"
 	}
-	if prompt = plain.Line(prompt); q.Type == spec.Password {
+	if prompt = plain.Line(prompt); q.Type == param.Password {
 		return askSecret(ctx, prompt)
 	}
 	fmt.Fprint(os.Stderr, prompt+": ")
@@ -73,7 +73,7 @@ func ask(ctx context.Context, keyboard *bufio.Reader, q spec.Question) (string, 
 		if line = strings.TrimRight(line, "\r\n"); line != "" {
 			lines = append(lines, line)
 		}
-		if err != nil || line == "" || q.Type != spec.Textarea {
+		if err != nil || line == "" || q.Type != param.Textarea {
 			return strings.Join(lines, "\n"), err
 		}
 	}

@@ -17,6 +17,8 @@ import (
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
@@ -65,7 +67,7 @@ func whole[T any](list func(*client.Client, context.Context) ([]T, error)) func(
 }
 
 // resourceNames lists those of the kinds, or without any, of the kind in the first argument.
-func (a *app) resourceNames(kinds ...spec.Kind) source {
+func (a *app) resourceNames(kinds ...meta.Kind) source {
 	return fromMesh(a, func(ctx context.Context, mesh *client.Client, args []string) (all []json.RawMessage, err error) {
 		if kinds == nil {
 			return mesh.Resources(ctx, optional(args, 0))
@@ -76,7 +78,7 @@ func (a *app) resourceNames(kinds ...spec.Kind) source {
 		}
 		return all, nil
 	}, func(resource json.RawMessage) candidate {
-		var header spec.Header
+		var header meta.Header
 		_ = json.Unmarshal(resource, &header) // the mesh wrote it
 		return candidate{header.Name, header.Description}
 	})
@@ -109,7 +111,7 @@ func (a *app) sources() map[string]source {
 	launchable := a.resourceNames(spec.KindWorkflow, spec.KindRollout)
 	return map[string]source{
 		"KIND": fixed(spec.Kinds...), "get NAME": a.resourceNames(), "delete NAME": a.resourceNames(),
-		"node NAME": nodes, "TARGET": nodes, "FUNCTION": fixed(spec.Functions...),
+		"node NAME": nodes, "TARGET": nodes, "FUNCTION": fixed(builtin.Names...),
 		"run start NAME": launchable, "--workflow": launchable,
 		"ip ADDRESS": a.addressNames, "--validation": a.resourceNames(spec.KindValidation),
 		"ip --state": fixed(ipqueue.States...), "--result": fixed(ipqueue.Verdicts...), "ip --format": fixed(client.ExportCSV, client.ExportJSON),

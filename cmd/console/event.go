@@ -11,7 +11,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/plain"
 )
@@ -45,8 +45,8 @@ func eventsToSend(args []string, id, file string) ([]byte, error) {
 		text, err := client.ReadText(file)
 		return []byte(text), err
 	}
-	data, err := spec.EventData(args[1:])
-	if errors.Is(err, spec.ErrNoPair) {
+	data, err := eventdata.FromArgs(args[1:])
+	if errors.Is(err, eventdata.ErrNoPair) {
 		return nil, misuse{err}
 	} else if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/client"
 )
 
@@ -51,7 +51,7 @@ func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handle
 ) *cobra.Command {
 	var s selection
 	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
-		if err := spec.OneOf("the format", s.as, client.ExportCSV, client.ExportJSON); err != nil {
+		if err := check.OneOf("the format", s.as, client.ExportCSV, client.ExportJSON); err != nil {
 			return misuse{err}
 		}
 		if s.Addresses = args; s.as == client.ExportJSON {

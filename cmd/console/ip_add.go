@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/client"
 )
 
@@ -51,7 +52,7 @@ func readAddressFiles(files []string) (items []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		more, err := spec.ParseAddressList(spec.File{Name: name, Content: content})
+		more, err := addrlist.Parse(yamldoc.File{Name: name, Content: content})
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
@@ -20,14 +21,14 @@ import (
 )
 
 // execPatience is how long exec waits for a node that is away, when no timeout is given.
-const execPatience = spec.Duration(30 * time.Second)
+const execPatience = param.Duration(30 * time.Second)
 
 func (a *app) execCommand() *cobra.Command {
 	var request job.Request
 	var async bool
 	cmd := a.writes("exec TARGET FUNCTION [ARG ...]", "Run a function on the nodes of a target", cobra.MinimumNArgs(2), func(ctx context.Context, mesh *client.Client, args []string) error {
 		request.Target, request.Function, request.Args = args[0], args[1], args[2:]
-		if request.Function == spec.FunctionScript && len(request.Args) > 0 {
+		if request.Function == builtin.Script && len(request.Args) > 0 {
 			script, err := client.ReadText(request.Args[0])
 			if err != nil {
 				return fmt.Errorf("cmd.script takes a file on this machine: %w", err)
@@ -42,7 +43,7 @@ func (a *app) execCommand() *cobra.Command {
 		request.StartWithin = cmp.Or(request.StartWithin, execPatience)
 		return a.exec(ctx, mesh, request)
 	})
-	cmd.Long = cmd.Short + ".\nThe functions are " + joined(spec.Functions) + "."
+	cmd.Long = cmd.Short + ".\nThe functions are " + joined(builtin.Names) + "."
 	cmd.Example = "  opsmesh exec '*' test.ping\n  opsmesh exec 'G@role:web and not web-01' cmd.run 'systemctl reload nginx' --batch 25%"
 	flags := cmd.Flags()
 	flags.StringVar(&request.Batch, "batch", "", "how many nodes work at once: a count or a percentage")

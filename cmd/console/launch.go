@@ -11,7 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 )
@@ -78,10 +79,10 @@ func (a *app) runStarted(run workflow.Run, err error) error {
 	})
 }
 
-func parseVars(args []string) (spec.Vars, error) {
-	vars := spec.Vars{}
+func parseVars(args []string) (param.Vars, error) {
+	vars := param.Vars{}
 	for _, arg := range args {
-		file := spec.File{Name: "-e", Content: arg}
+		file := yamldoc.File{Name: "-e", Content: arg}
 		var err error
 		switch key, value, isPair := strings.Cut(arg, "="); {
 		case strings.HasPrefix(arg, "{"):
@@ -96,7 +97,7 @@ func parseVars(args []string) (spec.Vars, error) {
 		default:
 			return nil, misuse{fmt.Errorf("write -e %s as KEY=TEXT, as a JSON object, or as @FILE", arg)}
 		}
-		more, err := spec.ParseVars(file)
+		more, err := param.ParseVars(file)
 		if err != nil {
 			return nil, err
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/schema"
 	"opsmesh/tui/plain"
 )
@@ -93,7 +93,7 @@ func group(name, summary string, verbs ...*cobra.Command) *cobra.Command {
 			names = append(names, verb.Name())
 		}
 		if len(args) > 0 {
-			return spec.Unknown("command", args[0], names)
+			return check.Unknown("command", args[0], names)
 		}
 		return fmt.Errorf("say what to do: %s", strings.Join(names, ", "))
 	}}

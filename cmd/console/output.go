@@ -12,7 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/tui/plain"
 )
 
@@ -40,7 +41,7 @@ func (f *format) Set(name string) error {
 	if *f = format(name); name == "text" || name == "table" {
 		*f = formatText
 	}
-	return spec.OneOf("the format", *f, "text", formatJSON, formatYAML, formatMermaid, formatPretty)
+	return check.OneOf("the format", *f, "text", formatJSON, formatYAML, formatMermaid, formatPretty)
 }
 
 func (f *format) String() string { return string(*f) }
@@ -68,7 +69,7 @@ func show[T any](a *app, value T, err error, text func()) error {
 }
 
 func (a *app) printYAML(document json.RawMessage) error {
-	text, err := spec.YAML(document)
+	text, err := yamldoc.FromJSON(document)
 	a.printVerbatim(text)
 	return err
 }

@@ -17,6 +17,9 @@ import (
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
 )
@@ -30,7 +33,7 @@ type applied struct {
 func (a *app) applyCommand() *cobra.Command {
 	var paths, extraVars []string
 	var request schema.Apply
-	var since spec.Duration
+	var since param.Duration
 	cmd := a.writes("apply -f FILE|DIR|-", "Store resources, all or nothing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) (err error) {
 		if since > 0 && !request.DryRun {
 			return misuse{errors.New("--since needs --dry-run: a rulebook never acts on past events")}
@@ -61,7 +64,7 @@ func (a *app) applyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) apply(ctx context.Context, mesh *client.Client, request schema.Apply, since spec.Duration) ([]applied, error) {
+func (a *app) apply(ctx context.Context, mesh *client.Client, request schema.Apply, since param.Duration) ([]applied, error) {
 	changes, err := mesh.Apply(ctx, request)
 	var rehearsal schema.Rehearsal
 	if request.DryRun && slices.ContainsFunc(changes, func(c catalog.Change) bool { return c.Kind == spec.KindRulebook }) {
@@ -90,8 +93,8 @@ func (a *app) printChange(change catalog.Change, dryRun bool) {
 	a.printVerbatim(change.Diff)
 }
 
-func readResourceFiles(paths []string) ([]spec.File, error) {
-	var files []spec.File
+func readResourceFiles(paths []string) ([]yamldoc.File, error) {
+	var files []yamldoc.File
 	for _, path := range paths {
 		names := []string{path}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -107,7 +110,7 @@ func readResourceFiles(paths []string) ([]spec.File, error) {
 			if name == "-" {
 				name = "stdin"
 			}
-			files = append(files, spec.File{Name: name, Content: content})
+			files = append(files, yamldoc.File{Name: name, Content: content})
 		}
 	}
 	return files, nil
@@ -141,7 +144,7 @@ func (a *app) getCommand() *cobra.Command {
 		}
 		resources, err := mesh.Resources(ctx, args[0])
 		return list(a, resources, err, "KIND,NAME,DESCRIPTION", func(resource json.RawMessage) []string {
-			var header spec.Header
+			var header meta.Header
 			_ = json.Unmarshal(resource, &header) // every resource has one
 			return []string{string(header.Kind), header.Name, header.Description}
 		})

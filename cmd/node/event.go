@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/mesh/node"
 )
 
@@ -23,11 +23,11 @@ func eventCommand() *cobra.Command {
 			if socket == "" {
 				return errors.New("say which node with --data-dir or --socket")
 			}
-			data, err := spec.EventData(args[1:])
+			data, err := eventdata.FromArgs(args[1:])
 			if err == nil {
 				err = node.SendLocal(cmd.Context(), socket, node.LocalEvent{Tag: args[0], Data: data, ID: id, Task: os.Getenv("OPSMESH_TASK")})
 			}
-			if err == nil || errors.Is(err, spec.ErrNoPair) {
+			if err == nil || errors.Is(err, eventdata.ErrNoPair) {
 				return err
 			}
 			return failure{err}

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"opsmesh/fsm/access"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/mesh/consensus"
 	"opsmesh/mesh/node"
 	"opsmesh/mesh/port"
@@ -50,12 +51,12 @@ func newOptions(role access.Role, flags *pflag.FlagSet) *options {
 	flags.BoolVar(&c.AllowJobs, "allow-jobs", false, "also run jobs and checks, as an agent does")
 	flags.BoolVar(&c.Hold, "hold", false, "stop all automation in the mesh until \"opsmesh hold release\"")
 	keep := &c.Retention
-	flags.Var((*spec.Duration)(&keep.EventAge), "event-retention", "how long events are kept")
+	flags.Var((*param.Duration)(&keep.EventAge), "event-retention", "how long events are kept")
 	flags.Var((*byteSize)(&keep.EventBytes), "event-retention-size", "how much of stored events is kept")
-	flags.Var((*spec.Duration)(&keep.HistoryAge), "history-retention", "how long finished runs, jobs and address attempts are kept")
+	flags.Var((*param.Duration)(&keep.HistoryAge), "history-retention", "how long finished runs, jobs and address attempts are kept")
 	flags.Var((*byteSize)(&keep.HistoryBytes), "history-retention-size", "how much of finished runs, jobs and output is kept")
-	flags.Var((*spec.Duration)(&keep.AuditAge), "audit-retention", "how long audit events and gate decisions are kept")
-	flags.Var((*spec.Duration)(&c.CertificateLife), "certificate-life", "how long the certificates that this server signs are valid")
+	flags.Var((*param.Duration)(&keep.AuditAge), "audit-retention", "how long audit events and gate decisions are kept")
+	flags.Var((*param.Duration)(&c.CertificateLife), "certificate-life", "how long the certificates that this server signs are valid")
 	flags.Uint64Var(&c.LogEntries, "log-entries", consensus.DefaultLogEntries, "how many Raft entries are kept for a server that was away")
 	return o
 }
@@ -79,7 +80,7 @@ func (o *options) resolve(flags *pflag.FlagSet) (node.Config, error) {
 	case "json":
 		c.Log = slog.New(slog.NewJSONHandler(os.Stderr, logging))
 	default:
-		return *c, spec.Unknown("log format", o.format, []string{"text", "json"})
+		return *c, check.Unknown("log format", o.format, []string{"text", "json"})
 	}
 	switch keep := c.Retention; {
 	case c.DataDir == "":

@@ -11,7 +11,7 @@ import (
 
 	"opsmesh/engines/retry"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
@@ -42,7 +42,7 @@ type news struct {
 // feed follows one tree.
 type feed struct {
 	tree
-	config *spec.MetadataSource
+	config *rulebook.MetadataSource
 	out    watch.Outlet
 
 	last     *snapshot
@@ -85,7 +85,7 @@ func (f *feed) interval() time.Duration {
 
 // next takes a snapshot, and says how long to pause after it.
 func (f *feed) next(ctx context.Context) (snapshot, time.Duration, error) {
-	waits := f.await != nil && f.config.Mode != spec.ModePoll
+	waits := f.await != nil && f.config.Mode != rulebook.ModePoll
 	if waits && f.last != nil && !f.absent && f.polls == 0 {
 		s, err := f.wait(ctx)
 		switch {
@@ -95,7 +95,7 @@ func (f *feed) next(ctx context.Context) (snapshot, time.Duration, error) {
 		case !errors.Is(err, errNoWaiting):
 			f.stumbles++
 			return s, 0, err
-		case f.config.Mode == spec.ModeWait:
+		case f.config.Mode == rulebook.ModeWait:
 			return s, 0, err
 		}
 		f.polls = pollsBeforeRetry

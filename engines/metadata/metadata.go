@@ -10,13 +10,13 @@ import (
 	"sync"
 	"time"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
 // Watcher is one metadata source on one node.
 type Watcher struct {
-	Config   *spec.MetadataSource
+	Config   *rulebook.MetadataSource
 	Node     string
 	Rulebook string
 	// CacheDir holds the playbooks unless the source names another folder.

@@ -20,7 +20,8 @@ import (
 	"opsmesh/engines/metadata"
 	"opsmesh/fixtures/outlet"
 	"opsmesh/fixtures/standin"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
 )
 
 type keys = map[string]any
@@ -30,7 +31,7 @@ type vm struct {
 	*outlet.Outlet
 	t       *testing.T
 	service *standin.Metadata
-	config  spec.MetadataSource
+	config  rulebook.MetadataSource
 	cache   string
 	stop    func()
 }
@@ -43,8 +44,8 @@ func newVM(t *testing.T, initial keys) *vm {
 	}
 	t.Cleanup(func() { _ = service.Close() })
 	v := &vm{Outlet: outlet.New(t), t: t, service: service, cache: t.TempDir(), stop: func() {}}
-	v.config.Watch = []spec.WatchedKey{
-		{Key: "play", Triggers: true}, {Key: "vars", Kind: spec.KeyExtraVars}, {Key: "url", Kind: spec.KeyRef, Triggers: true}, {Key: "note"},
+	v.config.Watch = []rulebook.WatchedKey{
+		{Key: "play", Triggers: true}, {Key: "vars", Kind: rulebook.KeyExtraVars}, {Key: "url", Kind: rulebook.KeyRef, Triggers: true}, {Key: "note"},
 	}
 	v.set(initial)
 	return v
@@ -80,7 +81,7 @@ func (v *vm) quiet() {
 }
 
 func TestEveryProviderAndModeReportsChangesAndRemovals(t *testing.T) {
-	for _, config := range []spec.MetadataSource{{}, {Mode: "wait_for_change"}, {Mode: "poll"}, {Provider: "aws"}, {Provider: "openstack"}} {
+	for _, config := range []rulebook.MetadataSource{{}, {Mode: "wait_for_change"}, {Mode: "poll"}, {Provider: "aws"}, {Provider: "openstack"}} {
 		t.Run(config.Provider+config.Mode, func(t *testing.T) {
 			v := newVM(t, keys{"play": "- hosts: a", "vars": "a: 1", "user-data": "hunter2"})
 			v.config.Provider, v.config.Mode, v.config.StateFile = config.Provider, config.Mode, filepath.Join(t.TempDir(), "state.json")
@@ -137,7 +138,7 @@ func TestANewKeyAndACloneStartAfresh(t *testing.T) {
 	v := newVM(t, keys{"play": "[1]", "later": "x"})
 	v.restart()
 	v.Next("play", `{}`)
-	v.config.Watch = append(v.config.Watch, spec.WatchedKey{Key: "later"})
+	v.config.Watch = append(v.config.Watch, rulebook.WatchedKey{Key: "later"})
 	v.restart()
 	v.Next("later", `{"new_value": "x"}`)
 	v.service.With(func(c *standin.VM) { c.InstanceID = "clone" })
@@ -197,7 +198,7 @@ func TestTroubleIsNeverARemoval(t *testing.T) {
 
 func TestAutoPollsOnlyWhileItMust(t *testing.T) {
 	v := newVM(t, nil)
-	v.config.PollInterval = spec.Duration(7 * time.Second)
+	v.config.PollInterval = param.Duration(7 * time.Second)
 	v.service.With(func(c *standin.VM) { c.IgnoreWait = true })
 	v.restart()
 	v.Until("fallback", func() bool { return slices.Contains(v.Pauses(), 7*time.Second) })
@@ -226,7 +227,7 @@ func TestAChangeWaitsForTheOutbox(t *testing.T) {
 
 func TestNestedAndProjectKeys(t *testing.T) {
 	v := newVM(t, keys{"tree": keys{"a": keys{"b": "1"}}, "text": "a: {b: two}"})
-	v.config.Watch = append(v.config.Watch, spec.WatchedKey{Key: "tree/a/b"}, spec.WatchedKey{Key: "text/a/b"})
+	v.config.Watch = append(v.config.Watch, rulebook.WatchedKey{Key: "tree/a/b"}, rulebook.WatchedKey{Key: "text/a/b"})
 	v.service.With(func(c *standin.VM) { c.Project = keys{"url": "shared"} })
 	v.restart()
 	v.Next("url", `{"new_value": "shared"}`)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 )
 
 const linkLocal = "http://169.254.169.254"
@@ -44,12 +44,12 @@ type provider struct {
 	trees    []tree
 }
 
-func newProvider(config *spec.MetadataSource, c *client) provider {
+func newProvider(config *rulebook.MetadataSource, c *client) provider {
 	switch config.Provider {
-	case spec.ProviderAWS:
+	case rulebook.ProviderAWS:
 		c.base = cmp.Or(config.Endpoint, linkLocal+"/latest")
 		return aws(c, config.Watch)
-	case spec.ProviderOpenStack:
+	case rulebook.ProviderOpenStack:
 		c.base = cmp.Or(config.Endpoint, linkLocal+"/openstack/latest")
 		return openStack(c)
 	}
@@ -98,7 +98,7 @@ func gce(c *client) provider {
 	return provider{name: "gce_imds", identify: identifyBy(get, "/instance/id", "/instance/hostname"), trees: []tree{treeOf("project"), treeOf("instance")}}
 }
 
-func aws(c *client, watched []spec.WatchedKey) provider {
+func aws(c *client, watched []rulebook.WatchedKey) provider {
 	var session string
 	get := func(ctx context.Context, path string) (body []byte, err error) {
 		for range 2 {

@@ -10,7 +10,8 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
@@ -42,7 +43,7 @@ type change struct {
 	PlaybookPath   string          `json:"playbook_path,omitempty"`
 	PlaybookSHA256 string          `json:"playbook_sha256,omitempty"`
 	PlaybookURL    string          `json:"playbook_url,omitempty"`
-	ExtraVars      spec.Vars       `json:"extra_vars,omitzero"`
+	ExtraVars      param.Vars      `json:"extra_vars,omitzero"`
 	Meta           meta            `json:"meta"`
 }
 
@@ -86,7 +87,7 @@ func (t *tracker) take(s snapshot) error {
 		}
 	}
 	var notices []watch.Notice
-	if t.started || t.Config.Initial != spec.InitialIgnore {
+	if t.started || t.Config.Initial != rulebook.InitialIgnore {
 		var err error
 		if notices, err = t.compare(next, cmp.Or(s.etag, digest(core.Encode(next))[:16])); err != nil {
 			return err
@@ -106,7 +107,7 @@ func (t *tracker) compare(next state, etag string) (notices []watch.Notice, err 
 	t.meta.Time = float64(time.Now().UnixMicro()) / 1e6
 	for _, w := range t.Config.Watch {
 		old, now := t.state.Keys[w.Key], next.Keys[w.Key]
-		if !t.started && t.Config.Initial == spec.InitialAlways && now.Value != nil {
+		if !t.started && t.Config.Initial == rulebook.InitialAlways && now.Value != nil {
 			old = entry{}
 		}
 		same := bytes.Equal(old.Value, now.Value) && old.Signature == now.Signature
@@ -116,7 +117,7 @@ func (t *tracker) compare(next state, etag string) (notices []watch.Notice, err 
 			}
 			continue
 		}
-		c := change{Key: w.Key, Kind: cmp.Or(w.Kind, spec.KeyInline), OldValue: old.Value, NewValue: now.Value, ETag: etag, Meta: t.meta}
+		c := change{Key: w.Key, Kind: cmp.Or(w.Kind, rulebook.KeyInline), OldValue: old.Value, NewValue: now.Value, ETag: etag, Meta: t.meta}
 		switch fault := c.examine(w, now); {
 		case now.Value == nil:
 			c.Removed = true
@@ -137,37 +138,37 @@ func (t *tracker) compare(next state, etag string) (notices []watch.Notice, err 
 }
 
 // extraVars merges the variables of one snapshot, in the order of the watch list.
-func (t *tracker) extraVars(s state) (merged spec.Vars, err error) {
+func (t *tracker) extraVars(s state) (merged param.Vars, err error) {
 	for _, w := range t.Config.Watch {
-		if found, present := s.Keys[w.Key]; present && w.Kind == spec.KeyExtraVars {
+		if found, present := s.Keys[w.Key]; present && w.Kind == rulebook.KeyExtraVars {
 			vars, err := parseVars(w.Key, found.Value)
 			if err = cmp.Or(verify(w, found), err); err != nil {
 				return nil, err
 			}
-			merged = spec.Merge(merged, vars)
+			merged = param.Merge(merged, vars)
 		}
 	}
 	return merged, nil
 }
 
 // examine says what is wrong with a value.
-func (c *change) examine(w spec.WatchedKey, found entry) (err error) {
+func (c *change) examine(w rulebook.WatchedKey, found entry) (err error) {
 	switch err = verify(w, found); {
 	case err != nil || found.Value == nil:
-	case c.Kind == spec.KeyExtraVars:
+	case c.Kind == rulebook.KeyExtraVars:
 		c.ExtraVars, err = parseVars(w.Key, found.Value)
-	case c.Kind == spec.KeyInline && w.Triggers:
+	case c.Kind == rulebook.KeyInline && w.Triggers:
 		err = checkPlaybook(w.Key, text(found.Value))
 	}
 	return err
 }
 
-func (t *tracker) arm(c *change, vars spec.Vars) (err error) {
+func (t *tracker) arm(c *change, vars param.Vars) (err error) {
 	c.Trigger, c.ExtraVars = true, vars
 	switch value := text(c.NewValue); c.Kind {
-	case spec.KeyRef:
+	case rulebook.KeyRef:
 		c.PlaybookURL = value
-	case spec.KeyInline:
+	case rulebook.KeyInline:
 		c.PlaybookSHA256 = digest([]byte(value))
 		c.PlaybookPath, err = t.cache.store(value)
 	}
@@ -177,7 +178,7 @@ func (t *tracker) arm(c *change, vars spec.Vars) (err error) {
 // notice leaves out the values if need be, since an event must fit with room for sealing.
 func (c change) notice() watch.Notice {
 	n := watch.Notice{Subject: c.Key, Data: core.JSON(c), Secret: []string{"extra_vars"}}
-	if c.Kind == spec.KeyExtraVars {
+	if c.Kind == rulebook.KeyExtraVars {
 		n.Secret = append(n.Secret, "old_value", "new_value")
 	}
 	if len(n.Data) > event.MaxData/2 {

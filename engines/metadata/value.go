@@ -12,7 +12,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // lookup finds a key, or follows its slashes into nested values. Clouds store only text, so text may hold the map.
@@ -37,12 +39,12 @@ func text(value json.RawMessage) string {
 	return written
 }
 
-func parseMap(key string, value json.RawMessage) (spec.Vars, error) {
-	return spec.ParseVars(spec.File{Name: key, Content: text(value)})
+func parseMap(key string, value json.RawMessage) (param.Vars, error) {
+	return param.ParseVars(yamldoc.File{Name: key, Content: text(value)})
 }
 
 // parseVars keeps the parser's message to its line number, since it may quote a secret.
-func parseVars(key string, value json.RawMessage) (spec.Vars, error) {
+func parseVars(key string, value json.RawMessage) (param.Vars, error) {
 	vars, err := parseMap(key, value)
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		return nil, fmt.Errorf("%s is not valid YAML: see line %d", key, max(1, syntax.Mark.Line))
@@ -63,7 +65,7 @@ func checkPlaybook(key, playbook string) error {
 	return nil
 }
 
-func verify(w spec.WatchedKey, found entry) error {
+func verify(w rulebook.WatchedKey, found entry) error {
 	if w.SignedBy == "" {
 		return nil
 	}

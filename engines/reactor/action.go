@@ -20,14 +20,19 @@ import (
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/watch"
 	"opsmesh/fsm/workflow"
 )
 
-func (f *firing) step(a spec.Action, arguments spec.Arguments) (reaction.Step, error) {
+func (f *firing) step(a rulebook.Action, arguments rulebook.Arguments) (reaction.Step, error) {
 	step, name := reaction.Step{Action: a.Types()[0]}, text(f.plain(arguments.Name))
-	withEvents := func(t *spec.TemplateAction) bool { return t.IncludeEvents == nil || *t.IncludeEvents }
+	withEvents := func(t *rulebook.TemplateAction) bool { return t.IncludeEvents == nil || *t.IncludeEvents }
 	switch {
 	case a.RunPlaybook != nil:
 		step.Job = f.playbook(a.RunPlaybook, name, f.fields(arguments.Data))
@@ -36,19 +41,19 @@ func (f *firing) step(a spec.Action, arguments spec.Arguments) (reaction.Step, e
 	case a.RunJobTemplate != nil:
 		t := a.RunJobTemplate
 		step.Template = &workflow.OneJob{
-			Name: spec.Slug(name), Within: f.book.Target, Limits: f.limits(f.hosts(false), hostList(f.plain(arguments.Limit))),
+			Name: check.Slug(name), Within: f.book.Target, Limits: f.limits(f.hosts(false), hostList(f.plain(arguments.Limit))),
 			Vars: f.fields(arguments.Data), Retries: t.Again(), RetryDelay: t.Delay,
 		}
 		step.Context = f.context(withEvents(t))
 	case a.RunWorkflowTemplate != nil:
-		step.Workflow = &workflow.Launch{Workflow: spec.Slug(name), Vars: f.fields(arguments.Data)}
+		step.Workflow = &workflow.Launch{Workflow: check.Slug(name), Vars: f.fields(arguments.Data)}
 		step.Context = f.context(withEvents(a.RunWorkflowTemplate))
 	case a.ValidateIPs != nil:
 		step.Addresses = &ipqueue.Addition{Addresses: texts(f.plain(arguments.Data)), Validation: name}
 	case a.PostEvent != nil:
 		step.Event = f.post(a.PostEvent, name, core.JSON(f.fields(arguments.Data)))
 	case a.Debug != nil || a.PrintEvent != nil:
-		step.Event = f.debug(cmp.Or(a.Debug, &spec.DebugAction{}), arguments.Data)
+		step.Event = f.debug(cmp.Or(a.Debug, &rulebook.DebugAction{}), arguments.Data)
 	}
 	if step.Event != nil && len(step.Event.Data) > event.MaxData {
 		f.fail(errors.New("the event would be larger than 1 MiB"))
@@ -84,7 +89,7 @@ func (f *firing) limits(limits ...string) []string {
 		meta, _ := h.seen(masked)["meta"].(map[string]any)
 		limits = append(limits, hostList(meta["hosts"]))
 	}
-	return slices.DeleteFunc(slices.Compact(limits), func(limit string) bool { return spec.HostsTarget(limit) == "*" })
+	return slices.DeleteFunc(slices.Compact(limits), func(limit string) bool { return hostlist.AsTarget(limit) == "*" })
 }
 
 // job places work on a fixed target, or else within the rulebook's.
@@ -96,36 +101,36 @@ func (f *firing) job(request job.Request, narrowing string, call task.Call) *rea
 		}
 		j.Target = cmp.Or(f.book.Target, "L@"+f.node)
 		for _, limit := range f.limits(narrowing) {
-			j.Target = match.Limit(j.Target, spec.HostsTarget(limit))
+			j.Target = match.Limit(j.Target, hostlist.AsTarget(limit))
 		}
 	}
 	if !slices.ContainsFunc(f.hits, func(h hit) bool { return h.trigger.secret && h.Event.Source != event.NodeSource+f.node }) {
 		j.Terms.Owner = f.node
 	}
 	if f.err == nil {
-		f.fail(spec.CheckCall(j.Function, j.Args))
+		f.fail(builtin.CheckCall(j.Function, j.Args))
 	}
 	return j
 }
 
-func (f *firing) playbook(a *spec.PlaybookAction, name string, vars spec.Vars) *reaction.Job {
+func (f *firing) playbook(a *rulebook.PlaybookAction, name string, vars param.Vars) *reaction.Job {
 	playbook := &task.Playbook{PlaybookOptions: spec.PlaybookOptions{Verbosity: a.Verbosity}}
 	if change := f.metadata(masked); change["playbook_path"] == name {
 		playbook.SHA256 = text(change["playbook_sha256"]) // whoever chose the playbook may also choose how it runs
 	} else {
 		f.checkSteering(a.ExtraVars, vars)
 	}
-	vars = spec.Merge(f.context(true), vars)
+	vars = param.Merge(f.context(true), vars)
 	if name == "" {
 		f.fail(errors.New("the playbook's name is empty"))
 	}
-	j := f.job(job.Request{Function: spec.FunctionPlaybook, Args: []string{name}, Timeout: spec.Duration(a.Timeout)}, "", task.Call{Vars: vars, Playbook: playbook})
+	j := f.job(job.Request{Function: builtin.Playbook, Args: []string{name}, Timeout: param.Duration(a.Timeout)}, "", task.Call{Vars: vars, Playbook: playbook})
 	j.Terms.Retries, j.Terms.RetryDelay = a.Again(), a.Delay
 	return j
 }
 
 // checkSteering refuses a variable that could make Ansible run any command, unless the rule itself names it.
-func (f *firing) checkSteering(written json.RawMessage, vars spec.Vars) {
+func (f *firing) checkSteering(written json.RawMessage, vars param.Vars) {
 	if bytes.HasPrefix(written, []byte("{")) {
 		return
 	}
@@ -136,11 +141,11 @@ func (f *firing) checkSteering(written json.RawMessage, vars spec.Vars) {
 	}
 }
 
-func (f *firing) exec(a *spec.ExecAction, arguments spec.Arguments) *reaction.Job {
+func (f *firing) exec(a *rulebook.ExecAction, arguments rulebook.Arguments) *reaction.Job {
 	function, _ := a.Call()
 	request := job.Request{
 		Target: a.Target, Function: function, Args: slices.Concat(a.Script(), texts(f.plain(arguments.Args))),
-		Batch: a.Batch, Timeout: spec.Duration(a.Timeout),
+		Batch: a.Batch, Timeout: param.Duration(a.Timeout),
 	}
 	var narrowing string
 	if jinja.IsTemplate(a.Target) {
@@ -149,23 +154,23 @@ func (f *firing) exec(a *spec.ExecAction, arguments spec.Arguments) *reaction.Jo
 		}
 	}
 	// Only what the rule names is passed, so that a secret in the event does not travel by accident.
-	vars := spec.Vars(f.fields(arguments.Data))
+	vars := param.Vars(f.fields(arguments.Data))
 	f.fail(vars.Check())
 	return f.job(request, narrowing, task.Call{Vars: vars})
 }
 
-func (f *firing) post(a *spec.PostAction, tag string, data json.RawMessage) *reaction.Event {
+func (f *firing) post(a *rulebook.PostAction, tag string, data json.RawMessage) *reaction.Event {
 	data, err := conceal.Seal(data, f.keys.SealValue)
 	f.fail(err)
 	if a.Tag == "" {
-		return &reaction.Event{Tag: watch.SourceTag(cmp.Or(spec.Slug(a.Ruleset), f.book.Name), watch.Posted, f.node), Data: data}
+		return &reaction.Event{Tag: watch.SourceTag(cmp.Or(check.Slug(a.Ruleset), f.book.Name), watch.Posted, f.node), Data: data}
 	}
 	f.fail(event.CheckTag(tag))
 	return &reaction.Event{Tag: tag, Data: data}
 }
 
 // debug shows only what a reader may see.
-func (f *firing) debug(a *spec.DebugAction, message *jinja.Template) *reaction.Event {
+func (f *firing) debug(a *rulebook.DebugAction, message *jinja.Template) *reaction.Event {
 	shown := map[string]any{}
 	switch {
 	case a.Msg != nil:

@@ -8,7 +8,8 @@ import (
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/reaction"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
@@ -35,13 +36,13 @@ type pathIndex struct {
 }
 
 type rule struct {
-	spec.Rule
+	rulebook.Rule
 	book       *book
 	conditions []*condition.Condition
 	names      []string // of each condition's event
 	correlates bool     // whether a condition reads another's event
 	groupBy    []condition.Path
-	arguments  []spec.Arguments
+	arguments  []rulebook.Arguments
 }
 
 func compile(source reaction.Book) *book {
@@ -67,7 +68,7 @@ func compile(source reaction.Book) *book {
 	return b
 }
 
-func (b *book) compileRule(written spec.Rule) *rule {
+func (b *book) compileRule(written rulebook.Rule) *rule {
 	r := &rule{Rule: written, book: b}
 	r.conditions, r.names, _ = written.Condition.Conditions(b.vars)
 	r.correlates = slices.ContainsFunc(r.conditions, func(c *condition.Condition) bool { return slices.Contains(c.Roots(), "events") })
@@ -162,7 +163,7 @@ func (b *book) hears(e *trigger) (found hearing, heard bool) {
 func (b *book) ownSource(e *trigger) hearing {
 	name := segment(e.Tag, 3)
 	for _, s := range b.Sources {
-		if isMetadata := strings.HasPrefix(e.Tag, watch.MetadataPrefix); (isMetadata && s.Metadata != nil) || (!isMetadata && spec.Slug(s.Name) == name) {
+		if isMetadata := strings.HasPrefix(e.Tag, watch.MetadataPrefix); (isMetadata && s.Metadata != nil) || (!isMetadata && check.Slug(s.Name) == name) {
 			return hearing{Source: s.Name, Plugin: s.Types()[0], Own: true, trusted: true}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/secret"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/watch"
 )
 
@@ -140,8 +140,8 @@ func (f *firing) reseal(value, public any) any {
 }
 
 // context is the variables that ansible-rulebook and the metadata watcher promise to a playbook.
-func (f *firing) context(withEvents bool) spec.Vars {
-	context, eda := spec.Vars{}, map[string]any{"ruleset": f.book.Ruleset(), "rule": f.Name}
+func (f *firing) context(withEvents bool) param.Vars {
+	context, eda := param.Vars{}, map[string]any{"ruleset": f.book.Ruleset(), "rule": f.Name}
 	if withEvents {
 		maps.Copy(eda, f.events(sealed))
 		if change := f.metadata(sealed); change != nil {

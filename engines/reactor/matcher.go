@@ -13,7 +13,7 @@ import (
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/reaction"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
@@ -176,7 +176,7 @@ func (m *Matcher) fire(r *rule, hits []hit, due time.Time) {
 }
 
 // laneOf orders reactions by the node that they come from, or else by the nodes that they go to.
-func laneOf(b *spec.Rulebook, r reaction.Reaction) string {
+func laneOf(b *rulebook.Rulebook, r reaction.Reaction) string {
 	if b.ExecutionStrategy == "parallel" {
 		return ""
 	}

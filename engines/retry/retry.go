@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // Backoff doubles with each failure running, from first up to most. It takes off up to half at random, so that
 // callers which failed together do not return together.
 func Backoff(first, most time.Duration, failures int) time.Duration {
-	wait := spec.Backoff(spec.Duration(first), failures, most)
+	wait := param.Backoff(param.Duration(first), failures, most)
 	return wait/2 + rand.N(wait/2)
 }
 

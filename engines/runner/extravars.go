@@ -11,11 +11,11 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // addVars passes the variables in two files: Ansible evaluates those that an admin wrote, and never the others.
-func (l *launch) addVars(vars spec.Vars, templated []string, files *taskFiles) error {
+func (l *launch) addVars(vars param.Vars, templated []string, files *taskFiles) error {
 	written, given := map[string]any{}, map[string]any{}
 	for name, raw := range vars {
 		value, err := jinja.Decode(raw)

@@ -15,7 +15,7 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
 	"opsmesh/fsm/task"
 )
 
@@ -35,7 +35,7 @@ var serviceQuestions = map[string]string{"status": "is-active", "enabled": "is-e
 const serviceFile = "service"
 
 func systemctl(dir string, call task.Call) (launch, error) {
-	verb := strings.TrimPrefix(call.Function, spec.ServicePrefix)
+	verb := strings.TrimPrefix(call.Function, builtin.ServicePrefix)
 	if question, asks := serviceQuestions[verb]; asks {
 		verb = question
 	}
@@ -48,7 +48,7 @@ func serviceResult(function string, result task.Result) task.Result {
 	var printed string
 	_ = json.Unmarshal(result.Return, &printed) // a process returns text
 	// A unit's state is one word, and a complaint of systemctl's own is several.
-	_, asks := serviceQuestions[strings.TrimPrefix(function, spec.ServicePrefix)]
+	_, asks := serviceQuestions[strings.TrimPrefix(function, builtin.ServicePrefix)]
 	if result.Success || (asks && result.Ending == task.Returned && len(strings.Fields(printed)) == 1) {
 		return returned(core.JSON(result.Success))
 	}

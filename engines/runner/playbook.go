@@ -18,6 +18,8 @@ import (
 	"opsmesh/engines/project"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -74,7 +76,7 @@ func (r Runner) playbook(dir string, call task.Call) (launch, error) {
 		}
 	}
 	if inventory == nil {
-		inventory = spec.Hosts{Listed: spec.HostVars{r.Node: {
+		inventory = hostlist.Hosts{Listed: hostlist.HostVars{r.Node: {
 			"ansible_connection": core.JSON("local"), "ansible_python_interpreter": core.JSON("{{ ansible_playbook_python }}"),
 		}}}.ForAnsible()
 	}
@@ -118,7 +120,7 @@ var credentialFlags = map[string]string{
 }
 
 // addCredentials passes each in a file, never as an argument that other users could see.
-func (l *launch) addCredentials(credentials spec.Vars, files *taskFiles) {
+func (l *launch) addCredentials(credentials param.Vars, files *taskFiles) {
 	paths := map[string]string{}
 	for _, use := range slices.Sorted(maps.Keys(credentials)) {
 		var text string

@@ -14,7 +14,8 @@ import (
 
 	"opsmesh/engines/environ"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -51,24 +52,24 @@ type launch struct {
 // Run carries out a call.
 func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(task.Report)) task.Result {
 	var prepare func(dir string, call task.Call) (launch, error)
-	isService := strings.HasPrefix(call.Function, spec.ServicePrefix)
+	isService := strings.HasPrefix(call.Function, builtin.ServicePrefix)
 	switch call.Function {
-	case spec.FunctionPing, spec.FunctionSend: // the mesh writes the event when it has this answer
+	case builtin.Ping, builtin.Send: // the mesh writes the event when it has this answer
 		return returned(json.RawMessage("true"))
-	case spec.FunctionGrains:
+	case builtin.Grains:
 		return r.grains(ctx, call)
-	case spec.FunctionScript:
+	case builtin.Script:
 		prepare = scriptWithArguments
-	case spec.FunctionShell:
+	case builtin.Shell:
 		prepare = func(dir string, call task.Call) (l launch, err error) {
 			l.argv, err = command(dir, call.Args)
 			return l, err
 		}
-	case spec.FunctionPlaybook:
+	case builtin.Playbook:
 		prepare = r.playbook
 	case task.FunctionInventory:
 		prepare = inventoryReader
-	case spec.FunctionReboot:
+	case builtin.Reboot:
 		prepare = rebooter
 	default:
 		if prepare = systemctl; !isService {
@@ -82,7 +83,7 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 		return task.Failure(task.Broken, "could not start: "+err.Error())
 	}
 	result := watch(ctx, r.folder(id), started, report)
-	if call.Function == spec.FunctionReboot {
+	if call.Function == builtin.Reboot {
 		return awaitReboot(ctx, result)
 	} else if isService {
 		return serviceResult(call.Function, result)
@@ -166,7 +167,7 @@ func (r Runner) environment(dir string, call task.Call) []string {
 		if strings.HasPrefix(text, `"`) {
 			_ = json.Unmarshal(value, &text) // the mesh has checked it
 		}
-		if spec.IsVarName(name) && len(text) <= maxEnvValue && !strings.Contains(text, "\x00") {
+		if param.IsVarName(name) && len(text) <= maxEnvValue && !strings.Contains(text, "\x00") {
 			env = append(env, "VAR_"+name+"="+text)
 		}
 	}

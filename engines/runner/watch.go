@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -85,7 +85,7 @@ func conclude(dir string, out *output, ending task.Ending) task.Result {
 	return result
 }
 
-func readArtifacts(path string, secrets masks) (spec.Vars, error) {
+func readArtifacts(path string, secrets masks) (param.Vars, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -93,14 +93,14 @@ func readArtifacts(path string, secrets masks) (spec.Vars, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, spec.MaxVars+1))
+	text, err := io.ReadAll(io.LimitReader(file, param.MaxVars+1))
 	switch {
-	case len(text) > spec.MaxVars:
-		return nil, fmt.Errorf("larger than %d KiB", spec.MaxVars>>10)
+	case len(text) > param.MaxVars:
+		return nil, fmt.Errorf("larger than %d KiB", param.MaxVars>>10)
 	case err != nil || len(bytes.TrimSpace(text)) == 0:
 		return nil, err
 	}
-	var artifacts spec.Vars
+	var artifacts param.Vars
 	if err := json.Unmarshal(text, &artifacts); err != nil {
 		return nil, fmt.Errorf("not one JSON object: %w", err)
 	}

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
@@ -21,7 +22,7 @@ const batchBytes = 64 << 10
 type series struct {
 	definition []byte
 	length     int
-	at         func(i int) (delay spec.Duration, data json.RawMessage)
+	at         func(i int) (delay param.Duration, data json.RawMessage)
 }
 
 // progress lets a series go on after a restart. It starts over only when its definition changes.
@@ -31,14 +32,14 @@ type progress struct {
 }
 
 // Range sends {"i": 0}, {"i": 1} and so on, once.
-func Range(ctx context.Context, config *spec.RangeSource, out watch.Outlet) {
-	series{definition: core.Encode(config), length: config.Limit, at: func(i int) (spec.Duration, json.RawMessage) {
-		return config.Delay * spec.Duration(min(i, 1)), core.JSON(map[string]int{"i": i})
+func Range(ctx context.Context, config *rulebook.RangeSource, out watch.Outlet) {
+	series{definition: core.Encode(config), length: config.Limit, at: func(i int) (param.Duration, json.RawMessage) {
+		return config.Delay * param.Duration(min(i, 1)), core.JSON(map[string]int{"i": i})
 	}}.play(ctx, out)
 }
 
 // Generic sends the events that it is given, once.
-func Generic(ctx context.Context, config *spec.GenericSource, out watch.Outlet) {
+func Generic(ctx context.Context, config *rulebook.GenericSource, out watch.Outlet) {
 	payload, final, _ := config.Events() // checked at apply
 	repeats := cmp.Or(config.RepeatCount, 1)
 	perLoop, looped := len(payload)*repeats, math.MaxInt-1
@@ -46,7 +47,7 @@ func Generic(ctx context.Context, config *spec.GenericSource, out watch.Outlet) 
 		looped = perLoop * cmp.Or(config.LoopCount, 1)
 	}
 	s := series{definition: core.Encode(config), length: looped + min(1, len(final))}
-	s.at = func(i int) (delay spec.Duration, data json.RawMessage) {
+	s.at = func(i int) (delay param.Duration, data json.RawMessage) {
 		switch {
 		case i == 0:
 			delay = config.StartupDelay
@@ -61,9 +62,9 @@ func Generic(ctx context.Context, config *spec.GenericSource, out watch.Outlet) 
 		if i == looped {
 			fields = final
 		} else if config.CreateIndex != "" {
-			fields = spec.Merge(fields, spec.Vars{config.CreateIndex: core.JSON(i)})
+			fields = param.Merge(fields, param.Vars{config.CreateIndex: core.JSON(i)})
 		}
-		return delay, core.JSON(spec.Merge(fields))
+		return delay, core.JSON(param.Merge(fields))
 	}
 	s.play(ctx, out)
 }

@@ -11,15 +11,15 @@ import (
 	"opsmesh/engines/source"
 	"opsmesh/fixtures/outlet"
 	"opsmesh/fixtures/standin"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 )
 
 func TestASeriesPlaysOnceUntilItChanges(t *testing.T) {
 	out := outlet.New(t)
 	for range 2 {
-		source.Range(t.Context(), &spec.RangeSource{Limit: 2}, out)
+		source.Range(t.Context(), &rulebook.RangeSource{Limit: 2}, out)
 	}
-	source.Generic(t.Context(), &spec.GenericSource{
+	source.Generic(t.Context(), &rulebook.GenericSource{
 		Payload: []byte(`[{"a": 1}, {"a": 2}]`), LoopCount: 2, CreateIndex: "n", EventDelay: 1, FinalPayload: []byte(`{"end": true}`),
 	}, out)
 	for _, want := range []string{`{"i": 0}`, `{"i": 1}`, `{"a": 1, "n": 0}`, `{"a": 2, "n": 1}`, `{"a": 1, "n": 2}`, `{"a": 2, "n": 3}`, `{"end": true}`} {
@@ -34,7 +34,7 @@ func TestWebhookTakesOnlyJSONWithItsToken(t *testing.T) {
 	}
 	out, hash := outlet.New(t), sha256.Sum256([]byte("sesame"))
 	out.Start(func(ctx context.Context) {
-		source.Webhook(ctx, &spec.WebhookSource{Host: "127.0.0.1", Port: port, TokenHash: hash[:]}, out)
+		source.Webhook(ctx, &rulebook.WebhookSource{Host: "127.0.0.1", Port: port, TokenHash: hash[:]}, out)
 	})
 	out.Reports("")
 	post := func(token, body string, want int) {

@@ -19,12 +19,12 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
 // Webhook takes events over HTTP until ctx ends. It answers 200 once an event is on the node's disk.
-func Webhook(ctx context.Context, config *spec.WebhookSource, out watch.Outlet) {
+func Webhook(ctx context.Context, config *rulebook.WebhookSource, out watch.Outlet) {
 	for live := true; live; live = out.Pause(ctx, time.Second) {
 		if err := listen(ctx, config, out); ctx.Err() == nil {
 			out.Health(err)
@@ -32,7 +32,7 @@ func Webhook(ctx context.Context, config *spec.WebhookSource, out watch.Outlet) 
 	}
 }
 
-func listen(ctx context.Context, config *spec.WebhookSource, out watch.Outlet) error {
+func listen(ctx context.Context, config *rulebook.WebhookSource, out watch.Outlet) error {
 	server := &http.Server{
 		ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -57,7 +57,7 @@ func listen(ctx context.Context, config *spec.WebhookSource, out watch.Outlet) e
 	return server.Serve(listener)
 }
 
-func receive(r *http.Request, config *spec.WebhookSource, out watch.Outlet) (status int, err error) {
+func receive(r *http.Request, config *rulebook.WebhookSource, out watch.Outlet) (status int, err error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if hash := sha256.Sum256([]byte(token)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(hash[:], config.TokenHash) != 1 {
 		return http.StatusUnauthorized, errors.New("send the source's token as Authorization: Bearer TOKEN")

@@ -13,6 +13,7 @@ import (
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/subscription"
 )
 
@@ -106,7 +107,7 @@ func (d *Deliverer) awaitConsent(ctx context.Context, to *receiver) error {
 		if refusal == nil {
 			return d.complain(ctx, "")
 		}
-		if err := cmp.Or(d.complain(ctx, "handshake: "+refusal.Error()), pause(ctx, spec.Backoff(d.Subscription.RetryDelay, attempt, maxRetryDelay))); err != nil {
+		if err := cmp.Or(d.complain(ctx, "handshake: "+refusal.Error()), pause(ctx, param.Backoff(d.Subscription.RetryDelay, attempt, maxRetryDelay))); err != nil {
 			return err
 		}
 	}
@@ -155,7 +156,7 @@ func (d *Deliverer) deliver(ctx context.Context, to *receiver, e event.Event) er
 		case failure.final || attempt >= d.Subscription.Attempts():
 			return cmp.Or(d.bury(ctx, subscription.DeadLetter{Event: e, Attempts: attempt, Reason: failure.reason}), pause(ctx, failure.retryAfter))
 		}
-		wait := max(failure.retryAfter, spec.Backoff(d.Subscription.RetryDelay, attempt, maxRetryDelay))
+		wait := max(failure.retryAfter, param.Backoff(d.Subscription.RetryDelay, attempt, maxRetryDelay))
 		if err := cmp.Or(d.complain(ctx, failure.reason), pause(ctx, wait)); err != nil {
 			return err
 		}

@@ -10,7 +10,8 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/match"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // TopicTokens is touched when a token is revoked.
@@ -27,12 +28,12 @@ func HashSecret(secret string) Hash {
 
 // Grant is what a new token is to allow.
 type Grant struct {
-	Name  string        `json:"name"`
-	Roles []Role        `json:"roles"`
-	User  string        `json:"user,omitempty" doc:"Defaults to the token's name."`
-	TTL   spec.Duration `json:"ttl,omitempty" doc:"A join token lasts 24h by default, any other for ever."`
-	Tags  string        `json:"tags,omitempty" doc:"A glob that narrows what a publisher may send."`
-	Uses  int           `json:"uses,omitempty" doc:"How many nodes a join token admits."`
+	Name  string         `json:"name"`
+	Roles []Role         `json:"roles"`
+	User  string         `json:"user,omitempty" doc:"Defaults to the token's name."`
+	TTL   param.Duration `json:"ttl,omitempty" doc:"A join token lasts 24h by default, any other for ever."`
+	Tags  string         `json:"tags,omitempty" doc:"A glob that narrows what a publisher may send."`
+	Uses  int            `json:"uses,omitempty" doc:"How many nodes a join token admits."`
 	JoinTerms
 }
 
@@ -68,7 +69,7 @@ func (t Token) Source() string {
 	return "publisher:" + t.User
 }
 
-const defaultJoinTTL = spec.Duration(24 * time.Hour)
+const defaultJoinTTL = param.Duration(24 * time.Hour)
 
 // Machine holds the tokens.
 type Machine struct {
@@ -91,7 +92,7 @@ func New(ledger *core.Ledger) *Machine {
 func (g Grant) check() error {
 	for _, role := range g.Roles {
 		if !slices.Contains(Roles, role) {
-			return spec.Unknown("role", role, Roles)
+			return check.Unknown("role", role, Roles)
 		}
 	}
 	joins := slices.ContainsFunc(g.Roles, Role.joins)
@@ -104,13 +105,13 @@ func (g Grant) check() error {
 		return errors.New("uses is a positive number, and only for join tokens")
 	case !joins && (g.Node != "" || len(g.Labels) > 0 || g.RequireAccept):
 		return errors.New("a node's name, labels and acceptance belong only to join tokens")
-	case g.Node != "" && spec.CheckNodeName(g.Node) != nil:
-		return spec.CheckNodeName(g.Node)
+	case g.Node != "" && check.NodeName(g.Node) != nil:
+		return check.NodeName(g.Node)
 	case g.Tags != "" && (!slices.Contains(g.Roles, Publisher) || Operate.HeldBy(g.Roles)):
 		return errors.New("tags narrows only the publisher role")
 	}
 	_, err := match.ParseGlob(g.Tags)
-	return cmp.Or(err, spec.CheckName("token name", g.Name), spec.CheckName("user", cmp.Or(g.User, g.Name)))
+	return cmp.Or(err, check.Name("token name", g.Name), check.Name("user", cmp.Or(g.User, g.Name)))
 }
 
 // Create adds a token. The name of one that has expired can be taken again.

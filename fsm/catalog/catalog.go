@@ -9,6 +9,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 )
 
 // Watcher lets another machine follow the resources.
@@ -47,7 +48,7 @@ const (
 
 // Change is what happened, or would happen, to one resource.
 type Change struct {
-	Kind   spec.Kind `json:"kind"`
+	Kind   meta.Kind `json:"kind"`
 	Name   string    `json:"name"`
 	Action Action    `json:"action"`
 	Diff   string    `json:"diff,omitempty" doc:"In a dry run: a unified diff of the resource as YAML."`
@@ -93,7 +94,7 @@ func (m *Machine) Apply(documents []spec.Document) ([]Change, error) {
 }
 
 // Delete removes a resource that nothing else needs.
-func (m *Machine) Delete(header spec.Header) (Change, error) {
+func (m *Machine) Delete(header meta.Header) (Change, error) {
 	old, err := m.Get(header.Kind, header.Name)
 	if err != nil {
 		return Change{}, err
@@ -124,15 +125,15 @@ func (m *Machine) notify(old, current spec.Resource) {
 }
 
 // Get returns a resource.
-func (m *Machine) Get(kind spec.Kind, name string) (spec.Resource, error) {
-	if resource := m.resources.Get(spec.Header{Kind: kind, Name: name}.Ref()); resource != nil {
+func (m *Machine) Get(kind meta.Kind, name string) (spec.Resource, error) {
+	if resource := m.resources.Get(meta.Header{Kind: kind, Name: name}.Ref()); resource != nil {
 		return *resource, nil
 	}
 	return spec.Resource{}, core.Refuse(core.NotFound, "no %s is named %q", kind, name)
 }
 
 // List returns the resources of a kind, by name.
-func (m *Machine) List(kind spec.Kind) []spec.Resource {
+func (m *Machine) List(kind meta.Kind) []spec.Resource {
 	resources := []spec.Resource{}
 	for _, resource := range m.resources.Sorted() {
 		if resource.Header().Kind == kind {
@@ -153,8 +154,8 @@ func (m *Machine) view() view {
 	return v
 }
 
-func (v view) find(kind spec.Kind, name string) (spec.Resource, error) {
-	if document, exists := v[spec.Header{Kind: kind, Name: name}.Ref()]; exists {
+func (v view) find(kind meta.Kind, name string) (spec.Resource, error) {
+	if document, exists := v[meta.Header{Kind: kind, Name: name}.Ref()]; exists {
 		return document.Resource, nil
 	}
 	return spec.Resource{}, fmt.Errorf("no %s is named %q", kind, name)

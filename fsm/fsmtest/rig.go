@@ -17,6 +17,7 @@ import (
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 )
@@ -128,7 +129,7 @@ func Must[In, Out any](r *Rig, op fsm.Op[In, Out], in In) Out {
 // Apply stores the resources in YAML text.
 func (r *Rig) Apply(text string) {
 	r.T.Helper()
-	documents, err := spec.Parse([]spec.File{{Name: "test.yaml", Content: text}})
+	documents, err := spec.Parse([]yamldoc.File{{Name: "test.yaml", Content: text}})
 	r.check(err)
 	Must(r, fsm.ApplyResources, documents)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // MaxBatchVerdicts is how many addresses a batch's artifacts name, which keeps them under spec.MaxVars.
@@ -102,12 +102,12 @@ func (b *batch) reason() string {
 }
 
 // artifacts name the addresses that did not pass first, as those are the ones to act on.
-func (b *batch) artifacts() spec.Vars {
+func (b *batch) artifacts() param.Vars {
 	verdicts := maps.Clone(b.Others)
 	for _, address := range b.Passed[:min(len(b.Passed), MaxBatchVerdicts-len(verdicts))] {
 		verdicts[address] = string(Pass)
 	}
-	vars := spec.Vars{
+	vars := param.Vars{
 		"ip_total": core.JSON(b.Total), "ip_pass": core.JSON(b.Counts[string(Pass)]),
 		"ip_verdicts": core.JSON(verdicts), "ip_verdicts_complete": core.JSON(len(verdicts) == b.Total),
 	}

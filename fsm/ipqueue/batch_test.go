@@ -7,7 +7,7 @@ import (
 
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 func (r rig) startBatch(owner string, addresses ...string) {
@@ -25,7 +25,7 @@ func TestBatchesShareAddresses(t *testing.T) {
 	fsmtest.Refuses(t, r.Addresses.StartBatch("one", ipqueue.Addition{Addresses: []string{second}}), "already waits")
 	r.Restart()
 	var ends []string
-	r.Addresses.OnBatchEnd = func(owner string, allPassed bool, reason string, artifacts spec.Vars) {
+	r.Addresses.OnBatchEnd = func(owner string, allPassed bool, reason string, artifacts param.Vars) {
 		ends = append(ends, fmt.Sprintf("%s %t %q %s %s", owner, allPassed, reason, artifacts["ip_fail"], artifacts["ip_verdicts"]))
 		if owner == "one" {
 			r.startBatch("next", second)
@@ -43,8 +43,8 @@ func TestBatchesShareAddresses(t *testing.T) {
 func TestArtifactsOfALargeBatchFit(t *testing.T) {
 	r := newRig(t, "mock", "validators: [{node: absent}]")
 	r.startBatch("large", "fd11:1111:1111:1111:1111:1111:1111:e000/115")
-	var got spec.Vars
-	r.Addresses.OnBatchEnd = func(_ string, _ bool, _ string, artifacts spec.Vars) { got = artifacts }
+	var got param.Vars
+	r.Addresses.OnBatchEnd = func(_ string, _ bool, _ string, artifacts param.Vars) { got = artifacts }
 	r.cancel(ipqueue.Filter{})
 	var verdicts map[string]string
 	if err := json.Unmarshal(got["ip_verdicts"], &verdicts); err != nil || got.Check() != nil {

@@ -6,7 +6,8 @@ import (
 
 	"go4.org/netipx"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
+	"opsmesh/fsm/spec/check"
 )
 
 // Filter selects addresses. An empty field selects all.
@@ -20,14 +21,14 @@ type Filter struct {
 func (f Filter) Compile() (func(Summary) bool, error) {
 	var ranges netipx.IPSetBuilder
 	for _, item := range f.Addresses {
-		span, err := spec.ParseRange(item)
+		span, err := addrlist.ParseRange(item)
 		if err != nil {
 			return nil, err
 		}
 		ranges.AddRange(span)
 	}
 	set, err := ranges.IPSet()
-	if err = cmp.Or(err, spec.OneOf("state", f.State, States...), spec.OneOf("result", f.Result, Verdicts...)); err != nil {
+	if err = cmp.Or(err, check.OneOf("state", f.State, States...), check.OneOf("result", f.Result, Verdicts...)); err != nil {
 		return nil, err
 	}
 	return func(a Summary) bool {

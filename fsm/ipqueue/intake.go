@@ -7,6 +7,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/task"
 )
 
@@ -67,7 +68,7 @@ func (m *Machine) plan(addition Addition, coming arrivals) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	addresses, err := spec.ExpandAddresses(addition.Addresses)
+	addresses, err := addrlist.Expand(addition.Addresses)
 	if err != nil {
 		return plan{}, err
 	}
@@ -139,12 +140,12 @@ func (m *Machine) admit(p plan) (queued int) {
 func newlyListed(old, current *spec.Validation) plan {
 	listed := map[netip.Addr]bool{}
 	if old != nil {
-		before, _ := spec.ExpandAddresses(old.IPAddresses) // checked when it was parsed
+		before, _ := addrlist.Expand(old.IPAddresses) // checked when it was parsed
 		for _, ip := range before {
 			listed[ip] = true
 		}
 	}
-	now, _ := spec.ExpandAddresses(current.IPAddresses)
+	now, _ := addrlist.Expand(current.IPAddresses)
 	return plan{current.Name, slices.DeleteFunc(now, func(ip netip.Addr) bool { return listed[ip] })}
 }
 

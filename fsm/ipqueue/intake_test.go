@@ -8,6 +8,7 @@ import (
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
 )
 
 func TestTheLimitHoldsForAllQueuesOfACommand(t *testing.T) {
@@ -15,12 +16,12 @@ func TestTheLimitHoldsForAllQueuesOfACommand(t *testing.T) {
 	// Four full lists are exactly the limit.
 	var documents []spec.Document
 	var additions []ipqueue.Addition
-	for i := range ipqueue.MaxUnfinished / spec.MaxAddresses {
+	for i := range ipqueue.MaxUnfinished / addrlist.MaxAddresses {
 		name := fmt.Sprint("q", i)
 		r.configure(name, "mock", "validators: [{node: absent}]")
 		stored, _ := r.Addresses.Choose(name)
 		v := *stored
-		for block := range spec.MaxAddresses / spec.MaxRange {
+		for block := range addrlist.MaxAddresses / addrlist.MaxRange {
 			v.IPAddresses = append(v.IPAddresses, fmt.Sprintf("127.%d%d.0.0/16", i+1, block))
 		}
 		documents = append(documents, spec.Document{Resource: spec.Resource{Validation: &v}, Position: "f.yaml:1"})

@@ -10,6 +10,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -26,7 +27,7 @@ type entry struct {
 // Machine holds the addresses that have not finished.
 type Machine struct {
 	// OnBatchEnd is told when the last address of a batch has finished. It is never called during StartBatch.
-	OnBatchEnd func(owner string, allPassed bool, reason string, artifacts spec.Vars)
+	OnBatchEnd func(owner string, allPassed bool, reason string, artifacts param.Vars)
 
 	ledger  *core.Ledger
 	catalog *catalog.Machine

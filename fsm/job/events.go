@@ -6,7 +6,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/task"
 )
 
@@ -58,7 +58,7 @@ func brief(args []string) []string {
 func (m *Machine) send(j *liveJob, node string) {
 	data := j.Terms.Sent
 	if data == nil {
-		data, _ = spec.EventData(j.Job.Args[1:]) // CheckCall has passed
+		data, _ = eventdata.FromArgs(j.Job.Args[1:]) // CheckCall has passed
 	}
 	m.ledger.EmitAs(event.NodeSource+node, j.Job.Args[0], data)
 }

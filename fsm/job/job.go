@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -36,12 +37,12 @@ const (
 
 // Request is work to start.
 type Request struct {
-	Target      string        `json:"target"`
-	Function    string        `json:"function"`
-	Args        []string      `json:"args,omitempty"`
-	Batch       string        `json:"batch,omitempty" doc:"How many nodes work at once: a count, or a percentage such as 25%."`
-	Timeout     spec.Duration `json:"timeout,omitempty" doc:"How long the function may run on a node. Default: no limit."`
-	StartWithin spec.Duration `json:"start_within,omitempty" doc:"How long to wait for a node. Default: 5m."`
+	Target      string         `json:"target"`
+	Function    string         `json:"function"`
+	Args        []string       `json:"args,omitempty"`
+	Batch       string         `json:"batch,omitempty" doc:"How many nodes work at once: a count, or a percentage such as 25%."`
+	Timeout     param.Duration `json:"timeout,omitempty" doc:"How long the function may run on a node. Default: no limit."`
+	StartWithin param.Duration `json:"start_within,omitempty" doc:"How long to wait for a node. Default: 5m."`
 }
 
 // Job is a request and how far it has come.
@@ -68,10 +69,10 @@ type Terms struct {
 	// Nodes, if given, were frozen earlier, and take the place of the target's.
 	Nodes []string `cbor:"Nodes"`
 	// Call is all of the call but its function and arguments. A node's NodeVars lie under the call's own.
-	Call       task.Call     `cbor:"Call"`
-	NodeVars   spec.HostVars `cbor:"NodeVars"`
-	Retries    int           `cbor:"Retries"`
-	RetryDelay spec.Duration `cbor:"RetryDelay"`
+	Call       task.Call         `cbor:"Call"`
+	NodeVars   hostlist.HostVars `cbor:"NodeVars"`
+	Retries    int               `cbor:"Retries"`
+	RetryDelay param.Duration    `cbor:"RetryDelay"`
 	// Owner is the node that all the sealed values came from, which needs no proof to get them back.
 	Owner string `cbor:"Owner"`
 	// Sent is the data of event.send with its secrets sealed, where the arguments have them masked.
@@ -81,6 +82,6 @@ type Terms struct {
 // Ended is a step's finished job.
 type Ended struct {
 	Job
-	Artifacts spec.Vars
+	Artifacts param.Vars
 	Failed    []string // nodes
 }

@@ -10,7 +10,8 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -21,16 +22,16 @@ const (
 )
 
 type liveJob struct {
-	Job       Job                  `cbor:"Job"`
-	Terms     Terms                `cbor:"Terms"`
-	Unfit     map[string]string    `cbor:"Unfit"` // why each of these nodes may not have the job's secrets
-	Window    int                  `cbor:"Window"`
-	Next      int                  `cbor:"Next"`  // index of the first node without a task
-	Tasks     map[string]string    `cbor:"Tasks"` // by node; empty while a retry waits
-	Attempts  map[string]int       `cbor:"Attempts"`
-	Failed    []string             `cbor:"Failed"`
-	Artifacts map[string]spec.Vars `cbor:"Artifacts"`
-	Canceled  bool                 `cbor:"Canceled"`
+	Job       Job                   `cbor:"Job"`
+	Terms     Terms                 `cbor:"Terms"`
+	Unfit     map[string]string     `cbor:"Unfit"` // why each of these nodes may not have the job's secrets
+	Window    int                   `cbor:"Window"`
+	Next      int                   `cbor:"Next"`  // index of the first node without a task
+	Tasks     map[string]string     `cbor:"Tasks"` // by node; empty while a retry waits
+	Attempts  map[string]int        `cbor:"Attempts"`
+	Failed    []string              `cbor:"Failed"`
+	Artifacts map[string]param.Vars `cbor:"Artifacts"`
+	Canceled  bool                  `cbor:"Canceled"`
 }
 
 // Machine holds the jobs that have not finished.
@@ -63,7 +64,7 @@ func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
 			return Job{}, err
 		}
 	}
-	window, err := spec.Share(request.Batch).Concurrency(len(nodes))
+	window, err := param.Share(request.Batch).Concurrency(len(nodes))
 	if err != nil {
 		return Job{}, fmt.Errorf("batch: %w", err)
 	}
@@ -72,7 +73,7 @@ func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
 		return Job{}, err
 	}
 	terms.Nodes = nil
-	j := &liveJob{Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]spec.Vars{}}
+	j := &liveJob{Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]param.Vars{}}
 	j.Job = Job{
 		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
 		Run: terms.Run, Step: terms.Step, Cause: m.ledger.Origin.Cause, Nodes: nodes, Created: m.ledger.Now(),
@@ -110,11 +111,11 @@ func (m *Machine) fill(j *liveJob) {
 func (m *Machine) attempt(j *liveJob, node string) {
 	call := j.Terms.Call
 	if own := j.Terms.NodeVars[node]; len(own) > 0 {
-		call.Vars = spec.Merge(own, call.Vars)
+		call.Vars = param.Merge(own, call.Vars)
 	}
-	if call.Function == spec.FunctionGrains {
+	if call.Function == builtin.Grains {
 		known, _ := m.nodes.Get(node)
-		call.Vars = spec.Vars{"labels": core.JSON(known.Labels)}
+		call.Vars = param.Vars{"labels": core.JSON(known.Labels)}
 	}
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
@@ -137,7 +138,7 @@ func (m *Machine) ended(t *task.Task, result task.Result) {
 		m.conclude(j, t.Node, result)
 		return
 	}
-	wait := spec.Backoff(j.Terms.RetryDelay, t.Attempt, maxRetryDelay)
+	wait := param.Backoff(j.Terms.RetryDelay, t.Attempt, maxRetryDelay)
 	note := fmt.Appendf(nil, "[opsmesh: attempt %d failed (%s); the next is in %s]\n", t.Attempt, result.Why(), wait)
 	m.output(t, task.Output{Offset: task.MaxOutput, Data: note, Live: true})
 	j.Tasks[t.Node] = ""
@@ -164,7 +165,7 @@ func (m *Machine) conclude(j *liveJob, node string, result task.Result) {
 }
 
 func (m *Machine) record(j *liveJob, node string, result task.Result) {
-	if result.Success && j.Job.Function == spec.FunctionSend {
+	if result.Success && j.Job.Function == builtin.Send {
 		m.send(j, node)
 	}
 	Results.Put(m.ledger, Prefix(j.Job.JID)+node, result)
@@ -191,7 +192,7 @@ func (m *Machine) finish(j *liveJob) {
 	Finished.Put(m.ledger, j.Job.JID, j.Job)
 	m.announceEnd(j.Job)
 	if j.Job.Run != "" {
-		artifacts := spec.Vars{}
+		artifacts := param.Vars{}
 		for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
 			maps.Copy(artifacts, j.Artifacts[node])
 		}

@@ -8,6 +8,7 @@ import (
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
 )
 
 // Trees holds projects' packed files in pieces, under the tree's digest and the piece's number.
@@ -40,7 +41,7 @@ type Machine struct {
 	catalog   *catalog.Machine
 	revisions *core.Table[Revision]
 	trees     *core.Table[time.Time] // when each was last fetched
-	sourced   *core.Table[spec.Hosts]
+	sourced   *core.Table[hostlist.Hosts]
 }
 
 // New adds the machine to a ledger.
@@ -49,7 +50,7 @@ func New(ledger *core.Ledger, resources *catalog.Machine) *Machine {
 		ledger: ledger, catalog: resources,
 		revisions: core.NewTable[Revision](ledger, "revisions"),
 		trees:     core.NewTable[time.Time](ledger, "trees"),
-		sourced:   core.NewTable[spec.Hosts](ledger, "sourced-hosts"),
+		sourced:   core.NewTable[hostlist.Hosts](ledger, "sourced-hosts"),
 	}
 	resources.Watch(catalog.Watcher{Changed: func(old, current spec.Resource) {
 		if old.Project != nil && !old.Project.SameSource(current.Project) {
@@ -112,7 +113,7 @@ func (m *Machine) SetRevision(updated *spec.Project, revision Revision) {
 }
 
 // Hosts returns an inventory's hosts, and whether its sources have been read. What is written in it wins.
-func (m *Machine) Hosts(inventory *spec.Inventory) (hosts spec.Hosts, complete bool) {
+func (m *Machine) Hosts(inventory *spec.Inventory) (hosts hostlist.Hosts, complete bool) {
 	if sourced := m.sourced.Get(inventory.Name); sourced != nil {
 		return sourced.With(inventory.Hosts), true
 	}
@@ -120,7 +121,7 @@ func (m *Machine) Hosts(inventory *spec.Inventory) (hosts spec.Hosts, complete b
 }
 
 // SetSourced records what an inventory's sources gave, unless they have since been changed.
-func (m *Machine) SetSourced(updated *spec.Inventory, sourced spec.Hosts) {
+func (m *Machine) SetSourced(updated *spec.Inventory, sourced hostlist.Hosts) {
 	if current, _ := m.catalog.Get(spec.KindInventory, updated.Name); sameSources(updated, current.Inventory) {
 		m.sourced.Put(updated.Name, &sourced)
 		m.ledger.Emit("mesh/inventory/"+updated.Name+"/updated", core.JSON(map[string]string{"inventory": updated.Name}))

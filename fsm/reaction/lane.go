@@ -10,7 +10,8 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/workflow"
 )
 
@@ -123,8 +124,8 @@ func (m *Machine) work(r *live) (waits bool) {
 }
 
 // TooOld is the reason for Expired.
-func TooOld(book *spec.Rulebook) string {
-	return fmt.Sprintf("the trigger is older than the max_age of %s", spec.Duration(book.Patience()))
+func TooOld(book *rulebook.Rulebook) string {
+	return fmt.Sprintf("the trigger is older than the max_age of %s", param.Duration(book.Patience()))
 }
 
 // actFor makes what follows a consequence of the reaction, until the function that it returns is called.
@@ -144,7 +145,7 @@ func (m *Machine) start(r *live, step Step, patience time.Duration) (awaited str
 	case step.Job != nil:
 		// Work for the event's own node waits for it as long as the trigger stays fresh.
 		if request := &step.Job.Request; step.Job.Local {
-			request.StartWithin = spec.Duration(max(patience, time.Minute))
+			request.StartWithin = param.Duration(max(patience, time.Minute))
 		}
 		started, err := m.peers.Jobs.Start(step.Job.Request, step.Job.Terms)
 		return started.JID, err

@@ -12,6 +12,7 @@ import (
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 	"opsmesh/fsm/workflow"
 )
@@ -34,7 +35,7 @@ type Peers struct {
 
 // Book is a rulebook, which hears the events after Since.
 type Book struct {
-	*spec.Rulebook
+	*rulebook.Rulebook
 	Since uint64
 }
 
@@ -135,7 +136,7 @@ func (m *Machine) Books() (books []Book) {
 	return books
 }
 
-func (m *Machine) book(name string) *spec.Rulebook {
+func (m *Machine) book(name string) *rulebook.Rulebook {
 	resource, _ := m.peers.Catalog.Get(spec.KindRulebook, name) // nil once it is deleted
 	return resource.Rulebook
 }

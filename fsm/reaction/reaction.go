@@ -7,7 +7,7 @@ import (
 
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 )
 
@@ -58,7 +58,7 @@ type Step struct {
 	Event     *Event            `json:"event,omitempty"`
 	Addresses *ipqueue.Addition `json:"addresses,omitempty"`
 	// Context is the variables that tell a run of its event.
-	Context spec.Vars `json:"-" cbor:"context,omitempty"`
+	Context param.Vars `json:"-" cbor:"context,omitempty"`
 }
 
 // Job is a job to start.

@@ -5,12 +5,12 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 )
 
 // Enrol admits a node on a join token's terms, and calls spend once. Enrolling the same key again changes nothing.
 func (m *Machine) Enrol(who Identity, from string, terms access.JoinTerms, spend func() error) error {
-	if err := spec.CheckNodeName(who.Name); err != nil {
+	if err := check.NodeName(who.Name); err != nil {
 		return err
 	}
 	if err := m.checkNotRejected(who); err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 )
 
 // Labels describe a node. A set is replaced whole, never changed in place.
@@ -21,7 +21,7 @@ func (l Labels) Check() error {
 		return fmt.Errorf("a node has at most %d labels", maxLabels)
 	}
 	for _, key := range slices.Sorted(maps.Keys(l)) {
-		if err := spec.CheckName("label", strings.ReplaceAll(key, "/", "_")); err != nil {
+		if err := check.Name("label", strings.ReplaceAll(key, "/", "_")); err != nil {
 			return err
 		}
 		if len(l[key]) > 256 {

@@ -9,6 +9,7 @@ import (
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 )
@@ -111,7 +112,7 @@ func (m *Machine) fire(name string) {
 	if oldest := m.ledger.Now().Add(-s.Lateness()); status.Last.Before(oldest) {
 		verb, after = "missed", oldest
 		status.Problem = fmt.Sprintf("the occurrences from %s to %s were missed by more than the grace of %s",
-			status.Last.Format(time.RFC3339), oldest.Format(time.RFC3339), spec.Duration(s.Lateness()))
+			status.Last.Format(time.RFC3339), oldest.Format(time.RFC3339), param.Duration(s.Lateness()))
 	} else if err := m.start(status, s); err != nil {
 		verb, status.Problem = "failed", err.Error()
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,17 +9,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-)
 
-const minInterval = Duration(50 * time.Millisecond)
+	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/fsm/spec/yamldoc"
+)
 
 // Beacon watches one kind of thing on the nodes of a target. The fields of each kind are Salt's.
 type Beacon struct {
-	Header
-	Target   string   `json:"target"`
-	Interval Duration `json:"interval,omitempty"`
-	Enabled  *bool    `json:"enabled,omitempty"`
+	meta.Header
+	Target   string         `json:"target"`
+	Interval param.Duration `json:"interval,omitempty"`
+	Enabled  *bool          `json:"enabled,omitempty"`
 
 	Inotify *InotifyBeacon     `json:"inotify,omitempty"`
 	Service *ServiceBeacon     `json:"service,omitempty"`
@@ -105,47 +112,55 @@ func (b *Beacon) Active() bool { return b.Enabled == nil || *b.Enabled }
 
 // Types names the kinds of thing that the beacon watches. A valid beacon has exactly one.
 func (b *Beacon) Types() []string {
-	return present(map[string]bool{
+	return check.Present(map[string]bool{
 		"inotify": b.Inotify != nil, "service": b.Service != nil, "process": b.Process != nil, "disk": b.Disk != nil,
 		"memory": b.Memory != nil, "load": b.Load != nil, "log": b.Log != nil,
 	})
 }
 
-func (b *Beacon) check(p *problems) {
+// Decode fills the beacon, which takes the target of the apply if it names none.
+func (b *Beacon) Decode(d *yamldoc.Decoder, node *yaml.Node, defaults rulebook.Defaults) (*yaml.Node, error) {
+	err := d.Decode(node, b, "resource")
+	b.Target = cmp.Or(b.Target, defaults.Target)
+	return node, err
+}
+
+// Check finds what is wrong with the resource alone.
+func (b *Beacon) Check(p *check.Problems) {
 	if b.Target == "" {
-		p.add(errors.New("target is missing: it names the nodes on which the beacon runs"))
+		p.Add(errors.New("target is missing: it names the nodes on which the beacon runs"))
 	}
-	p.add(checkTarget(b.Target), "target")
-	if b.Interval != 0 && b.Interval < minInterval {
-		p.add(fmt.Errorf("interval is shorter than %s", minInterval), "interval")
+	p.Add(check.Target(b.Target), "target")
+	if b.Interval != 0 && b.Interval < param.MinInterval {
+		p.Add(fmt.Errorf("interval is shorter than %s", param.MinInterval), "interval")
 	}
 	switch {
 	case len(b.Types()) != 1:
-		p.add(errors.New("give exactly one of inotify, service, process, disk, memory, load and log"))
+		p.Add(errors.New("give exactly one of inotify, service, process, disk, memory, load and log"))
 	case b.Inotify != nil:
 		checkEntries(p, b.Inotify.Files, checkWatchedPath, "inotify", "files")
 	case b.Service != nil:
-		checkEntries(p, b.Service.Services, func(name string, _ struct{}) error { return CheckUnit(name) }, "service", "services")
+		checkEntries(p, b.Service.Services, func(name string, _ struct{}) error { return builtin.CheckUnit(name) }, "service", "services")
 	case b.Process != nil:
 		checkEntries(p, b.Process.Processes, checkProcess, "process", "processes")
 	case b.Disk != nil:
-		checkEntries(p, b.Disk, func(mount string, limit Percent) error { return errors.Join(checkAbsolute(mount), limit.check()) }, "disk")
+		checkEntries(p, b.Disk, func(mount string, limit Percent) error { return errors.Join(check.Absolute(mount), limit.check()) }, "disk")
 	case b.Memory != nil:
-		p.add(b.Memory.Percent.check(), "memory")
+		p.Add(b.Memory.Percent.check(), "memory")
 	case b.Load != nil:
 		checkEntries(p, b.Load.Averages, checkAverage, "load", "averages")
 	case b.Log != nil:
-		p.add(checkAbsolute(b.Log.File), "log", "file")
+		p.Add(check.Absolute(b.Log.File), "log", "file")
 		checkEntries(p, b.Log.Tags, checkLogRule, "log", "tags")
 	}
 }
 
-func checkEntries[V any](p *problems, entries map[string]V, check func(string, V) error, at ...string) {
+func checkEntries[V any](p *check.Problems, entries map[string]V, checkEntry func(string, V) error, at ...string) {
 	if len(entries) == 0 {
-		p.add(fmt.Errorf("%s names nothing to watch", strings.Join(at, ".")), at...)
+		p.Add(fmt.Errorf("%s names nothing to watch", strings.Join(at, ".")), at...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		p.add(errors.Join(checkTagPart(key), check(key, entries[key])), slices.Concat(at, []string{key})...)
+		p.Add(errors.Join(check.TagPart(key), checkEntry(key, entries[key])), slices.Concat(at, []string{key})...)
 	}
 }
 
@@ -157,12 +172,12 @@ func (p Percent) check() error {
 }
 
 func checkWatchedPath(name string, w WatchedPath) error {
-	failures := []error{checkAbsolute(name)}
+	failures := []error{check.Absolute(name)}
 	for _, change := range w.Mask {
-		failures = append(failures, OneOf("mask", change, "create", "delete", "modify", "attrib", "moved_from"))
+		failures = append(failures, check.OneOf("mask", change, "create", "delete", "modify", "attrib", "moved_from"))
 	}
 	for _, pattern := range w.Exclude {
-		failures = append(failures, checkGlob(pattern))
+		failures = append(failures, check.Glob(pattern))
 	}
 	return errors.Join(failures...)
 }
@@ -171,14 +186,14 @@ func checkProcess(name, state string) error {
 	if state == "" {
 		return fmt.Errorf("process %q needs the state that sets the beacon off: running or stopped", name)
 	}
-	return OneOf("process "+name, state, "running", "stopped")
+	return check.OneOf("process "+name, state, "running", "stopped")
 }
 
 func checkAverage(span string, normal []Number) error {
 	if len(normal) != 2 || normal[0] > normal[1] {
 		return fmt.Errorf("%s needs the lowest and the highest normal load, such as [0, 4]", span)
 	}
-	return OneOf("average", span, "1m", "5m", "15m")
+	return check.OneOf("average", span, "1m", "5m", "15m")
 }
 
 func checkLogRule(tag string, rule LogRule) error {

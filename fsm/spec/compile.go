@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"opsmesh/fsm/spec/param"
 )
 
 // Place is where in a rollout a step stands.
@@ -79,7 +81,7 @@ func (c compiler) group(frontier []string, stage Stage, group Group, nodes []str
 			Place: Place{Stage: stage.Name, Group: group.Name, Node: node},
 		})
 	}
-	budget := Share("0")
+	budget := param.Share("0")
 	if stage.MaxAllowedFailures != "" {
 		budget = "100%" // the stage's budget decides
 	}
@@ -87,10 +89,10 @@ func (c compiler) group(frontier []string, stage Stage, group Group, nodes []str
 	return c.end(c.hold(c.hold(frontier, steps), c.gates(place, "after", group.After)), place)
 }
 
-func (c compiler) pool(place Place, nodes int, concurrency, failures Share) {
+func (c compiler) pool(place Place, nodes int, concurrency, failures param.Share) {
 	pool := Pool{Place: place}
 	pool.Concurrency, _ = concurrency.Concurrency(nodes) // both were checked when they were parsed
-	pool.Budget, _ = failures.budget(nodes)
+	pool.Budget, _ = failures.Budget(nodes)
 	c.workflow.Pools = append(c.workflow.Pools, pool)
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
 )
 
 func TestLimitsAndVariables(t *testing.T) {
@@ -45,7 +45,7 @@ func TestTheGroupAllIsTheWholeInventory(t *testing.T) {
 }
 
 func TestWhatCouldSelectTheWrongHostsIsRefused(t *testing.T) {
-	hosts := spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Hosts: spec.HostVars{"w1": nil}}}}
+	hosts := hostlist.Hosts{Groups: map[string]hostlist.Group{"web": {Hosts: hostlist.HostVars{"w1": nil}}}}
 	const target, ansible = "cannot narrow an inventory", "not supported"
 	for limit, want := range map[string]string{
 		"not *": target, "web and db": target, "G@zone:web": target, "@retry": target, "all,!~w.*": ansible, "all:!web[0:1]": ansible,
@@ -53,7 +53,7 @@ func TestWhatCouldSelectTheWrongHostsIsRefused(t *testing.T) {
 		_, err := hosts.Select(limit)
 		fsmtest.Refuses(t, err, want)
 	}
-	_, err := hosts.With(spec.Hosts{Groups: map[string]spec.HostGroup{"web": {Children: []string{"web"}}}}).Select("!web")
+	_, err := hosts.With(hostlist.Hosts{Groups: map[string]hostlist.Group{"web": {Children: []string{"web"}}}}).Select("!web")
 	fsmtest.Refuses(t, err, "groups form a cycle")
 }
 
@@ -63,6 +63,6 @@ func TestAnsiblePatternsAsTargets(t *testing.T) {
 		"a*,b*:&*-eu:!all": "(a* or b*) and *-eu and not *", "not db-*": "not db-*", "G@zone:eu": "G@zone:eu", ", ": ", ", "a or b,!c": "(a or b) and not c",
 		"not a,b": "not a,b", "* and not a, b": "* and not a, b", "not a,!b": "(not a) and not b", "knot ,b": "knot or b",
 	} {
-		fsmtest.Equal(t, hosts, spec.HostsTarget(hosts), want)
+		fsmtest.Equal(t, hosts, hostlist.AsTarget(hosts), want)
 	}
 }

@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/meta"
 )
 
 // SourceType is where an inventory gets more hosts from.
@@ -20,8 +24,8 @@ const (
 
 // Inventory is hosts: those written in it, and those that its sources gave at the last update.
 type Inventory struct {
-	Header
-	Hosts
+	meta.Header
+	hostlist.Hosts
 	Sources        []Source `json:"sources,omitempty"`
 	UpdateOnLaunch bool     `json:"update_on_launch,omitempty"`
 }
@@ -37,20 +41,21 @@ type Source struct {
 	Secrets map[string]string `json:"secrets,omitempty"`
 }
 
-func (i *Inventory) check(p *problems) {
+// Check finds what is wrong with the resource alone.
+func (i *Inventory) Check(p *check.Problems) {
 	// Ansible's files keep under the group all what stands at the top here.
-	if all, written := i.Groups["all"]; written && i.Check() == nil {
+	if all, written := i.Groups["all"]; written && i.Hosts.Check() == nil {
 		delete(i.Groups, "all")
-		i.Hosts = Hosts{Vars: all.Vars, Listed: all.Hosts}.With(i.Hosts)
+		i.Hosts = hostlist.Hosts{Vars: all.Vars, Listed: all.Hosts}.With(i.Hosts)
 	}
-	p.add(i.Check(), "groups")
+	p.Add(i.Hosts.Check(), "groups")
 	for n, source := range i.Sources {
-		p.add(cmp.Or(checkTarget(source.Target), source.check()), "sources", strconv.Itoa(n))
+		p.Add(cmp.Or(check.Target(source.Target), source.check()), "sources", strconv.Itoa(n))
 	}
 }
 
 func (s Source) check() error {
-	switch err := OneOf("source", cmp.Or(s.Type, "?"), SourceMesh, SourceProject, SourceScript); {
+	switch err := check.OneOf("source", cmp.Or(s.Type, "?"), SourceMesh, SourceProject, SourceScript); {
 	case err != nil:
 		return err
 	case (s.Type == SourceScript) != (s.Script != "") || (s.Type == SourceProject) != (s.Path != ""):

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // Overlap says what happens when a workflow is started while a run of it is active.
@@ -20,17 +23,17 @@ const (
 
 // Launching is how a workflow or a rollout takes its input.
 type Launching struct {
-	Vars    Vars    `json:"vars,omitempty"`
-	Survey  Survey  `json:"survey,omitempty"`
-	Overlap Overlap `json:"overlap,omitempty"`
+	Vars    param.Vars   `json:"vars,omitempty"`
+	Survey  param.Survey `json:"survey,omitempty"`
+	Overlap Overlap      `json:"overlap,omitempty"`
 	// AskVariables, if false, takes no variables at launch but the survey's.
 	AskVariables *bool `json:"ask_variables_on_launch,omitempty"`
 }
 
-func (l Launching) check(p *problems) {
-	p.add(l.Vars.Check(), "vars")
-	p.add(OneOf("overlap", l.Overlap, OverlapQueue, OverlapAllow, OverlapSkip), "overlap")
-	l.Survey.check(p)
+func (l Launching) check(p *check.Problems) {
+	p.Add(l.Vars.Check(), "vars")
+	p.Add(check.OneOf("overlap", l.Overlap, OverlapQueue, OverlapAllow, OverlapSkip), "overlap")
+	l.Survey.Check(p)
 }
 
 // Refuses says why a variable may not be given at launch, or nothing.
@@ -63,7 +66,7 @@ func FindLaunching(find Finder, name string) (Launching, error) {
 
 // Take checks the variables of a launch, and adds the survey's defaults. As in AWX, a default does not excuse a
 // person from a required question.
-func (l Launching) Take(given Vars, byPerson bool) (Vars, error) {
+func (l Launching) Take(given param.Vars, byPerson bool) (param.Vars, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if err := l.Refuses(name); err != nil {
 			return nil, err
@@ -74,8 +77,8 @@ func (l Launching) Take(given Vars, byPerson bool) (Vars, error) {
 	}
 	defaults := l.Survey.Defaults()
 	if !byPerson {
-		given = Merge(defaults, given)
+		given = param.Merge(defaults, given)
 	}
 	answered, err := l.Survey.Answer(given)
-	return Merge(defaults, answered), cmp.Or(err, answered.Check())
+	return param.Merge(defaults, answered), cmp.Or(err, answered.Check())
 }

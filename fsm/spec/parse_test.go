@@ -9,12 +9,15 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 const head = "kind: Workflow\nname: w\ntarget: a\n"
 
 func parse(text string) ([]spec.Document, error) {
-	return spec.Parse([]spec.File{{Name: "f.yaml", Content: text}})
+	return spec.Parse([]yamldoc.File{{Name: "f.yaml", Content: text}})
 }
 
 func TestErrorsNameLineAndCause(t *testing.T) {
@@ -69,7 +72,7 @@ func TestValuesStayAsWritten(t *testing.T) {
 		`"c":{"approval":{"message":"Upgrade now?","timeout":"1d"}}}}`
 	fsmtest.Equal(t, "resource", string(core.JSON(documents[0].Resource)), want)
 
-	printed, err := spec.YAML([]byte(want))
+	printed, err := yamldoc.FromJSON([]byte(want))
 	fsmtest.Equal(t, "error", err, nil)
 	documents, err = parse(printed)
 	fsmtest.Equal(t, "error", err, nil)
@@ -78,10 +81,10 @@ func TestValuesStayAsWritten(t *testing.T) {
 
 func TestJSONThatIsNotYAML(t *testing.T) {
 	const written, want = `{"a": "\ud83d\uDE80 \\ud83d a\/b ` + "\x7f\u0085" + `"}`, "\U0001F680 \\ud83d a/b \x7f\u0085"
-	printed, err := spec.YAML([]byte(written))
+	printed, err := yamldoc.FromJSON([]byte(written))
 	fsmtest.Equal(t, "error", err, nil)
 	for _, text := range []string{written, printed} {
-		vars, err := spec.ParseVars(spec.File{Content: text})
+		vars, err := param.ParseVars(yamldoc.File{Content: text})
 		fsmtest.Equal(t, "error", err, nil)
 		fsmtest.Equal[any](t, text, vars.Values()["a"], want)
 	}
@@ -101,13 +104,13 @@ survey: {"name": "", "description": "", "spec": [
 	vars, err := launching.Take(nil, true)
 	fsmtest.Equal(t, "error", err, nil)
 	fsmtest.Equal(t, "defaults", string(core.JSON(vars)), `{"zone":"eu"}`)
-	_, err = launching.Take(spec.Vars{"note": []byte("null")}, true)
+	_, err = launching.Take(param.Vars{"note": []byte("null")}, true)
 	fsmtest.Refuses(t, err, "it must be text")
 }
 
 func TestATitleGivesOneNameHoweverItsAccentsAreSaved(t *testing.T) {
 	for _, title := range []string{"Red\u00e9marrer nginx", "Rede\u0301marrer nginx"} {
-		fsmtest.Equal(t, title, spec.Slug(title), "Red\u00e9marrer-nginx")
+		fsmtest.Equal(t, title, check.Slug(title), "Red\u00e9marrer-nginx")
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"opsmesh/fsm/spec/check"
 )
 
 // CheckType is the protocol of a check.
@@ -61,7 +63,7 @@ func (v *Validation) EgressProbes() ([]Probe, error) {
 
 func dialString(kind CheckType, hostAndPath string) (string, error) {
 	if !slices.Contains(CheckTypes, kind) {
-		return "", Unknown("check type", kind, CheckTypes)
+		return "", check.Unknown("check type", kind, CheckTypes)
 	}
 	u, err := url.Parse(string(kind) + "://" + hostAndPath)
 	if err != nil || u.Hostname() == "" {

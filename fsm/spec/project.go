@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
 )
 
 // SCMType is where a project's files come from.
@@ -18,7 +21,7 @@ const (
 
 // Project is a tree of files that steps run in. The fields are AWX's.
 type Project struct {
-	Header
+	meta.Header
 	SCMType SCMType `json:"scm_type"`
 	URL     string  `json:"scm_url"`
 	// Branch is a branch, tag or commit of Git, or a revision of Subversion.
@@ -33,16 +36,17 @@ func (p *Project) SameSource(other *Project) bool {
 	return other != nil && p.SCMType == other.SCMType && p.URL == other.URL && p.Branch == other.Branch
 }
 
-func (p *Project) check(found *problems) {
-	found.add(OneOf("scm_type", cmp.Or(p.SCMType, "?"), Git, Subversion, Archive), "scm_type")
+// Check finds what is wrong with the resource alone.
+func (p *Project) Check(found *check.Problems) {
+	found.Add(check.OneOf("scm_type", cmp.Or(p.SCMType, "?"), Git, Subversion, Archive), "scm_type")
 	if p.URL == "" || strings.HasPrefix(p.URL, "-") || strings.HasPrefix(p.Branch, "-") {
-		found.add(errors.New("scm_url is required, and neither it nor scm_branch can start with -"), "scm_url")
+		found.Add(errors.New("scm_url is required, and neither it nor scm_branch can start with -"), "scm_url")
 	}
-	found.add(checkNoPassword(p.URL), "scm_url")
+	found.Add(check.NoPassword(p.URL), "scm_url")
 	if p.SCMType == Archive && p.Branch != "" {
-		found.add(errors.New("an archive has no branches"), "scm_branch")
+		found.Add(errors.New("an archive has no branches"), "scm_branch")
 	}
 	if p.Credentials.BecomePassword != "" || p.Credentials.VaultPassword != "" {
-		found.add(errors.New("a project takes only ssh_key, known_hosts and password"), "credentials")
+		found.Add(errors.New("a project takes only ssh_key, known_hosts and password"), "credentials")
 	}
 }

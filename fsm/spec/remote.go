@@ -7,6 +7,10 @@ import (
 	"maps"
 	"path"
 	"slices"
+
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // Remote is work for nodes.
@@ -21,13 +25,13 @@ type Remote struct {
 	Limit     string `json:"limit,omitempty"`
 	Project   string `json:"project,omitempty"`
 
-	Vars    Vars              `json:"vars,omitempty"`
+	Vars    param.Vars        `json:"vars,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"` // variable to the name of a secret
 
-	Timeout     Duration `json:"timeout,omitempty"`
-	StartWithin Duration `json:"start_within,omitempty"`
-	Retries     int      `json:"retries,omitempty"`
-	RetryDelay  Duration `json:"retry_delay,omitempty"`
+	Timeout     param.Duration `json:"timeout,omitempty"`
+	StartWithin param.Duration `json:"start_within,omitempty"`
+	Retries     int            `json:"retries,omitempty"`
+	RetryDelay  param.Duration `json:"retry_delay,omitempty"`
 
 	PlaybookOptions
 	Credentials Credentials `json:"credentials,omitzero"`
@@ -75,9 +79,9 @@ func (c Credentials) ByUse() map[string]string {
 func (r Remote) Call() (function string, args []string) {
 	switch {
 	case r.Run != "":
-		return FunctionShell, []string{r.Run}
+		return builtin.Shell, []string{r.Run}
 	case r.Playbook != "":
-		return FunctionPlaybook, []string{r.Playbook}
+		return builtin.Playbook, []string{r.Playbook}
 	}
 	return r.Function, r.Args
 }
@@ -87,30 +91,30 @@ func (r Remote) actions() int {
 	return len(slices.DeleteFunc([]string{r.Run, r.Playbook, r.Function}, func(s string) bool { return s == "" }))
 }
 
-func (r Remote) check(p *problems) {
-	p.add(checkTarget(r.Target), "target")
-	p.add(r.Vars.Check(), "vars")
+func (r Remote) check(p *check.Problems) {
+	p.Add(check.Target(r.Target), "target")
+	p.Add(r.Vars.Check(), "vars")
 	for _, name := range slices.Sorted(maps.Keys(r.Secrets)) {
-		p.add(cmp.Or(Vars{name: nil}.Check(), CheckName("secret", r.Secrets[name])), "secrets", name)
+		p.Add(cmp.Or(param.Vars{name: nil}.Check(), check.Name("secret", r.Secrets[name])), "secrets", name)
 	}
 	if r.Function != "" {
-		p.add(CheckCall(r.Function, r.Args), "function")
+		p.Add(builtin.CheckCall(r.Function, r.Args), "function")
 	} else if r.Args != nil {
-		p.add(errors.New("args belong to a function"), "args")
+		p.Add(errors.New("args belong to a function"), "args")
 	}
-	p.add(checkRetries(r.Retries), "retries")
+	p.Add(check.Retries(r.Retries), "retries")
 	if r.Forks < 0 || r.Verbosity < 0 || r.Verbosity > 5 {
-		p.add(errors.New("forks must be positive, and verbosity 0 to 5"), "verbosity")
+		p.Add(errors.New("forks must be positive, and verbosity 0 to 5"), "verbosity")
 	}
 	if r.actions() > 0 {
-		p.add(r.coherent())
+		p.Add(r.coherent())
 	}
 }
 
 // coherent refuses settings that the work would ignore: a check mode that checks nothing would really run.
 func (r Remote) coherent() error {
 	switch {
-	case r.Playbook == "" && (!isZero(r.PlaybookOptions) || !isZero(r.Credentials)):
+	case r.Playbook == "" && (!check.IsZero(r.PlaybookOptions) || !check.IsZero(r.Credentials)):
 		return errors.New("tags, skip_tags, check, diff, become, remote_user, forks, verbosity and credentials apply only to a playbook")
 	case r.Playbook == "" && r.Target != "" && r.Limit != "":
 		return errors.New("limit narrows an inventory, and does not apply beside target")

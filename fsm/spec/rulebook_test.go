@@ -10,6 +10,9 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // pluginRulebook is the example of the metadata-watcher plugin. It has no endpoint, so it must only ever be parsed.
@@ -38,7 +41,7 @@ const pluginRulebook = `
 `
 
 func parseRulebook(text string) ([]spec.Document, error) {
-	return spec.ParseWith([]spec.File{{Name: "r.yml", Content: text}}, spec.Defaults{Target: "web-*", Vars: spec.Vars{"port": []byte(`"5000"`)}})
+	return spec.ParseWith([]yamldoc.File{{Name: "r.yml", Content: text}}, rulebook.Defaults{Target: "web-*", Vars: param.Vars{"port": []byte(`"5000"`)}})
 }
 
 func TestARulebookAppliesAsItStandsAndAsItIsPrinted(t *testing.T) {
@@ -48,10 +51,10 @@ func TestARulebookAppliesAsItStandsAndAsItIsPrinted(t *testing.T) {
 	}
 	book := documents[0].Resource.Rulebook
 	if book.Name != "vm-metadata-driven-automation" || book.Ruleset() != "vm-metadata-driven automation" || book.Target != "web-*" ||
-		book.Sources[0].Metadata.Watch[1].Kind != "extra_vars" || book.Rules[0].Throttle.Within != spec.Span(time.Minute) {
+		book.Sources[0].Metadata.Watch[1].Kind != "extra_vars" || book.Rules[0].Throttle.Within != param.Span(time.Minute) {
 		t.Errorf("got %s", core.JSON(book))
 	}
-	again, err := spec.Parse([]spec.File{{Content: string(core.JSON(book))}})
+	again, err := spec.Parse([]yamldoc.File{{Content: string(core.JSON(book))}})
 	if err != nil || !bytes.Equal(core.Encode(again[0].Resource), core.Encode(documents[0].Resource)) {
 		t.Errorf("printed and applied again, it differs: %v", err)
 	}

@@ -5,20 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 )
 
 // Schedule starts a workflow or a rollout at set times.
 type Schedule struct {
-	Header
+	meta.Header
 	Workflow string `json:"workflow"`
 	Cron     string `json:"cron,omitempty"`
 	RRule    string `json:"rrule,omitempty"`
 	Timezone string `json:"timezone,omitempty"`
 	// Grace is how late an occurrence may still start.
-	Grace     Duration `json:"grace,omitempty"`
-	Enabled   *bool    `json:"enabled,omitempty"`
-	Vars      Vars     `json:"vars,omitempty"`
-	Inventory string   `json:"inventory,omitempty"`
+	Grace     param.Duration `json:"grace,omitempty"`
+	Enabled   *bool          `json:"enabled,omitempty"`
+	Vars      param.Vars     `json:"vars,omitempty"`
+	Inventory string         `json:"inventory,omitempty"`
 }
 
 // Lateness is the grace, or its default.
@@ -27,10 +31,11 @@ func (s *Schedule) Lateness() time.Duration { return cmp.Or(time.Duration(s.Grac
 // Active reports whether the schedule is enabled.
 func (s *Schedule) Active() bool { return s.Enabled == nil || *s.Enabled }
 
-func (s *Schedule) check(p *problems) {
-	p.add(s.Vars.Check(), "vars")
+// Check finds what is wrong with the resource alone.
+func (s *Schedule) Check(p *check.Problems) {
+	p.Add(s.Vars.Check(), "vars")
 	if (s.Cron == "") == (s.RRule == "") {
-		p.add(errors.New("give exactly one of cron and rrule"))
+		p.Add(errors.New("give exactly one of cron and rrule"))
 		return
 	}
 	key := "cron"
@@ -38,7 +43,7 @@ func (s *Schedule) check(p *problems) {
 		key = "rrule"
 	}
 	_, err := s.recurrence()
-	p.add(err, key)
+	p.Add(err, key)
 }
 
 func (s *Schedule) checkReferences(find Finder) error {

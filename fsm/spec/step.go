@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -14,20 +13,24 @@ import (
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
+	"opsmesh/fsm/spec/addrlist"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // Step is one node of a workflow.
 type Step struct {
 	Remote
-	Job             string       `json:"job,omitempty"`
-	Workflow        string       `json:"workflow,omitempty"`
-	Approval        *Approval    `json:"approval,omitempty"`
-	Emit            *Emit        `json:"emit,omitempty"`
-	Wait            *Duration    `json:"wait,omitempty"`
-	ProjectUpdate   string       `json:"project_update,omitempty"`
-	InventoryUpdate string       `json:"inventory_update,omitempty"`
-	Management      *Management  `json:"management,omitempty"`
-	ValidateIPs     *ValidateIPs `json:"validate_ips,omitempty"`
+	Job             string          `json:"job,omitempty"`
+	Workflow        string          `json:"workflow,omitempty"`
+	Approval        *Approval       `json:"approval,omitempty"`
+	Emit            *Emit           `json:"emit,omitempty"`
+	Wait            *param.Duration `json:"wait,omitempty"`
+	ProjectUpdate   string          `json:"project_update,omitempty"`
+	InventoryUpdate string          `json:"inventory_update,omitempty"`
+	Management      *Management     `json:"management,omitempty"`
+	ValidateIPs     *ValidateIPs    `json:"validate_ips,omitempty"`
 
 	When     string   `json:"when,omitempty"`
 	Converge Converge `json:"converge,omitempty"`
@@ -37,12 +40,12 @@ type Step struct {
 	Cleared []string `json:"-" cbor:"cleared,omitempty"`
 
 	// Freezing and compiling fill in the rest.
-	OpenInventory bool   `json:"-" cbor:"open_inventory,omitempty"` // the run's inventory replaces the step's
-	Survey        Survey `json:"-" cbor:"survey,omitempty"`
-	Place         Place  `json:"-" cbor:"place,omitzero"`
+	OpenInventory bool         `json:"-" cbor:"open_inventory,omitempty"` // the run's inventory replaces the step's
+	Survey        param.Survey `json:"-" cbor:"survey,omitempty"`
+	Place         Place        `json:"-" cbor:"place,omitzero"`
 }
 
-var stepName = nameRule{regexp.MustCompile(`^[\pL\pN_][\pL\pN_.: -]*$`), 128}
+var stepName = check.NewNameRule(`^[\pL\pN_][\pL\pN_.: -]*$`, 128)
 
 // Converge says how many of a step's incoming edges must fire.
 type Converge string
@@ -65,15 +68,16 @@ func (e Edges) Children() []string { return slices.Concat(e.OnSuccess, e.OnFailu
 
 // Approval describes a gate.
 type Approval struct {
-	Message      string    `json:"message,omitempty"`
-	Timeout      Duration  `json:"timeout,omitempty"`
-	OnTimeout    OnTimeout `json:"on_timeout,omitempty"`
-	Approvers    []string  `json:"approvers,omitempty"`
-	Quorum       int       `json:"quorum,omitempty"`
-	SelfApproval *bool     `json:"self_approval,omitempty"`
+	Message      string         `json:"message,omitempty"`
+	Timeout      param.Duration `json:"timeout,omitempty"`
+	OnTimeout    OnTimeout      `json:"on_timeout,omitempty"`
+	Approvers    []string       `json:"approvers,omitempty"`
+	Quorum       int            `json:"quorum,omitempty"`
+	SelfApproval *bool          `json:"self_approval,omitempty"`
 }
 
-func (Approval) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("message", node) }
+// Reshape reads the short form.
+func (Approval) Reshape(node *yaml.Node) *yaml.Node { return yamldoc.ShorthandFor("message", node) }
 
 // OnTimeout is how a gate that expires counts.
 type OnTimeout string
@@ -84,14 +88,14 @@ const (
 	TimeoutApproves OnTimeout = "approve"
 )
 
-func (a *Approval) check(p *problems) {
-	p.add(OneOf("on_timeout", a.OnTimeout, TimeoutRejects, TimeoutApproves), "approval", "on_timeout")
+func (a *Approval) check(p *check.Problems) {
+	p.Add(check.OneOf("on_timeout", a.OnTimeout, TimeoutRejects, TimeoutApproves), "approval", "on_timeout")
 	people := len(slices.Compact(slices.Sorted(slices.Values(a.Approvers))))
 	if a.Quorum < 0 || (people > 0 && a.Quorum > people) {
-		p.add(fmt.Errorf("a quorum of %d cannot be met by %d approvers", a.Quorum, people), "approval", "quorum")
+		p.Add(fmt.Errorf("a quorum of %d cannot be met by %d approvers", a.Quorum, people), "approval", "quorum")
 	}
 	if len(a.Message) > 4096 {
-		p.add(errors.New("message is longer than 4096 bytes"), "approval", "message")
+		p.Add(errors.New("message is longer than 4096 bytes"), "approval", "message")
 	}
 }
 
@@ -101,7 +105,8 @@ type Emit struct {
 	Data json.RawMessage `json:"data,omitempty"`
 }
 
-func (Emit) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("tag", node) }
+// Reshape reads the short form.
+func (Emit) Reshape(node *yaml.Node) *yaml.Node { return yamldoc.ShorthandFor("tag", node) }
 
 // Cleanup is a management job. The names are AWX's.
 type Cleanup string
@@ -120,7 +125,8 @@ type Management struct {
 	Days *int    `json:"days,omitempty"`
 }
 
-func (Management) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("job", node) }
+// Reshape reads the short form.
+func (Management) Reshape(node *yaml.Node) *yaml.Node { return yamldoc.ShorthandFor("job", node) }
 
 // KeptDays is how much history the job leaves.
 func (m Management) KeptDays() int {
@@ -138,7 +144,10 @@ type ValidateIPs struct {
 	Validation    string `json:"validation,omitempty"`
 }
 
-func (ValidateIPs) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("addresses", node) }
+// Reshape reads the short form.
+func (ValidateIPs) Reshape(node *yaml.Node) *yaml.Node {
+	return yamldoc.ShorthandFor("addresses", node)
+}
 
 // StepType is what a step does.
 type StepType string
@@ -191,11 +200,11 @@ func (s Step) types() []StepType {
 	return types
 }
 
-func (s Step) check(p *problems) {
-	p.add(OneOf("converge", s.Converge, ConvergeAny, ConvergeAll), "converge")
-	p.add(checkWhen(s.When), "when")
+func (s Step) check(p *check.Problems) {
+	p.Add(check.OneOf("converge", s.Converge, ConvergeAny, ConvergeAll), "converge")
+	p.Add(checkWhen(s.When), "when")
 	if types := s.types(); len(types) != 1 {
-		p.add(fmt.Errorf("give exactly one of run, playbook, function, job, workflow, approval, emit, wait, "+
+		p.Add(fmt.Errorf("give exactly one of run, playbook, function, job, workflow, approval, emit, wait, "+
 			"project_update, inventory_update, management and validate_ips; found %v", types))
 		return
 	}
@@ -209,27 +218,27 @@ func (s Step) check(p *problems) {
 	case StepApproval:
 		s.Approval.check(p)
 	case StepEmit:
-		p.add(event.CheckTag(s.Emit.Tag), "emit", "tag")
+		p.Add(event.CheckTag(s.Emit.Tag), "emit", "tag")
 		if len(s.Emit.Data) > event.MaxData {
-			p.add(errors.New("data is larger than 1 MiB"), "emit", "data")
+			p.Add(errors.New("data is larger than 1 MiB"), "emit", "data")
 		}
 	case StepManagement:
-		p.add(OneOf("the job", cmp.Or(s.Management.Job, "?"), CleanupAudit, CleanupTokens, CleanupLogins, CleanupJobs), "management")
+		p.Add(check.OneOf("the job", cmp.Or(s.Management.Job, "?"), CleanupAudit, CleanupTokens, CleanupLogins, CleanupJobs), "management")
 		if days := s.Management.KeptDays(); days < 0 || days > 36500 {
-			p.add(errors.New("days must be 0 to 36500"), "management", "days")
+			p.Add(errors.New("days must be 0 to 36500"), "management", "days")
 		}
 	case StepValidateIPs:
-		_, err := ExpandAddresses(s.ValidateIPs.Addresses)
+		_, err := addrlist.Expand(s.ValidateIPs.Addresses)
 		if len(s.ValidateIPs.Addresses) == 0 && s.ValidateIPs.AddressesFrom == "" {
 			err = errors.New("give addresses or addresses_from")
 		}
-		p.add(err, "validate_ips")
+		p.Add(err, "validate_ips")
 	default:
 	}
-	if !isZero(unused) {
-		var given Vars
+	if !check.IsZero(unused) {
+		var given param.Vars
 		_ = json.Unmarshal(core.JSON(unused), &given) // an object
-		p.add(fmt.Errorf("%v cannot stand beside %s", slices.Sorted(maps.Keys(given)), s.Type()))
+		p.Add(fmt.Errorf("%v cannot stand beside %s", slices.Sorted(maps.Keys(given)), s.Type()))
 	}
 }
 

@@ -10,37 +10,42 @@ import (
 	"slices"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // JobTemplate is work that steps refer to by name.
 type JobTemplate struct {
-	Header
+	meta.Header
 	Remote
 	// AskInventory lets a step or a run replace the template's inventory.
-	AskInventory bool   `json:"ask_inventory_on_launch,omitempty"`
-	Survey       Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
+	AskInventory bool         `json:"ask_inventory_on_launch,omitempty"`
+	Survey       param.Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
 }
 
-func (t *JobTemplate) check(p *problems) {
+// Check finds what is wrong with the resource alone.
+func (t *JobTemplate) Check(p *check.Problems) {
 	if t.actions() != 1 {
-		p.add(errors.New("give exactly one of run, playbook and function"))
+		p.Add(errors.New("give exactly one of run, playbook and function"))
 	}
 	t.Remote.check(p)
-	t.Survey.check(p)
+	t.Survey.Check(p)
 }
 
 func (t *JobTemplate) checkReferences(find Finder) error {
 	return newPlan(find).include(t.Project, t.Inventory)
 }
 
-var remoteFields = fieldsByKey(reflect.TypeFor[Remote]())
+var remoteFields = yamldoc.FieldsByKey(reflect.TypeFor[Remote]())
 
 // take lays whatever a step sets over its template's work. Variables and secrets are merged.
 func (s *Step) take(template *JobTemplate) error {
 	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
 		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
 	}
-	vars, secrets := Merge(template.Vars, template.Survey.Defaults(), s.Vars), map[string]string{}
+	vars, secrets := param.Merge(template.Vars, template.Survey.Defaults(), s.Vars), map[string]string{}
 	maps.Copy(secrets, template.Secrets)
 	maps.Copy(secrets, s.Secrets)
 	own, inherited := reflect.ValueOf(&s.Remote).Elem(), reflect.ValueOf(template.Remote)
@@ -54,7 +59,7 @@ func (s *Step) take(template *JobTemplate) error {
 }
 
 // noteCleared remembers which of its written keys a job step sets to false, 0 or [].
-func (s *Step) noteCleared(written []string) {
+func (s *Step) NoteKeys(written []string) {
 	for _, key := range written {
 		if s.Job != "" && s.cleared(key) != nil {
 			s.Cleared = append(s.Cleared, key)

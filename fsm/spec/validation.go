@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"opsmesh/fsm/spec/addrlist"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
 )
 
 const (
@@ -31,7 +35,7 @@ var (
 
 // Validation says how addresses are checked.
 type Validation struct {
-	Header
+	meta.Header
 	OpenStack             OpenStack   `json:"openstack"`
 	Validators            []Validator `json:"validators"`
 	Sites                 []Site      `json:"sites,omitempty"`
@@ -106,34 +110,35 @@ func orDefault[T any](given []T, fallback ...T) []T {
 	return given
 }
 
-func (v *Validation) check(p *problems) {
+// Check finds what is wrong with the resource alone.
+func (v *Validation) Check(p *check.Problems) {
 	if v.OpenStack.Mode != ModeMock && !v.Real() {
-		p.add(errors.New("openstack.mode is required, and is real or mock"), "openstack", "mode")
+		p.Add(errors.New("openstack.mode is required, and is real or mock"), "openstack", "mode")
 	}
 	v.checkNodes(p)
 	if len(v.IPEcho) == 0 {
-		p.add(errors.New("ip_echo is required: name a URL that answers with the caller's address"), "ip_echo")
+		p.Add(errors.New("ip_echo is required: name a URL that answers with the caller's address"), "ip_echo")
 	}
 	for _, echo := range v.IPEcho {
-		p.add(checkWebURL("ip_echo", echo), "ip_echo")
+		p.Add(check.WebURL("ip_echo", echo), "ip_echo")
 	}
 	v.checkProbes(p)
 	v.checkDNS(p)
 	if v.SelfCheckSeconds < 0 || v.SelfCheckSeconds > maxSeconds {
-		p.add(fmt.Errorf("self_check_seconds must be 1 to %d", maxSeconds), "self_check_seconds")
+		p.Add(fmt.Errorf("self_check_seconds must be 1 to %d", maxSeconds), "self_check_seconds")
 	}
 	if v.CheckingWindowSeconds < 0 || v.CheckingWindowSeconds > maxSeconds {
-		p.add(fmt.Errorf("checking_window_seconds must be 1 to %d", maxSeconds), "checking_window_seconds")
+		p.Add(fmt.Errorf("checking_window_seconds must be 1 to %d", maxSeconds), "checking_window_seconds")
 	} else if v.CheckTimeoutSeconds < 0 || v.CheckTimeoutSeconds >= int(v.Window().Seconds()) {
-		p.add(errors.New("check_timeout_seconds must be positive and less than the checking window"), "check_timeout_seconds")
+		p.Add(errors.New("check_timeout_seconds must be positive and less than the checking window"), "check_timeout_seconds")
 	}
-	_, err := ExpandAddresses(v.IPAddresses)
-	p.add(err, "ip_addresses")
+	_, err := addrlist.Expand(v.IPAddresses)
+	p.Add(err, "ip_addresses")
 }
 
-func (v *Validation) checkNodes(p *problems) {
+func (v *Validation) checkNodes(p *check.Problems) {
 	if len(v.Validators) == 0 {
-		p.add(errors.New("validators is required: name at least one node"), "validators")
+		p.Add(errors.New("validators is required: name at least one node"), "validators")
 	}
 	seen := map[[2]string]bool{}
 	once := func(key string, i int, name string, err error) {
@@ -141,16 +146,16 @@ func (v *Validation) checkNodes(p *problems) {
 			err = fmt.Errorf("%s lists %q twice", key, name)
 		}
 		seen[[2]string{key, name}] = true
-		p.add(err, key, strconv.Itoa(i))
+		p.Add(err, key, strconv.Itoa(i))
 	}
 	for i, validator := range v.Validators {
-		once("validators", i, validator.Node, CheckNodeName(validator.Node))
+		once("validators", i, validator.Node, check.NodeName(validator.Node))
 		if v.Real() {
 			once("validators", i, "port "+validator.PortID, v.checkPort(validator))
 		}
 	}
 	for i, site := range v.Sites {
-		once("sites", i, site.Name, cmp.Or(CheckName("site name", site.Name), CheckNodeName(site.Node)))
+		once("sites", i, site.Name, cmp.Or(check.Name("site name", site.Name), check.NodeName(site.Node)))
 	}
 }
 
@@ -167,38 +172,38 @@ func (v *Validation) checkPort(validator Validator) error {
 	return nil
 }
 
-func (v *Validation) checkDNS(p *problems) {
+func (v *Validation) checkDNS(p *check.Problems) {
 	for _, zone := range v.DNSBL {
 		if !dnsZone.MatchString(zone) {
-			p.add(fmt.Errorf("dnsbl %q is not the name of a DNS zone", zone), "dnsbl")
+			p.Add(fmt.Errorf("dnsbl %q is not the name of a DNS zone", zone), "dnsbl")
 		}
 	}
 	if _, err := netip.ParseAddrPort(v.Nameserver()); v.Resolver != "" && err != nil {
-		p.add(fmt.Errorf("resolver %q is not an IP address, with or without a port", v.Resolver), "resolver")
+		p.Add(fmt.Errorf("resolver %q is not an IP address, with or without a port", v.Resolver), "resolver")
 	}
 }
 
-func (v *Validation) checkProbes(p *problems) {
+func (v *Validation) checkProbes(p *check.Problems) {
 	for _, kind := range v.CheckTypes {
-		p.add(OneOf("a check type", cmp.Or(kind, "?"), CheckTypes...), "check_types")
+		p.Add(check.OneOf("a check type", cmp.Or(kind, "?"), CheckTypes...), "check_types")
 	}
 	for _, kind := range v.InboundCheckTypes {
-		p.add(OneOf("an inbound check type", cmp.Or(kind, "?"), CheckTCP, CheckICMP), "inbound_check_types")
+		p.Add(check.OneOf("an inbound check type", cmp.Or(kind, "?"), CheckTCP, CheckICMP), "inbound_check_types")
 	}
 	if i := slices.IndexFunc(v.InboundPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
-		p.add(fmt.Errorf("%d is not a port", v.InboundPorts[i]), "inbound_ports")
+		p.Add(fmt.Errorf("%d is not a port", v.InboundPorts[i]), "inbound_ports")
 	}
 	if max(len(v.Targets), len(v.InboundPorts), len(v.DNSBL), len(v.CheckTypes)) > maxChecks || len(v.IPEcho) > maxEchoes {
-		p.add(fmt.Errorf("targets, inbound_ports and dnsbl each take at most %d entries, and ip_echo %d", maxChecks, maxEchoes))
+		p.Add(fmt.Errorf("targets, inbound_ports and dnsbl each take at most %d entries, and ip_echo %d", maxChecks, maxEchoes))
 		return
 	}
 	egress, err := v.EgressProbes()
-	p.add(err, "targets")
+	p.Add(err, "targets")
 	inbound := len(v.InboundProbes(""))
 	switch {
 	case len(v.Sites) > 0 && inbound == 0:
-		p.add(errors.New("the sites have nothing to check: give inbound_check_types and inbound_ports"), "sites")
+		p.Add(errors.New("the sites have nothing to check: give inbound_check_types and inbound_ports"), "sites")
 	case err == nil && len(egress) == 0 && len(v.Sites) == 0:
-		p.add(errors.New("nothing would be checked: give targets or sites"), "targets")
+		p.Add(errors.New("nothing would be checked: give targets or sites"), "targets")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strings"
 	"testing"
+
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 const somePort = "00000000-0000-0000-0000-000000000001"
@@ -19,7 +21,7 @@ func parseValidation(changes map[string]string) (*Validation, error) {
 	for key, value := range fields {
 		fmt.Fprintf(&text, "%s: %s\n", key, value)
 	}
-	documents, err := Parse([]File{{Name: "v.yaml", Content: text.String()}})
+	documents, err := Parse([]yamldoc.File{{Name: "v.yaml", Content: text.String()}})
 	if err != nil {
 		return nil, err
 	}

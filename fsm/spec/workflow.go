@@ -6,6 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/dag"
+	"opsmesh/fsm/spec/meta"
 )
 
 // MaxSteps bounds one workflow.
@@ -13,7 +17,7 @@ const MaxSteps = 20_000
 
 // Workflow is a graph of steps.
 type Workflow struct {
-	Header
+	meta.Header
 	Launching
 	// Target and Inventory are for the steps that name none.
 	Target       string          `json:"target,omitempty"`
@@ -26,43 +30,44 @@ type Workflow struct {
 }
 
 // Order lists the steps so that each comes after all its parents, or else returns one cycle.
-func (w *Workflow) Order() (order, cycle []string) { return parentsFirst(w.Steps, Step.Children) }
+func (w *Workflow) Order() (order, cycle []string) { return dag.ParentsFirst(w.Steps, Step.Children) }
 
-func (w *Workflow) check(p *problems) {
+// Check finds what is wrong with the resource alone.
+func (w *Workflow) Check(p *check.Problems) {
 	w.Launching.check(p)
-	p.add(checkTarget(w.Target), "target")
+	p.Add(check.Target(w.Target), "target")
 	if len(w.Steps) == 0 || len(w.Steps) > MaxSteps {
-		p.add(fmt.Errorf("a workflow has 1 to %d steps, and this has %d", MaxSteps, len(w.Steps)), "steps")
+		p.Add(fmt.Errorf("a workflow has 1 to %d steps, and this has %d", MaxSteps, len(w.Steps)), "steps")
 		return
 	}
 	names := slices.Sorted(maps.Keys(w.Steps))
 	for _, name := range names {
-		p.within(fmt.Sprintf("step %q", name), []string{"steps", name}, func(p *problems) {
+		p.Within(fmt.Sprintf("step %q", name), []string{"steps", name}, func(p *check.Problems) {
 			if !stepName.MatchString(name) {
-				p.add(errors.New("use up to 128 letters, digits, spaces and . _ : - in a step's name"))
+				p.Add(errors.New("use up to 128 letters, digits, spaces and . _ : - in a step's name"))
 			}
 			w.Steps[name].check(p)
 			w.checkEdges(name, names, p)
 		})
-		if p.full() {
+		if p.Full() {
 			return
 		}
 	}
 	if len(*p) == 0 {
 		if _, cycle := w.Order(); cycle != nil {
-			p.add(fmt.Errorf("steps form a cycle: %s", strings.Join(cycle, " -> ")), "steps", cycle[0])
+			p.Add(fmt.Errorf("steps form a cycle: %s", strings.Join(cycle, " -> ")), "steps", cycle[0])
 		}
 	}
 }
 
-func (w *Workflow) checkEdges(name string, names []string, p *problems) {
+func (w *Workflow) checkEdges(name string, names []string, p *check.Problems) {
 	step, seen := w.Steps[name], map[string]bool{}
 	check := func(key string, children []string) {
 		for _, child := range children {
-			if _, exists := w.Steps[child]; !exists && !p.full() {
-				p.add(Unknown("step", child, names), key)
+			if _, exists := w.Steps[child]; !exists && !p.Full() {
+				p.Add(check.Unknown("step", child, names), key)
 			} else if seen[child] {
-				p.add(fmt.Errorf("has two edges to %q; to follow both success and failure, use always", child), key)
+				p.Add(fmt.Errorf("has two edges to %q; to follow both success and failure, use always", child), key)
 			}
 			seen[child] = true
 		}

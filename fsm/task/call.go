@@ -5,6 +5,7 @@ import (
 
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // FunctionInventory reads an inventory's source. Only an inventory update calls it.
@@ -14,7 +15,7 @@ const FunctionInventory = "inventory.read"
 type Call struct {
 	Function string            `cbor:"Function"`
 	Args     []string          `cbor:"Args"`
-	Vars     spec.Vars         `cbor:"Vars"`
+	Vars     param.Vars        `cbor:"Vars"`
 	Env      map[string]string `cbor:"Env"`
 	// Tree is the digest of the project's files, in which the call runs.
 	Tree     string    `cbor:"Tree,omitempty"`
@@ -34,8 +35,8 @@ type Playbook struct {
 	Inventory json.RawMessage `cbor:"Inventory"`
 	Limit     string          `cbor:"Limit"`
 	// Templated names the variables that an admin wrote. Ansible evaluates no others.
-	Templated   []string  `cbor:"Templated"`
-	Credentials spec.Vars `cbor:"Credentials"` // by use
+	Templated   []string   `cbor:"Templated"`
+	Credentials param.Vars `cbor:"Credentials"` // by use
 }
 
 // Sealed reports whether the call would give its node a secret.
@@ -50,8 +51,8 @@ func (c Call) Sealed() bool {
 
 // Opened returns the call as its node gets it. open gives nil for what is not the mesh's own ciphertext.
 func (c Call) Opened(open func(ciphertext []byte) json.RawMessage) *Call {
-	unseal := func(vars spec.Vars) spec.Vars {
-		opened := spec.Vars{}
+	unseal := func(vars param.Vars) param.Vars {
+		opened := param.Vars{}
 		for name, value := range vars {
 			opened[name] = secret.Rewrite(value, func(ciphertext []byte) json.RawMessage {
 				plain := open(ciphertext)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // Leader stands in the place of a node for a task that whichever server leads carries out. Such a task runs at
@@ -20,14 +21,14 @@ type Chore struct {
 
 // Condition returns whether a step's condition holds.
 type Condition struct {
-	Text string    `cbor:"Text"`
-	Vars spec.Vars `cbor:"Vars"`
+	Text string     `cbor:"Text"`
+	Vars param.Vars `cbor:"Vars"`
 }
 
 // Fetch stores a project's files, and returns their revision.
 type Fetch struct {
 	Project     *spec.Project `cbor:"Project"`
-	Credentials spec.Vars     `cbor:"Credentials"` // sealed, by use
+	Credentials param.Vars    `cbor:"Credentials"` // sealed, by use
 }
 
 // Cleanup deletes what a management job names, and returns how many.

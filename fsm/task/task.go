@@ -4,12 +4,12 @@ package task
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"time"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/param"
 )
 
 // DefaultStartWithin is how long a task waits for its node.
@@ -49,12 +49,9 @@ type Work struct {
 	Probe *Probe `cbor:"Probe,omitempty"`
 }
 
-// harmless lists the functions that change nothing on their node. For event.send the mesh writes the event.
-var harmless = []string{spec.FunctionPing, spec.FunctionGrains, spec.FunctionSend}
-
 // Repeatable reports whether doing the work twice is the same as doing it once, so that it needs no journal.
 func (w Work) Repeatable() bool {
-	return w.Probe != nil || (w.Call != nil && slices.Contains(harmless, w.Call.Function))
+	return w.Probe != nil || (w.Call != nil && builtin.Lookup(w.Call.Function).Harmless)
 }
 
 // Report is news of a task from its node. Any report shows that the task has started.
@@ -99,7 +96,7 @@ type Result struct {
 	Return    json.RawMessage `json:"return"`
 	Ending    Ending          `json:"ending" enum:"returned,error,canceled,timeout,unreachable,lost"`
 	Reason    string          `json:"reason,omitempty"`
-	Artifacts spec.Vars       `json:"artifacts,omitempty"`
+	Artifacts param.Vars      `json:"artifacts,omitempty"`
 	Started   time.Time       `json:"started,omitzero" doc:"When the node began the work, by its own clock."`
 	// Unconfirmed means that the mesh gave up on the node, where the work may still be running.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`

@@ -9,13 +9,14 @@ import (
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
 func start(t *testing.T, timeout time.Duration) (*fsmtest.Rig, task.Task) {
 	r := fsmtest.New(t, "a", "b")
-	fsmtest.Must(r, fsm.StartJob, job.Request{Target: "a", Function: spec.FunctionPing, Timeout: spec.Duration(timeout)})
+	fsmtest.Must(r, fsm.StartJob, job.Request{Target: "a", Function: builtin.Ping, Timeout: param.Duration(timeout)})
 	return r, r.Pending()[0]
 }
 

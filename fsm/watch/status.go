@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 )
 
 // Status is one watch, on all its nodes.
@@ -20,7 +20,7 @@ type Status struct {
 }
 
 // List describes the beacons that are enabled, or else the sources of rulebooks.
-func (m *Machine) List(kind spec.Kind) []Status {
+func (m *Machine) List(kind meta.Kind) []Status {
 	statuses, nodes := []Status{}, m.nodes.List()
 	for ref, r := range m.records.Sorted() {
 		if !strings.HasPrefix(ref, string(kind)+"/") {

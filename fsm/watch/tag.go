@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 )
 
 // How the tags of watches' events start.
@@ -19,7 +20,7 @@ func (w Watch) Name() string {
 	if w.Beacon != nil {
 		return w.Beacon.Ref()
 	}
-	return string(spec.KindRulebook) + "/" + w.Rulebook + "/" + spec.Slug(w.Source.Name)
+	return string(spec.KindRulebook) + "/" + w.Rulebook + "/" + check.Slug(w.Source.Name)
 }
 
 // Tag is the tag of one of the watch's notices.
@@ -30,7 +31,7 @@ func (w Watch) Tag(node, subject string) string {
 	case w.Source.Metadata != nil:
 		return MetadataPrefix + node + "/" + subject
 	}
-	return SourceTag(w.Rulebook, spec.Slug(w.Source.Name), node)
+	return SourceTag(w.Rulebook, check.Slug(w.Source.Name), node)
 }
 
 // Posted stands in the place of a source for the events that rules post. No source can have this name.

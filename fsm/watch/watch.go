@@ -8,21 +8,22 @@ import (
 	"time"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
 )
 
 // Watch is exactly one beacon or source.
 type Watch struct {
 	// Key lasts through edits, and names the state that the node keeps for the watch.
-	Key      string            `cbor:"Key"`
-	Beacon   *spec.Beacon      `cbor:"Beacon,omitempty"`
-	Rulebook string            `cbor:"Rulebook,omitempty"`
-	Source   *spec.EventSource `cbor:"Source,omitempty"`
+	Key      string                `cbor:"Key"`
+	Beacon   *spec.Beacon          `cbor:"Beacon,omitempty"`
+	Rulebook string                `cbor:"Rulebook,omitempty"`
+	Source   *rulebook.EventSource `cbor:"Source,omitempty"`
 }
 
 // watchesKey reports whether this is a source that watches the key of a node's metadata.
 func (w Watch) watchesKey(key string) bool {
 	return w.Source != nil && w.Source.Metadata != nil &&
-		slices.ContainsFunc(w.Source.Metadata.Watch, func(watched spec.WatchedKey) bool { return watched.Key == key })
+		slices.ContainsFunc(w.Source.Metadata.Watch, func(watched rulebook.WatchedKey) bool { return watched.Key == key })
 }
 
 // Notice is an event from a watch. The mesh makes its tag, so that a node speaks only as itself.

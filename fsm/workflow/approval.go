@@ -8,6 +8,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // frozen is the nodes that a gate showed, by venueKey.
@@ -112,7 +113,7 @@ func (m *Machine) gateClosed(g gate.Gate) {
 	if g.State == gate.Approved || g.State == gate.Rejected {
 		reason += " by " + deciders[len(deciders)-1]
 	}
-	m.endStep(r, v, state, reason, spec.Vars{
+	m.endStep(r, v, state, reason, param.Vars{
 		"gate_state": core.JSON(g.State), "gate_by": core.JSON(strings.Join(deciders, ",")),
 		"gate_comment": core.JSON(strings.Join(comments, "\n")), "gate_decisions": core.JSON(g.Decisions),
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // graph is a live run's steps with the counts that decide, in constant time for each edge, what runs next.
@@ -31,7 +32,7 @@ type vertex struct {
 	queued         bool    // in its group's pool
 }
 
-func newGraph(plan *spec.Workflow, inherited spec.Vars) *graph {
+func newGraph(plan *spec.Workflow, inherited param.Vars) *graph {
 	names, _ := plan.Order()
 	g := &graph{byName: make(map[string]*vertex, len(names)), counts: map[StepState]int{StepPending: len(names)}}
 	for rank, name := range names {
@@ -155,7 +156,7 @@ func (v *vertex) inherited() artifacts {
 	return merged
 }
 
-func (a artifacts) with(produced spec.Vars, rank int) artifacts {
+func (a artifacts) with(produced param.Vars, rank int) artifacts {
 	if len(produced) == 0 {
 		return a
 	}
@@ -167,8 +168,8 @@ func (a artifacts) with(produced spec.Vars, rank int) artifacts {
 	return merged
 }
 
-func (a artifacts) vars() spec.Vars {
-	vars := make(spec.Vars, len(a))
+func (a artifacts) vars() param.Vars {
+	vars := make(param.Vars, len(a))
 	for name, held := range a {
 		// A node must not choose what Ansible executes on another.
 		if !spec.SteersAnsible(name) {

@@ -13,6 +13,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/workflow"
 )
 
@@ -51,7 +52,7 @@ func TestGraphsRunAsInAWX(t *testing.T) {
 
 // play finishes the steps in a random order, and restarts the replica now and then.
 func (c graphCase) play(t *testing.T, random *rand.Rand) {
-	plan := spec.Workflow{Header: spec.Header{Kind: spec.KindWorkflow, Name: c.Name}, Target: "a", Steps: map[string]spec.Step{}}
+	plan := spec.Workflow{Header: meta.Header{Kind: spec.KindWorkflow, Name: c.Name}, Target: "a", Steps: map[string]spec.Step{}}
 	for name, step := range c.Steps {
 		plan.Steps[name] = spec.Step{Remote: spec.Remote{Run: name}, Converge: step.Converge, Edges: step.Edges}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // MaxQueued bounds the runs of one workflow that wait for their turn.
@@ -13,9 +14,9 @@ const MaxQueued = 10_000
 
 // Launch asks for a run of a workflow or a rollout.
 type Launch struct {
-	Workflow  string    `json:"workflow"`
-	Vars      spec.Vars `json:"vars,omitempty"`
-	Inventory string    `json:"inventory,omitempty"`
+	Workflow  string     `json:"workflow"`
+	Vars      param.Vars `json:"vars,omitempty"`
+	Inventory string     `json:"inventory,omitempty"`
 	// ByPerson makes the survey's required questions need an answer even where they have a default.
 	ByPerson bool `json:"-" cbor:"by_person,omitempty"`
 }
@@ -24,7 +25,7 @@ type Launch struct {
 func (m *Machine) Start(launch Launch) (Run, error) { return m.StartWith(launch, nil) }
 
 // StartWith is Start for a rule, whose context reaches the steps whether or not the workflow takes variables.
-func (m *Machine) StartWith(launch Launch, context spec.Vars) (Run, error) {
+func (m *Machine) StartWith(launch Launch, context param.Vars) (Run, error) {
 	root, err := m.definition(launch.Workflow)
 	if err != nil {
 		return Run{}, err
@@ -36,7 +37,7 @@ func (m *Machine) definition(name string) (*spec.Workflow, error) {
 	return spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
 }
 
-func (m *Machine) start(root *spec.Workflow, launch Launch, context spec.Vars) (Run, error) {
+func (m *Machine) start(root *spec.Workflow, launch Launch, context param.Vars) (Run, error) {
 	setup, pins, err := m.freeze(root, launch.Inventory)
 	if err != nil {
 		return Run{}, err
@@ -44,7 +45,7 @@ func (m *Machine) start(root *spec.Workflow, launch Launch, context spec.Vars) (
 	if setup.Given, err = setup.Plan.Root.Take(launch.Vars, launch.ByPerson); err != nil {
 		return Run{}, err
 	}
-	setup.Given = spec.Merge(context, setup.Given)
+	setup.Given = param.Merge(context, setup.Given)
 	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User})
 	if err != nil {
 		return Run{}, err
@@ -53,7 +54,7 @@ func (m *Machine) start(root *spec.Workflow, launch Launch, context spec.Vars) (
 }
 
 // Passwords lists the password questions of all the surveys that a launch would reach. It changes nothing.
-func (m *Machine) Passwords(launch Launch) (spec.Survey, error) {
+func (m *Machine) Passwords(launch Launch) (param.Survey, error) {
 	root, err := m.definition(launch.Workflow)
 	if err != nil {
 		return nil, err
@@ -62,10 +63,10 @@ func (m *Machine) Passwords(launch Launch) (spec.Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	var questions spec.Survey
-	note := func(survey spec.Survey) {
+	var questions param.Survey
+	note := func(survey param.Survey) {
 		for _, q := range survey {
-			if q.Type == spec.Password && !questions.Asks(q.Variable) {
+			if q.Type == param.Password && !questions.Asks(q.Variable) {
 				questions = append(questions, q)
 			}
 		}

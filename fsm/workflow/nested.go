@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 func (m *Machine) createChild(r *run, v *vertex) (_ *run, err error) {
@@ -13,7 +14,7 @@ func (m *Machine) createChild(r *run, v *vertex) (_ *run, err error) {
 		Plan: &spec.Plan{Root: child}, Top: r.setup.Top, Inventory: child.InventoryWithin(v.spec, r.setup.Inventory),
 		Inherited: v.inherited().vars(), Frozen: r.frozenAt(v), Carry: r.setup.Carry.within(v.name),
 	}
-	offered := spec.Merge(v.spec.Vars, r.setup.Plan.Root.Vars, r.setup.Given)
+	offered := param.Merge(v.spec.Vars, r.setup.Plan.Root.Vars, r.setup.Given)
 	// An artifact answers a question that nothing else does, rather than lose to its default.
 	for name, value := range setup.Inherited {
 		if _, answered := offered[name]; !answered && child.Survey.Asks(name) {

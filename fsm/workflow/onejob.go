@@ -9,6 +9,9 @@ import (
 
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 )
 
 // OneJob asks for a run of one JobTemplate.
@@ -17,14 +20,14 @@ type OneJob struct {
 	// Within bounds the nodes, and stands in for a target that the template lacks.
 	Within string `json:"within,omitempty"`
 	// Limits each narrow the nodes, or the hosts of the template's inventory.
-	Limits     []string      `json:"limits,omitempty"`
-	Vars       spec.Vars     `json:"vars,omitempty"`
-	Retries    int           `json:"retries,omitempty"`
-	RetryDelay spec.Duration `json:"retry_delay,omitempty"`
+	Limits     []string       `json:"limits,omitempty"`
+	Vars       param.Vars     `json:"vars,omitempty"`
+	Retries    int            `json:"retries,omitempty"`
+	RetryDelay param.Duration `json:"retry_delay,omitempty"`
 }
 
 // StartJob runs a template as a workflow of one step, which gives it its project, inventory, survey and secrets.
-func (m *Machine) StartJob(job OneJob, context spec.Vars) (Run, error) {
+func (m *Machine) StartJob(job OneJob, context param.Vars) (Run, error) {
 	resource, err := m.peers.Catalog.Get(spec.KindJobTemplate, job.Name)
 	if err != nil {
 		return Run{}, err
@@ -43,11 +46,11 @@ func (m *Machine) StartJob(job OneJob, context spec.Vars) (Run, error) {
 		}
 		step.Target = match.Limit(cmp.Or(template.Target, job.Within), job.Within)
 		for _, limit := range job.Limits {
-			step.Target = match.Limit(step.Target, spec.HostsTarget(limit))
+			step.Target = match.Limit(step.Target, hostlist.AsTarget(limit))
 		}
 	}
 	// No workflow's name has a colon, so this one shares no queue.
-	root := &spec.Workflow{Header: spec.Header{Kind: spec.KindJobTemplate, Name: "job:" + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
+	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: "job:" + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
 	root.Overlap = spec.OverlapAllow
 	return m.start(root, Launch{Vars: job.Vars}, context)
 }
@@ -74,7 +77,7 @@ func (m *Machine) narrowInventory(template *spec.JobTemplate, job OneJob) (strin
 	for _, limit := range limits {
 		allowed, limitErr := hosts.Select(strings.TrimPrefix(limit, "L@"))
 		err = cmp.Or(err, limitErr)
-		maps.DeleteFunc(selected, func(host string, _ spec.Vars) bool { _, kept := allowed[host]; return !kept })
+		maps.DeleteFunc(selected, func(host string, _ param.Vars) bool { _, kept := allowed[host]; return !kept })
 	}
 	if err == nil && len(selected) == 0 {
 		err = fmt.Errorf("inventory %s has no host within %q", template.Inventory, limits)

@@ -6,12 +6,13 @@ import (
 
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
 )
 
 // pin notes the revisions and hosts of now. For those that are missing or must be fresh, and that the workflow does
 // not update itself, it puts update steps before all others.
 func (m *Machine) pin(plan *spec.Plan) Pins {
-	pins := Pins{Revisions: map[string]project.Revision{}, Hosts: map[string]spec.Hosts{}}
+	pins := Pins{Revisions: map[string]project.Revision{}, Hosts: map[string]hostlist.Hosts{}}
 	ownProjects, ownInventories := map[string]bool{}, map[string]bool{}
 	for _, w := range plan.Workflows() {
 		for _, step := range w.Steps {

@@ -10,6 +10,8 @@ import (
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -53,14 +55,14 @@ func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms
 }
 
 // call gathers the variables, secrets and files of some work. Nothing can override a secret.
-func (m *Machine) call(r *run, work spec.Remote, vars spec.Vars) (task.Call, error) {
+func (m *Machine) call(r *run, work spec.Remote, vars param.Vars) (task.Call, error) {
 	secrets, err := m.peers.Secrets.Resolve(work.Secrets)
 	if err != nil {
 		return task.Call{}, err
 	}
-	call := task.Call{Vars: spec.Merge(vars, secrets)}
-	if size := call.Vars.Size(); size > spec.MaxStepVars {
-		return call, fmt.Errorf("its variables and inherited artifacts take %d KiB; the limit is %d KiB", size>>10, spec.MaxStepVars>>10)
+	call := task.Call{Vars: param.Merge(vars, secrets)}
+	if size := call.Vars.Size(); size > param.MaxStepVars {
+		return call, fmt.Errorf("its variables and inherited artifacts take %d KiB; the limit is %d KiB", size>>10, param.MaxStepVars>>10)
 	}
 	if work.Project != "" {
 		if call.Tree = m.pins.Get(r.setup.Top).Revisions[work.Project].Tree; call.Tree == "" {
@@ -70,7 +72,7 @@ func (m *Machine) call(r *run, work spec.Remote, vars spec.Vars) (task.Call, err
 	return call, nil
 }
 
-func (m *Machine) playbook(r *run, v *vertex, venue spec.Venue, vars spec.Vars) (_ *task.Playbook, err error) {
+func (m *Machine) playbook(r *run, v *vertex, venue spec.Venue, vars param.Vars) (_ *task.Playbook, err error) {
 	playbook := &task.Playbook{PlaybookOptions: v.spec.PlaybookOptions, Limit: venue.Limit}
 	if venue.Inventory != "" {
 		hosts, err := m.hosts(r, venue.Inventory)
@@ -79,7 +81,7 @@ func (m *Machine) playbook(r *run, v *vertex, venue spec.Venue, vars spec.Vars) 
 		}
 		playbook.Inventory = hosts.ForAnsible()
 	}
-	written := spec.Merge(v.spec.Vars, r.setup.Plan.Root.Vars)
+	written := param.Merge(v.spec.Vars, r.setup.Plan.Root.Vars)
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		if bytes.Equal(written[name], vars[name]) {
 			playbook.Templated = append(playbook.Templated, name)
@@ -89,7 +91,7 @@ func (m *Machine) playbook(r *run, v *vertex, venue spec.Venue, vars spec.Vars) 
 	return playbook, err
 }
 
-func (m *Machine) hosts(r *run, inventory string) (spec.Hosts, error) {
+func (m *Machine) hosts(r *run, inventory string) (hostlist.Hosts, error) {
 	hosts, known := m.pins.Get(r.setup.Top).Hosts[inventory]
 	if !known {
 		return hosts, fmt.Errorf("inventory %s has not been read yet: its inventory_update step must come first, and succeed", inventory)
@@ -98,7 +100,7 @@ func (m *Machine) hosts(r *run, inventory string) (spec.Hosts, error) {
 }
 
 // place finds a step's nodes: those that the last gate showed, or else those of now.
-func (m *Machine) place(r *run, v *vertex, venue spec.Venue) ([]string, spec.HostVars, error) {
+func (m *Machine) place(r *run, v *vertex, venue spec.Venue) ([]string, hostlist.HostVars, error) {
 	if node := v.spec.Place.Node; node != "" {
 		return []string{node}, nil, nil
 	}
@@ -111,7 +113,7 @@ func (m *Machine) place(r *run, v *vertex, venue spec.Venue) ([]string, spec.Hos
 	return nodes, vars, err
 }
 
-func (m *Machine) resolve(r *run, venue spec.Venue) ([]string, spec.HostVars, error) {
+func (m *Machine) resolve(r *run, venue spec.Venue) ([]string, hostlist.HostVars, error) {
 	if venue.Target != "" {
 		nodes, err := m.peers.Nodes.Resolve(venue.Target)
 		return nodes, nil, err
@@ -147,7 +149,7 @@ func (m *Machine) jobEnded(ended job.Ended) {
 	switch {
 	case v.spec.InventoryUpdate == "":
 		v.progress.Failed = ended.Failed
-		m.endStep(r, v, jobOutcomes[ended.State], reason, spec.Merge(r.setup.Carry.partial(v.name), ended.Artifacts))
+		m.endStep(r, v, jobOutcomes[ended.State], reason, param.Merge(r.setup.Carry.partial(v.name), ended.Artifacts))
 	case ended.State == job.Success:
 		m.sourceRead(r, v, ended.Artifacts)
 	default:

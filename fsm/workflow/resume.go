@@ -8,6 +8,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // Carry is what a run takes over from the one that it resumes. A nil Carry takes over nothing.
@@ -33,7 +34,7 @@ func (c *Carry) failedNodes(step string) []string {
 }
 
 // partial is what a step made on the nodes where it does not run again.
-func (c *Carry) partial(step string) spec.Vars {
+func (c *Carry) partial(step string) param.Vars {
 	if c == nil {
 		return nil
 	}

@@ -9,6 +9,9 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 )
 
 // The history of runs, keyed by core.IDKey. Summaries stand apart so that a list need not read every step.
@@ -62,7 +65,7 @@ type Summary struct {
 	State       RunState  `json:"state"`
 	Reason      string    `json:"reason,omitempty"`
 	StartedBy   string    `json:"started_by"`
-	Kind        spec.Kind `json:"kind"`
+	Kind        meta.Kind `json:"kind"`
 	Parent      string    `json:"parent,omitempty" doc:"The run whose step this one is."`
 	ParentStep  string    `json:"parent_step,omitempty"`
 	ResumedFrom string    `json:"resumed_from,omitempty"`
@@ -74,23 +77,23 @@ type Summary struct {
 
 // Progress is what has happened to one step.
 type Progress struct {
-	State     StepState `json:"state"`
-	Reason    string    `json:"reason,omitempty"`
-	JID       string    `json:"jid,omitempty"`
-	Gate      string    `json:"gate,omitempty"`
-	Artifacts spec.Vars `json:"artifacts,omitempty"`
-	Started   time.Time `json:"started,omitzero"`
-	Finished  time.Time `json:"finished,omitzero"`
-	Child     string    `json:"child,omitempty" doc:"The nested run."`
-	Kept      bool      `json:"kept,omitempty" doc:"The result was taken over from the run that this one resumes."`
-	Bypassed  bool      `json:"bypassed,omitempty" doc:"An admin has skipped the step, and the rollout goes on past it."`
+	State     StepState  `json:"state"`
+	Reason    string     `json:"reason,omitempty"`
+	JID       string     `json:"jid,omitempty"`
+	Gate      string     `json:"gate,omitempty"`
+	Artifacts param.Vars `json:"artifacts,omitempty"`
+	Started   time.Time  `json:"started,omitzero"`
+	Finished  time.Time  `json:"finished,omitzero"`
+	Child     string     `json:"child,omitempty" doc:"The nested run."`
+	Kept      bool       `json:"kept,omitempty" doc:"The result was taken over from the run that this one resumes."`
+	Bypassed  bool       `json:"bypassed,omitempty" doc:"An admin has skipped the step, and the rollout goes on past it."`
 
-	Task     string       `json:"-" cbor:"task,omitempty"`     // the leader's
-	Tainted  bool         `json:"-" cbor:"tainted,omitempty"`  // the nested run ended in error
-	Deciding bool         `json:"-" cbor:"deciding,omitempty"` // the leader is evaluating its condition
-	Failed   []string     `json:"-" cbor:"failed,omitempty"`   // nodes
-	Frozen   frozen       `json:"-" cbor:"frozen,omitempty"`   // by a gate
-	Sourced  []spec.Hosts `json:"-" cbor:"sourced,omitempty"`  // by an inventory update, so far
+	Task     string           `json:"-" cbor:"task,omitempty"`     // the leader's
+	Tainted  bool             `json:"-" cbor:"tainted,omitempty"`  // the nested run ended in error
+	Deciding bool             `json:"-" cbor:"deciding,omitempty"` // the leader is evaluating its condition
+	Failed   []string         `json:"-" cbor:"failed,omitempty"`   // nodes
+	Frozen   frozen           `json:"-" cbor:"frozen,omitempty"`   // by a gate
+	Sourced  []hostlist.Hosts `json:"-" cbor:"sourced,omitempty"`  // by an inventory update, so far
 }
 
 // Step is one step of a run, as readers see it.
@@ -107,8 +110,8 @@ type Step struct {
 // Run is a run with its steps, as readers see it. A brief list fills only the summary.
 type Run struct {
 	Summary
-	Vars      spec.Vars         `json:"vars,omitzero"`
-	Artifacts spec.Vars         `json:"artifacts,omitzero"`
+	Vars      param.Vars        `json:"vars,omitzero"`
+	Artifacts param.Vars        `json:"artifacts,omitzero"`
 	Inventory string            `json:"inventory,omitempty"`
 	Revisions map[string]string `json:"revisions,omitempty" doc:"The revision of each project that the run is pinned to."`
 	Changes   []string          `json:"changes,omitempty" doc:"What differs from the run that this one resumes."`
@@ -121,12 +124,12 @@ type Setup struct {
 	// Plan is whole in a top run. A nested run's has only its own workflow.
 	Plan      *spec.Plan `cbor:"Plan"`
 	Top       string     `cbor:"Top"` // the outermost run
-	Given     spec.Vars  `cbor:"Given"`
+	Given     param.Vars `cbor:"Given"`
 	Inventory string     `cbor:"Inventory"`
 
 	// For a nested run:
-	Inherited spec.Vars `cbor:"Inherited"`
-	Frozen    frozen    `cbor:"Frozen"`
+	Inherited param.Vars `cbor:"Inherited"`
+	Frozen    frozen     `cbor:"Frozen"`
 	// For one that resumes another:
 	Carry   *Carry   `cbor:"Carry"`
 	Changes []string `cbor:"Changes"`
@@ -136,7 +139,7 @@ type Setup struct {
 // change them, and replace the maps when they do.
 type Pins struct {
 	Revisions map[string]project.Revision `cbor:"Revisions"`
-	Hosts     map[string]spec.Hosts       `cbor:"Hosts"`
+	Hosts     map[string]hostlist.Hosts   `cbor:"Hosts"`
 }
 
 // Archive is all that is known of a run.
@@ -151,7 +154,7 @@ type Archive struct {
 func (a Archive) View() Run {
 	graph := a.Setup.Plan.Root
 	run := Run{
-		Summary: a.Summary, Vars: spec.Merge(graph.Vars, a.Setup.Given), Artifacts: spec.Vars{},
+		Summary: a.Summary, Vars: param.Merge(graph.Vars, a.Setup.Given), Artifacts: param.Vars{},
 		Inventory: a.Setup.Inventory, Changes: a.Setup.Changes, Revisions: map[string]string{}, Steps: make(map[string]Step, len(graph.Steps)),
 	}
 	for name, pinned := range a.Pins.Revisions {

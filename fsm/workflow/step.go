@@ -11,6 +11,7 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -59,8 +60,8 @@ func (m *Machine) reachStep(r *run, v *vertex) {
 }
 
 // vars is all that a step sees, each layer beating the one before.
-func (r *run) vars(v *vertex) spec.Vars {
-	return spec.Merge(v.spec.Vars, v.inherited().vars(), r.setup.Plan.Root.Vars, r.setup.Given)
+func (r *run) vars(v *vertex) param.Vars {
+	return param.Merge(v.spec.Vars, v.inherited().vars(), r.setup.Plan.Root.Vars, r.setup.Given)
 }
 
 func (m *Machine) delegate(r *run, v *vertex, chore task.Chore) string {
@@ -135,7 +136,7 @@ func (m *Machine) stopStep(r *run, v *vertex, kills bool) {
 	}
 }
 
-func (m *Machine) endStep(r *run, v *vertex, state StepState, reason string, artifacts spec.Vars) {
+func (m *Machine) endStep(r *run, v *vertex, state StepState, reason string, artifacts param.Vars) {
 	progress := v.progress
 	progress.State, progress.Reason, progress.Artifacts, progress.Sourced = state, reason, artifacts, nil
 	m.record(r, v, progress)
@@ -182,7 +183,7 @@ func (m *Machine) validateAddresses(r *run, v *vertex) error {
 	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
 }
 
-func (m *Machine) addressesEnded(key string, allPassed bool, reason string, artifacts spec.Vars) {
+func (m *Machine) addressesEnded(key string, allPassed bool, reason string, artifacts param.Vars) {
 	// Others may wait for addresses too.
 	if runID, _, _ := strings.Cut(key, "/"); m.runs.Get(core.IDKey(runID)) != nil {
 		r, v := m.locateKey(key)

@@ -12,6 +12,8 @@ import (
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -57,7 +59,7 @@ func (m *Machine) readSources(r *run, v *vertex, progress *Progress) (err error)
 		}
 		progress.Sourced = append(progress.Sourced, members)
 	}
-	var sourced spec.Hosts
+	var sourced hostlist.Hosts
 	for _, hosts := range progress.Sourced {
 		sourced = sourced.With(hosts)
 	}
@@ -88,8 +90,8 @@ func (m *Machine) readOnNode(r *run, v *vertex, source spec.Source) (jid string,
 	return m.submit(r, v, job.Request{Target: source.Target, Function: task.FunctionInventory, Args: args}, terms)
 }
 
-func (m *Machine) sourceRead(r *run, v *vertex, list spec.Vars) {
-	hosts, err := spec.ParseHostList(list)
+func (m *Machine) sourceRead(r *run, v *vertex, list param.Vars) {
+	hosts, err := hostlist.Parse(list)
 	progress := v.progress
 	progress.Sourced = append(progress.Sourced, hosts)
 	if err == nil && r.Halt.State == "" {
@@ -108,19 +110,19 @@ var notInGroupName = regexp.MustCompile(`\W`)
 
 // members lists nodes as hosts, in a group for each label, such as role_web. What a node says of itself becomes no
 // text that Ansible could evaluate.
-func (m *Machine) members(target string) (spec.Hosts, error) {
-	hosts := spec.Hosts{Listed: spec.HostVars{}, Groups: map[string]spec.HostGroup{}}
+func (m *Machine) members(target string) (hostlist.Hosts, error) {
+	hosts := hostlist.Hosts{Listed: hostlist.HostVars{}, Groups: map[string]hostlist.Group{}}
 	names, err := m.peers.Nodes.Resolve(target)
 	for _, name := range names {
 		node, _ := m.peers.Nodes.Get(name)
-		hosts.Listed[name] = spec.Vars{}
+		hosts.Listed[name] = param.Vars{}
 		if address, err := netip.ParseAddrPort(node.Address); err == nil {
 			hosts.Listed[name]["ansible_host"] = core.JSON(address.Addr().WithZone(""))
 		}
 		for key, value := range node.Labels {
 			group := notInGroupName.ReplaceAllString(key+"_"+value, "_")
 			if hosts.Groups[group].Hosts == nil {
-				hosts.Groups[group] = spec.HostGroup{Hosts: spec.HostVars{}}
+				hosts.Groups[group] = hostlist.Group{Hosts: hostlist.HostVars{}}
 			}
 			hosts.Groups[group].Hosts[name] = nil
 		}

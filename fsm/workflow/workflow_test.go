@@ -10,7 +10,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 )
@@ -59,7 +59,7 @@ survey: [{variable: v6, type: text, default: survey}, {variable: v7, type: text,
 steps:
   make: {run: make, always: [use]}
   use: {job: use, vars: {v3: step, v4: step}}`)
-	fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "w", Vars: spec.Vars{"v7": []byte(`"launch"`)}})
+	fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "w", Vars: param.Vars{"v7": []byte(`"launch"`)}})
 	r.Finish(running(r, "make"), 1, `{"v4": "artifact", "v5": "artifact", "ansible_ssh_executable": "evil"}`)
 	fsmtest.Equal(t, "vars", vars(running(r, "use")),
 		`{"v1":"template","v2":"its survey","v3":"step","v4":"artifact","v5":"workflow","v6":"survey","v7":"launch"}`)

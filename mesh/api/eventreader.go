@@ -15,7 +15,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 )
 
 var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
@@ -105,7 +105,7 @@ func (r *eventReader) readEvent() error {
 			r.data = append(r.data[:0], value...) // the decoder spoils a value at its next read
 			data = r.data
 		default:
-			err = spec.Unknown("key", string(r.key), []string{"tag", "data", "id"})
+			err = check.Unknown("key", string(r.key), []string{"tag", "data", "id"})
 		}
 		if err != nil {
 			return err

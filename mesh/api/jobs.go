@@ -10,7 +10,8 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/secret"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/task"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -34,10 +35,10 @@ func (s *server) jobRoutes() {
 
 // startJob keeps the secrets of event.send out of the job's arguments, which every reader sees.
 func (c *call) startJob(request job.Request) (job.Job, error) {
-	if request.Function != spec.FunctionSend || len(request.Args) < 2 {
+	if request.Function != builtin.Send || len(request.Args) < 2 {
 		return submit(c, fsm.StartJob, request)
 	}
-	data, err := spec.EventData(request.Args[1:])
+	data, err := eventdata.FromArgs(request.Args[1:])
 	if err == nil {
 		data, err = conceal.Admit(data, c.seal)
 	}

@@ -11,6 +11,9 @@ import (
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
@@ -25,9 +28,9 @@ type resourceRef struct {
 }
 
 // name also finds a rulebook by the name in its file.
-func (r *resourceRef) name(kind spec.Kind) string {
+func (r *resourceRef) name(kind meta.Kind) string {
 	if kind == spec.KindRulebook {
-		return spec.Slug(r.Name)
+		return check.Slug(r.Name)
 	}
 	return r.Name
 }
@@ -69,10 +72,10 @@ func (c *call) diff(change catalog.Change, proposed spec.Resource) (string, erro
 	if change.Action == catalog.Unchanged {
 		return "", nil
 	}
-	after, err := spec.YAML(core.JSON(proposed))
+	after, err := yamldoc.FromJSON(core.JSON(proposed))
 	var before string
 	if stored, missing := c.getResource(&resourceRef{Kind: string(change.Kind), Name: change.Name}); missing == nil && err == nil {
-		before, err = spec.YAML(stored)
+		before, err = yamldoc.FromJSON(stored)
 	}
 	return udiff.Unified("applied", "proposed", before, after), err
 }
@@ -106,5 +109,5 @@ func (c *call) deleteResource(in *resourceRef) (catalog.Change, error) {
 	if err != nil {
 		return catalog.Change{}, invalid(err)
 	}
-	return submit(c, fsm.DeleteResource, spec.Header{Kind: kind, Name: in.name(kind)})
+	return submit(c, fsm.DeleteResource, meta.Header{Kind: kind, Name: in.name(kind)})
 }

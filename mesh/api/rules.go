@@ -10,13 +10,15 @@ import (
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/watch"
 	"opsmesh/mesh/schema"
 )
 
 const (
 	maxRehearsed   = 1000
-	rehearsedSince = spec.Duration(time.Hour)
+	rehearsedSince = param.Duration(time.Hour)
 )
 
 func (s *server) ruleRoutes() {
@@ -24,7 +26,7 @@ func (s *server) ruleRoutes() {
 		func(c *call, _ *struct{}) ([]reaction.Status, error) {
 			return live(c, func(s *fsm.State) []reaction.Status { return s.Reactions.List() }), nil
 		})
-	watches := func(kind spec.Kind) func(*call, *struct{}) ([]watch.Status, error) {
+	watches := func(kind meta.Kind) func(*call, *struct{}) ([]watch.Status, error) {
 		return func(c *call, _ *struct{}) ([]watch.Status, error) {
 			return live(c, func(s *fsm.State) []watch.Status { return s.Watches.List(kind) }), nil
 		}

@@ -9,7 +9,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -32,7 +32,7 @@ func (c *call) runLogs(q *logQuery) ([]schema.Log, error) {
 		return nil, err
 	}
 	if _, exists := run.Steps[q.Step]; !exists && q.Step != "" {
-		return nil, core.AsRefusal(spec.Unknown("step", q.Step, run.Order), core.NotFound)
+		return nil, core.AsRefusal(check.Unknown("step", q.Step, run.Order), core.NotFound)
 	}
 	logs := []schema.Log{}
 	for _, name := range run.Order {

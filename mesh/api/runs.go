@@ -7,6 +7,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
 )
@@ -79,7 +80,7 @@ func (c *call) startRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
 	if err := c.cluster.Sync(c.ctx()); err != nil {
 		return workflow.Run{}, err
 	}
-	passwords, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Survey, error) { return s.Runs.Passwords(launch) })
+	passwords, err := replica.Lookup(c.replica, func(s *fsm.State) (param.Survey, error) { return s.Runs.Passwords(launch) })
 	if err != nil {
 		return workflow.Run{}, invalid(err)
 	}
@@ -94,9 +95,9 @@ func (c *call) startRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
 	return submit(c, fsm.StartRun, launch)
 }
 
-func (c *call) survey(in *named) (spec.Survey, error) {
+func (c *call) survey(in *named) (param.Survey, error) {
 	launching, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Launching, error) { return spec.FindLaunching(s.Catalog.Get, in.Name) })
-	return append(spec.Survey{}, launching.Survey...), err
+	return append(param.Survey{}, launching.Survey...), err
 }
 
 // steer makes the handler of an op on a live run.

@@ -5,7 +5,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/secret"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/schema"
 )
 
@@ -25,7 +25,7 @@ func (s *server) secretRoutes() {
 }
 
 func (c *call) setSecret(in *newSecret) (secret.Secret, error) {
-	if err := spec.CheckName("secret", in.Name); err != nil {
+	if err := check.Name("secret", in.Name); err != nil {
 		return secret.Secret{}, invalid(err)
 	}
 	if size := len(in.Body.Value); size == 0 || size > secret.MaxSize {

@@ -14,7 +14,7 @@ import (
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
@@ -104,7 +104,7 @@ func (s *stream) start(head core.Head) (uint64, error) {
 	case query.Get("since") != "":
 		since, err := time.Parse(time.RFC3339, query.Get("since"))
 		if err != nil {
-			var ago spec.Duration
+			var ago param.Duration
 			if err := ago.Set(query.Get("since")); err != nil {
 				return 0, core.Refuse(core.Invalid, "since: %v, or an RFC 3339 time", err)
 			}

@@ -7,6 +7,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/schedule"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
 	"opsmesh/fsm/subscription"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/store"
@@ -28,8 +29,8 @@ func (s *server) triggerRoutes() {
 		func(c *call, in *named) (subscription.Status, error) { return submit(c, fsm.Redeliver, in.Name) })
 }
 
-func (c *call) inventoryHosts(in *named) (spec.Hosts, error) {
-	return replica.Lookup(c.replica, func(s *fsm.State) (hosts spec.Hosts, err error) {
+func (c *call) inventoryHosts(in *named) (hostlist.Hosts, error) {
+	return replica.Lookup(c.replica, func(s *fsm.State) (hosts hostlist.Hosts, err error) {
 		resource, err := s.Catalog.Get(spec.KindInventory, in.Name)
 		if err == nil {
 			hosts, _ = s.Projects.Hosts(resource.Inventory)

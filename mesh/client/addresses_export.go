@@ -12,7 +12,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 )
 
 // ExportFormat is the form of an export.
@@ -42,7 +42,7 @@ func (c *Client) eachAddress(ctx context.Context, filter ipqueue.Filter, visit f
 
 // ExportAddresses writes the addresses that the filter selects, in numeric order, and counts them.
 func (c *Client) ExportAddresses(ctx context.Context, w io.Writer, filter ipqueue.Filter, format ExportFormat) (count int, err error) {
-	if err := spec.OneOf("the format", format, ExportCSV, ExportJSON); err != nil {
+	if err := check.OneOf("the format", format, ExportCSV, ExportJSON); err != nil {
 		return 0, err
 	}
 	// The buffer remembers a failure, and keeps a refused export from printing its beginning.

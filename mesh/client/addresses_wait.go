@@ -10,7 +10,7 @@ import (
 
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
 )
 
 // Progress is told how a validation goes. Each field is required.
@@ -23,7 +23,7 @@ type Progress struct {
 
 // Validate queues addresses, and returns them in numeric order once all have finished.
 func (c *Client) Validate(ctx context.Context, addition ipqueue.Addition, progress Progress) ([]ipqueue.Address, error) {
-	addresses, err := spec.ExpandAddresses(addition.Addresses)
+	addresses, err := addrlist.Expand(addition.Addresses)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,8 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/schedule"
 	"opsmesh/fsm/secret"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/subscription"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/schema"
@@ -38,8 +39,8 @@ func (c *Client) Logs(ctx context.Context, id, step string, nodes ...string) ([]
 }
 
 // Survey reads the questions of a workflow or rollout.
-func (c *Client) Survey(ctx context.Context, name string) (spec.Survey, error) {
-	return call[spec.Survey](ctx, c, get(route("surveys", name), nil))
+func (c *Client) Survey(ctx context.Context, name string) (param.Survey, error) {
+	return call[param.Survey](ctx, c, get(route("surveys", name), nil))
 }
 
 // ResumeRun starts a run that repeats only what did not succeed in an earlier one.
@@ -102,8 +103,8 @@ func (c *Client) DeleteSecret(ctx context.Context, name string) (secret.Secret, 
 }
 
 // InventoryHosts reads an inventory's hosts, with those that its sources last gave.
-func (c *Client) InventoryHosts(ctx context.Context, name string) (spec.Hosts, error) {
-	return call[spec.Hosts](ctx, c, get(route("inventories", name), nil))
+func (c *Client) InventoryHosts(ctx context.Context, name string) (hostlist.Hosts, error) {
+	return call[hostlist.Hosts](ctx, c, get(route("inventories", name), nil))
 }
 
 // Schedules lists the schedules with their last and next times.

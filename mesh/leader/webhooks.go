@@ -10,6 +10,7 @@ import (
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/subscription"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
@@ -65,7 +66,9 @@ func (m subscriberMesh) DeadLetter(name string, seq uint64) (first subscription.
 }
 
 func (m subscriberMesh) Secret(name string) (string, error) {
-	sealed, err := replica.Lookup(m.Replica, func(state *fsm.State) (spec.Vars, error) { return state.Secrets.Resolve(map[string]string{name: name}) })
+	sealed, err := replica.Lookup(m.Replica, func(state *fsm.State) (param.Vars, error) {
+		return state.Secrets.Resolve(map[string]string{name: name})
+	})
 	return m.Root.OpenText(sealed[name]), err
 }
 

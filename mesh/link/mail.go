@@ -5,7 +5,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/conceal"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/eventdata"
 )
 
 // vet keeps out of the log a node's bad JSON, its secrets, the times that can be read but not written, and what a
@@ -22,7 +22,7 @@ func vet(letters []fsm.Letter, seal conceal.Sealer, level uint64) []fsm.Letter {
 			continue
 		}
 		e.At = time.Time{}
-		data, err := spec.CheckEventData(e.Data)
+		data, err := eventdata.Check(e.Data)
 		if err == nil {
 			data, err = conceal.Admit(data, seal, e.Secret...)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/watch"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/replica"
@@ -168,7 +168,7 @@ func (m *Member) send(events []fsm.NodeEvent, along ...core.Write) (err error) {
 	}
 	letters := make([]fsm.Letter, len(events))
 	for i, e := range events {
-		if e.Data, err = spec.CheckEventData(e.Data); err != nil {
+		if e.Data, err = eventdata.Check(e.Data); err != nil {
 			return core.AsRefusal(err, core.Invalid)
 		}
 		e.At, letters[i].Event = time.Now(), &e

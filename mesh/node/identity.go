@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"opsmesh/fsm/access"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/store"
 )
@@ -98,7 +98,7 @@ func (n *Node) loadIdentity() error {
 	case !config.Init && (len(config.Join) == 0 || !hasToken):
 		return fmt.Errorf("%s is empty: give --join and --token to join a mesh, or start its first server with --init", config.DataDir)
 	}
-	return spec.CheckNodeName(id.Name)
+	return check.NodeName(id.Name)
 }
 
 // saveTrust writes the CA's certificate and, on a server, the root key.

@@ -10,7 +10,7 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/backup"
 	"opsmesh/mesh/consensus"
 	"opsmesh/mesh/replica"
@@ -177,7 +177,7 @@ func (s *server) takeName() error {
 	if node, taken := replica.Lookup(s.replica, func(state *fsm.State) (roster.Node, bool) { return state.Nodes.Get(name) }); taken && node.Role != access.Server {
 		return fmt.Errorf("an agent is named %q: give this server another --name", name)
 	}
-	if err := spec.CheckNodeName(name); err != nil {
+	if err := check.NodeName(name); err != nil {
 		return err
 	}
 	s.identity.Name = name

@@ -17,7 +17,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/mesh/api"
 	"opsmesh/mesh/consensus"
 	"opsmesh/mesh/link"
@@ -115,7 +115,7 @@ func (s *server) openAuthority() error {
 
 func (s *server) hostNames() []string {
 	names := []string{"localhost", hostOf(s.address)}
-	if own, err := os.Hostname(); err == nil && spec.CheckNodeName(own) == nil {
+	if own, err := os.Hostname(); err == nil && check.NodeName(own) == nil {
 		names = append(names, own)
 	}
 	return names

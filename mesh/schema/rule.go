@@ -2,14 +2,16 @@ package schema
 
 import (
 	"opsmesh/fsm/reaction"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // Rehearse is rulebooks to try on stored events.
 type Rehearse struct {
-	Files []spec.File `json:"files"`
-	spec.Defaults
-	Since spec.Duration `json:"since,omitempty" doc:"How far back to look. Default: 1h."`
+	Files []yamldoc.File `json:"files"`
+	rulebook.Defaults
+	Since param.Duration `json:"since,omitempty" doc:"How far back to look. Default: 1h."`
 }
 
 // Rehearsal is what rulebooks would have done with the events From to Through.

@@ -6,7 +6,8 @@ import (
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/fsm/task"
 )
 
@@ -47,8 +48,8 @@ type Published struct {
 
 // Apply is resources to store.
 type Apply struct {
-	Files []spec.File `json:"files"`
-	spec.Defaults
+	Files []yamldoc.File `json:"files"`
+	rulebook.Defaults
 	DryRun bool `json:"dry_run,omitempty"`
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
@@ -52,7 +52,7 @@ func newAddresses(env *ui.Env) ui.Screen {
 
 // addressTerm lets a filter name a CIDR block or a range.
 func addressTerm(word string) func(*rows.Row[address]) bool {
-	span, err := spec.ParseRange(word)
+	span, err := addrlist.ParseRange(word)
 	if err != nil || !strings.ContainsAny(word, "/-") {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/text"
@@ -92,11 +93,11 @@ func (s gateStory) write(env *ui.Env, sheet *text.Sheet) {
 	sheet.Field("If approved", s.steps(env, sheet.Width, s.gate.Next)...)
 	sheet.Field("If rejected", s.steps(env, sheet.Width, slices.Concat(step.OnFailure, step.Always))...)
 	sheet.Field("Ran before", s.steps(env, sheet.Width, s.before)...)
-	var artifacts []spec.Vars
+	var artifacts []param.Vars
 	for _, name := range s.before {
 		artifacts = append(artifacts, s.run.Steps[name].Artifacts)
 	}
-	sheet.Field("Artifacts", varLines(spec.Merge(artifacts...))...)
+	sheet.Field("Artifacts", varLines(param.Merge(artifacts...))...)
 	sheet.Field("Variables", varLines(s.run.Vars)...)
 	sheet.Field("Changed", text.Plain.Lines(strings.Join(s.run.Changes, "\n"))...)
 	if len(s.gate.Nodes) > listed {

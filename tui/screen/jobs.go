@@ -7,7 +7,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/builtin"
 	"opsmesh/mesh/schema"
 	"opsmesh/tui/live"
 	"opsmesh/tui/rows"
@@ -70,7 +70,7 @@ func askCommand(env *ui.Env, target string) {
 		Title: "Run a command", Verb: "Run", Form: true, Fields: []*ui.Field{script, nodes},
 		After: func() { env.Open(openJob(env, started.JID)) },
 		Submit: func() (ui.Action, error) {
-			request := job.Request{Target: nodes.Value(), Function: spec.FunctionShell, Args: []string{script.Value()}}
+			request := job.Request{Target: nodes.Value(), Function: builtin.Shell, Args: []string{script.Value()}}
 			if strings.TrimSpace(script.Value()) == "" {
 				return nil, errors.New("give a command")
 			}

@@ -12,7 +12,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/tui/ui"
 )
@@ -57,7 +57,7 @@ func variableQuestion(name string, value json.RawMessage) question {
 // unchosen heads the choices that have no default, so that Enter alone picks none of them.
 const unchosen = "–"
 
-func surveyField(q spec.Question, preset json.RawMessage) *ui.Field {
+func surveyField(q param.Question, preset json.RawMessage) *ui.Field {
 	label, shown := cmp.Or(q.Name, q.Variable), ""
 	if q.Required {
 		label += " *"
@@ -66,15 +66,15 @@ func surveyField(q spec.Question, preset json.RawMessage) *ui.Field {
 		shown, _ = typed(preset)
 	}
 	switch q.Type {
-	case spec.Password:
+	case param.Password:
 		return ui.SecretField(label, "")
-	case spec.Textarea:
+	case param.Textarea:
 		return ui.LinesField(label, shown, bounds(q))
-	case spec.MultiSelect:
+	case param.MultiSelect:
 		var picked []string
 		_ = json.Unmarshal(preset, &picked) // without a default none is
 		return ui.ChoicesField(label, q.Options(), picked)
-	case spec.MultipleChoice:
+	case param.MultipleChoice:
 		if slices.Contains(q.Options(), shown) {
 			return ui.ChoiceField(label, q.Options(), shown)
 		}
@@ -84,7 +84,7 @@ func surveyField(q spec.Question, preset json.RawMessage) *ui.Field {
 	}
 }
 
-func bounds(q spec.Question) string {
+func bounds(q param.Question) string {
 	words := []string{string(q.Type)}
 	if q.Min != nil {
 		words = append(words, fmt.Sprint("min ", *q.Min))
@@ -95,19 +95,19 @@ func bounds(q spec.Question) string {
 	return strings.Join(words, ", ")
 }
 
-func surveyQuestion(q spec.Question, preset json.RawMessage) question {
+func surveyQuestion(q param.Question, preset json.RawMessage) question {
 	field := surveyField(q, preset)
 	field.Help = q.Description
 	untouched := field.Value()
 	return question{q.Variable, field, func() (json.RawMessage, error) {
 		switch answer := field.Value(); {
-		case q.Type == spec.MultiSelect:
+		case q.Type == param.MultiSelect:
 			if len(field.Values()) > 0 || !q.Required {
 				return q.Accept(core.JSON(field.Values()))
 			}
 		case answer == untouched && preset != nil: // whose tabs and control characters the field could not show
 			return preset, nil
-		case answer != "" && (q.Type != spec.MultipleChoice || answer != unchosen):
+		case answer != "" && (q.Type != param.MultipleChoice || answer != unchosen):
 			return q.Accept(core.JSON(answer))
 		case !q.Required && preset != nil:
 			return q.Accept(core.JSON(""))
@@ -146,7 +146,7 @@ func askLaunch(env *ui.Env, l launchable) {
 		dialog.Fields = append(dialog.Fields, inventory)
 	}
 	dialog.Submit = func() (ui.Action, error) {
-		launch := workflow.Launch{Workflow: l.Name, Vars: spec.Vars{}, Inventory: inventory.Value()}
+		launch := workflow.Launch{Workflow: l.Name, Vars: param.Vars{}, Inventory: inventory.Value()}
 		for _, q := range questions {
 			answer, err := q.answer()
 			if err != nil {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
 )
@@ -98,14 +99,14 @@ func briefJSON(value []byte) text.Line {
 
 // yamlLines shows a resource in the form in which people write it.
 func yamlLines(resource json.RawMessage) []text.Line {
-	document, err := spec.YAML(resource)
+	document, err := yamldoc.FromJSON(resource)
 	if err != nil {
 		return text.JSON(resource)
 	}
 	return text.YAML(document)
 }
 
-func varLines(vars spec.Vars) []text.Line {
+func varLines(vars param.Vars) []text.Line {
 	var lines []text.Line
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		lines = append(lines, text.Cat(text.Plain.Of(name), text.Muted.Of(" = "), briefJSON(vars[name])))

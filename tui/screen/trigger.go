@@ -12,6 +12,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
@@ -27,7 +28,7 @@ type trigger struct {
 	// failed counts a rule's problems, the nodes on which a beacon or a source has one, or a subscription's dead letters.
 	lag, failed int
 	// resource is the one that defines it.
-	resource  spec.Header
+	resource  meta.Header
 	lastCause uint64
 	lastRun   string
 }
@@ -56,7 +57,7 @@ func readSchedules(ctx context.Context, mesh *client.Client) (triggers []trigger
 	for _, s := range schedules {
 		triggers = append(triggers, trigger{
 			kind: "schedule", name: s.Name, state: triggerState(s.Enabled, s.Problem != ""), does: "starts " + s.Workflow, problem: s.Problem,
-			last: s.Last, next: s.Next, lastRun: s.LastRun, resource: spec.Header{Kind: spec.KindSchedule, Name: s.Name},
+			last: s.Last, next: s.Next, lastRun: s.LastRun, resource: meta.Header{Kind: spec.KindSchedule, Name: s.Name},
 		})
 	}
 	return triggers, err
@@ -67,7 +68,7 @@ func readSubscriptions(ctx context.Context, mesh *client.Client) (triggers []tri
 	for _, s := range subscriptions {
 		t := trigger{
 			kind: "subscription", name: s.Name, does: "has dealt with event " + seqOf(s.Delivered), problem: s.Problem,
-			lag: int(s.Lag), failed: s.DeadLetters, resource: spec.Header{Kind: spec.KindSubscription, Name: s.Name},
+			lag: int(s.Lag), failed: s.DeadLetters, resource: meta.Header{Kind: spec.KindSubscription, Name: s.Name},
 		}
 		if s.DeadLetters > 0 {
 			t.problem = cmp.Or(t.problem, text.Count(s.DeadLetters, "dead letter"))
@@ -86,7 +87,7 @@ func readRules(ctx context.Context, mesh *client.Client) (triggers []trigger, er
 			does:   strings.Join(r.Actions, ", ") + "; fired " + text.Count(int(r.Fired), "time"),
 			target: r.Target, last: r.LastFired, lastCause: r.LastCause, lag: int(r.Lag), failed: int(r.Problems),
 			problem:  r.Problem, // which may be long past, so it does not make the rule a failing one
-			resource: spec.Header{Kind: spec.KindRulebook, Name: r.Rulebook},
+			resource: meta.Header{Kind: spec.KindRulebook, Name: r.Rulebook},
 		}
 		if r.Active > 0 {
 			t.does += ", " + number(r.Active) + " under way"
@@ -108,10 +109,10 @@ func readWatches(ctx context.Context, mesh *client.Client) (triggers []trigger, 
 			kind: "beacon", name: path.Join(w.Rulebook, w.Name), state: triggerState(true, len(w.Failing) > 0), last: w.LastEvent,
 			does:   w.Type + " on " + text.Count(len(w.Nodes), "node") + "; " + text.Count(int(w.Events), "event"),
 			target: w.Target, problem: troubles(w.Failing), failed: len(w.Failing),
-			resource: spec.Header{Kind: spec.KindBeacon, Name: w.Name},
+			resource: meta.Header{Kind: spec.KindBeacon, Name: w.Name},
 		}
 		if w.Rulebook != "" {
-			t.kind, t.resource = "source", spec.Header{Kind: spec.KindRulebook, Name: w.Rulebook}
+			t.kind, t.resource = "source", meta.Header{Kind: spec.KindRulebook, Name: w.Rulebook}
 		}
 		triggers = append(triggers, t)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/tui/rows"
 	"opsmesh/tui/text"
 	"opsmesh/tui/ui"
@@ -16,7 +17,7 @@ const resourceChanges = "mesh/audit/resource/"
 
 // launchable is what a run can be started from.
 type launchable struct {
-	spec.Header
+	meta.Header
 	spec.Launching
 	AskInventory bool `json:"ask_inventory_on_launch"`
 

@@ -1,4 +1,5 @@
-package spec
+// Package check holds the checks that resources share, and collects their problems with where they were written.
+package check
 
 import (
 	"errors"
@@ -16,32 +17,35 @@ import (
 	"opsmesh/fsm/match"
 )
 
-// problems collects what is wrong with a resource, each with the path of keys that leads to it.
-type problems []problem
+// Problems collects what is wrong with a resource, each with the path of keys that leads to it.
+type Problems []Problem
 
-type problem struct {
-	path []string
-	err  error
+// Problem is one thing that is wrong.
+type Problem struct {
+	Path []string
+	Err  error
 }
 
 const maxProblems = 20
 
-func (p *problems) add(err error, path ...string) {
-	if err != nil && !p.full() {
-		*p = append(*p, problem{path: path, err: err})
+// Add notes an error, if there is one.
+func (p *Problems) Add(err error, path ...string) {
+	if err != nil && !p.Full() {
+		*p = append(*p, Problem{Path: path, Err: err})
 	}
 }
 
-// within collects the problems of one part of a resource, and says which part they are in.
-func (p *problems) within(part string, path []string, check func(*problems)) {
-	var found problems
+// Within collects the problems of one part of a resource, and says which part they are in.
+func (p *Problems) Within(part string, path []string, check func(*Problems)) {
+	var found Problems
 	check(&found)
 	for _, f := range found {
-		p.add(fmt.Errorf("%s: %w", part, f.err), slices.Concat(path, f.path)...)
+		p.Add(fmt.Errorf("%s: %w", part, f.Err), slices.Concat(path, f.Path)...)
 	}
 }
 
-func (p *problems) full() bool { return len(*p) >= maxProblems }
+// Full reports whether more problems would only bury the first.
+func (p *Problems) Full() bool { return len(*p) >= maxProblems }
 
 // Unknown makes the error for a word that is not among the choices, and names the nearest.
 func Unknown[S ~string](what string, word S, choices []S) error {
@@ -63,21 +67,24 @@ func OneOf[S ~string](what string, word S, choices ...S) error {
 	return fmt.Errorf("%s is %q, but must be one of %q", what, word, choices)
 }
 
-// present lists the names that are set, sorted.
-func present(set map[string]bool) []string {
+// Present lists the names that are set, sorted.
+func Present(set map[string]bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool { return !set[name] })
 }
 
-func isZero[T any](value T) bool { return reflect.ValueOf(value).IsZero() }
+// IsZero reports whether nothing is set in a value.
+func IsZero[T any](value T) bool { return reflect.ValueOf(value).IsZero() }
 
-func required(key, value string) error {
+// Required refuses an empty value.
+func Required(key, value string) error {
 	if value == "" {
 		return fmt.Errorf("%s is missing", key)
 	}
 	return nil
 }
 
-func checkTarget(target string) error {
+// Target refuses a target that cannot be read. It may be empty.
+func Target(target string) error {
 	if target == "" {
 		return nil
 	}
@@ -85,29 +92,32 @@ func checkTarget(target string) error {
 	return err
 }
 
-func checkGlob(pattern string) error {
+// Glob refuses a pattern that cannot be read.
+func Glob(pattern string) error {
 	_, err := match.ParseGlob(pattern)
 	return err
 }
 
 var printable = regexp.MustCompile(`^\PC+$`)
 
-// checkTagPart refuses what would not fit at the end of a tag.
-func checkTagPart(text string) error {
+// TagPart refuses what would not fit at the end of a tag.
+func TagPart(text string) error {
 	if len(text) > 230 || !printable.MatchString(text) {
 		return fmt.Errorf("%.240q becomes part of a tag, and must be 1 to 230 bytes of printable text", text)
 	}
 	return nil
 }
 
-func checkAbsolute(name string) error {
+// Absolute refuses a relative path.
+func Absolute(name string) error {
 	if !path.IsAbs(name) {
 		return fmt.Errorf("%q is not an absolute path", name)
 	}
 	return nil
 }
 
-func checkNoPassword(address string) error {
+// NoPassword refuses a URL with a password in it.
+func NoPassword(address string) error {
 	if u, err := url.Parse(address); err == nil {
 		if _, has := u.User.Password(); has {
 			return errors.New("a password in a URL would be readable by all: keep it in a secret")
@@ -116,7 +126,8 @@ func checkNoPassword(address string) error {
 	return nil
 }
 
-func checkWebURL(key, address string) error {
+// WebURL refuses what is not an http or https URL.
+func WebURL(key, address string) error {
 	if u, err := url.Parse(address); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return fmt.Errorf("%s %q is not an http or https URL", key, address)
 	}
@@ -125,7 +136,8 @@ func checkWebURL(key, address string) error {
 
 const maxRetries = 100
 
-func checkRetries(retries int) error {
+// Retries refuses a count of retries that is out of range.
+func Retries(retries int) error {
 	if retries < 0 || retries > maxRetries {
 		return fmt.Errorf("retries must be 0 to %d", maxRetries)
 	}

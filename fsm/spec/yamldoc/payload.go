@@ -1,4 +1,4 @@
-package spec
+package yamldoc
 
 import (
 	"encoding/json"
@@ -9,8 +9,8 @@ import (
 )
 
 // payload appends a user's value as JSON.
-func (d *decoder) payload(out []byte, node *yaml.Node, depth int) ([]byte, error) {
-	node, err := d.enter(node, depth)
+func (d *Decoder) payload(out []byte, node *yaml.Node, depth int) ([]byte, error) {
+	node, err := d.Enter(node, depth)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (d *decoder) payload(out []byte, node *yaml.Node, depth int) ([]byte, error
 		return append(out, ']'), nil
 	}
 	out = append(out, '{')
-	err = d.pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) (err error) {
+	err = d.Pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) (err error) {
 		separate()
 		if out, err = jsontext.AppendQuote(out, key.Value); err == nil {
 			out, err = d.payload(append(out, ':'), value, depth+1)

@@ -1,4 +1,4 @@
-package spec
+package check
 
 import (
 	"fmt"
@@ -9,23 +9,29 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// nameRule counts the length itself: as a repeat in the pattern, it would cost every process megabytes at start-up.
-type nameRule struct {
+// NameRule counts the length itself: as a repeat in the pattern, it would cost every process megabytes at start-up.
+type NameRule struct {
 	pattern *regexp.Regexp
 	longest int
 }
 
-func (r nameRule) MatchString(name string) bool {
+// NewNameRule makes a rule of a pattern and a length in characters.
+func NewNameRule(pattern string, longest int) NameRule {
+	return NameRule{regexp.MustCompile(pattern), longest}
+}
+
+// MatchString reports whether a name keeps the rule.
+func (r NameRule) MatchString(name string) bool {
 	return utf8.RuneCountInString(name) <= r.longest && r.pattern.MatchString(name)
 }
 
 var (
-	plainName = nameRule{regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`), 128}
-	nodeName  = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`), 128}
+	plainName = NewNameRule(`^[\pL\pN_][\pL\pN_.@-]*$`, 128)
+	nodeName  = NewNameRule(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`, 128)
 )
 
-// CheckName refuses a name of a resource, token, user or site that would not fit in a tag or a URL.
-func CheckName(what, name string) error {
+// Name refuses a name of a resource, token, user or site that would not fit in a tag or a URL.
+func Name(what, name string) error {
 	if name == "" {
 		return fmt.Errorf("%s is missing", what)
 	}
@@ -35,8 +41,8 @@ func CheckName(what, name string) error {
 	return nil
 }
 
-// CheckNodeName refuses a name that a target could not spell.
-func CheckNodeName(name string) error {
+// NodeName refuses a name that a target could not spell.
+func NodeName(name string) error {
 	if !nodeName.MatchString(name) || name == "and" || name == "or" || name == "not" {
 		return fmt.Errorf("node name %q: use up to 128 ASCII letters, digits, and . _ - after the first", name)
 	}

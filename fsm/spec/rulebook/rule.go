@@ -1,4 +1,4 @@
-package spec
+package rulebook
 
 import (
 	"cmp"
@@ -12,6 +12,9 @@ import (
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // Rule is a condition and what to do when it holds.
@@ -26,13 +29,14 @@ type Rule struct {
 
 // Trigger is exactly one way to combine conditions. A lone condition is a list of one under All.
 type Trigger struct {
-	All     []string `json:"all,omitempty"`
-	Any     []string `json:"any,omitempty"`
-	NotAll  []string `json:"not_all,omitempty"`
-	Timeout Span     `json:"timeout,omitempty"`
+	All     []string   `json:"all,omitempty"`
+	Any     []string   `json:"any,omitempty"`
+	NotAll  []string   `json:"not_all,omitempty"`
+	Timeout param.Span `json:"timeout,omitempty"`
 }
 
-func (Trigger) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("all", node) }
+// Reshape reads the short form.
+func (Trigger) Reshape(node *yaml.Node) *yaml.Node { return yamldoc.ShorthandFor("all", node) }
 
 // MarshalJSON writes a lone condition as text.
 func (t Trigger) MarshalJSON() ([]byte, error) {
@@ -51,12 +55,12 @@ func (t Trigger) Joins() bool { return len(t.All)+len(t.NotAll) > 1 }
 
 // Throttle limits how often a rule fires for each group of events.
 type Throttle struct {
-	GroupBy          []string `json:"group_by_attributes"`
-	OnceWithin       Span     `json:"once_within,omitempty"`
-	OnceAfter        Span     `json:"once_after,omitempty"`
-	Within           Span     `json:"within,omitempty"`
-	AccumulateWithin Span     `json:"accumulate_within,omitempty"`
-	Threshold        int      `json:"threshold,omitempty"`
+	GroupBy          []string   `json:"group_by_attributes"`
+	OnceWithin       param.Span `json:"once_within,omitempty"`
+	OnceAfter        param.Span `json:"once_after,omitempty"`
+	Within           param.Span `json:"within,omitempty"`
+	AccumulateWithin param.Span `json:"accumulate_within,omitempty"`
+	Threshold        int        `json:"threshold,omitempty"`
 }
 
 // Steps lists the rule's actions.
@@ -132,8 +136,8 @@ func (t *Throttle) Paths() (paths []condition.Path, err error) {
 
 func (t *Throttle) check() error {
 	_, err := t.Paths()
-	switch spans := []Span{t.OnceWithin, t.OnceAfter, t.Within, t.AccumulateWithin}; {
-	case len(slices.DeleteFunc(spans, isZero)) != 1:
+	switch spans := []param.Span{t.OnceWithin, t.OnceAfter, t.Within, t.AccumulateWithin}; {
+	case len(slices.DeleteFunc(spans, check.IsZero)) != 1:
 		return errors.New("a throttle has exactly one of once_within, once_after, within and accumulate_within")
 	case t.GroupBy == nil:
 		return errors.New("a throttle needs group_by_attributes")
@@ -145,7 +149,7 @@ func (t *Throttle) check() error {
 
 func (t Trigger) check(vars map[string]any) error {
 	switch lists := []int{len(t.All), len(t.Any), len(t.NotAll)}; {
-	case len(slices.DeleteFunc(lists, isZero)) != 1:
+	case len(slices.DeleteFunc(lists, check.IsZero)) != 1:
 		return errors.New("a condition is a text, or exactly one of all, any and not_all")
 	case t.NotAll != nil && (t.Timeout == 0 || len(t.NotAll) < 2):
 		return errors.New("not_all needs a timeout and at least two conditions")
@@ -156,21 +160,21 @@ func (t Trigger) check(vars map[string]any) error {
 	return err
 }
 
-func (r Rule) check(p *problems, book *Rulebook, vars map[string]any) {
-	p.add(r.Condition.check(vars), "condition")
+func (r Rule) check(p *check.Problems, book *Rulebook, vars map[string]any) {
+	p.Add(r.Condition.check(vars), "condition")
 	if r.Throttle != nil {
-		if p.add(r.Throttle.check(), "throttle"); r.Condition.Joins() {
-			p.add(errors.New("a throttle does not apply to all or not_all"), "throttle")
+		if p.Add(r.Throttle.check(), "throttle"); r.Condition.Joins() {
+			p.Add(errors.New("a throttle does not apply to all or not_all"), "throttle")
 		}
 	}
 	if (r.Action == nil) == (len(r.Actions) == 0) {
-		p.add(errors.New("give exactly one of action and actions"))
+		p.Add(errors.New("give exactly one of action and actions"))
 	}
 	if r.Action != nil {
-		p.add(r.Action.check(book), "action")
+		p.Add(r.Action.check(book), "action")
 	}
 	for i, action := range r.Actions {
-		p.add(action.check(book), "actions", strconv.Itoa(i))
+		p.Add(action.check(book), "actions", strconv.Itoa(i))
 	}
 }
 

@@ -1,4 +1,4 @@
-package spec
+package addrlist
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 var (
@@ -30,9 +32,9 @@ var (
 	}
 )
 
-// ParseAddressList reads addresses, blocks and ranges from a file: plain text, or a table with or without a title
+// Parse reads addresses, blocks and ranges from a file: plain text, or a table with or without a title
 // and a header. Any line that it cannot be sure of is an error.
-func ParseAddressList(file File) ([]string, error) {
+func Parse(file yamldoc.File) ([]string, error) {
 	rows, err := readRows(file.Content)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)

@@ -1,18 +1,17 @@
-package spec
+// Package param holds the values that resources share: variables, surveys, durations and shares.
+package param
 
 import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // Limits on the JSON size of variables: one set of them, and all that reach one step.
@@ -78,17 +77,10 @@ func (v Vars) Values() map[string]any {
 }
 
 // ParseVars reads a YAML or JSON map of variables.
-func ParseVars(file File) (Vars, error) {
-	d := decoder{file: file.Name, budget: maxValues}
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(asYAML(file.Content)), &root); err != nil {
-		return nil, fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
-	}
+func ParseVars(file yamldoc.File) (Vars, error) {
 	vars := Vars{}
-	for _, node := range root.Content {
-		if err := d.decode(node, reflect.ValueOf(&vars).Elem(), "variables", 0); err != nil {
-			return nil, err
-		}
+	if err := yamldoc.Unmarshal(file, &vars, "variables"); err != nil {
+		return nil, err
 	}
 	return vars, nil
 }

@@ -1,4 +1,5 @@
-package spec
+// Package rulebook holds the rules that users write, in ansible-rulebook's format.
+package rulebook
 
 import (
 	"cmp"
@@ -10,23 +11,28 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 )
 
 const maxRules = 10_000
 
 // Rulebook is one ruleset of ansible-rulebook, with the target to which it was applied.
 type Rulebook struct {
-	Header
+	meta.Header
 	// Title is the ruleset's name as written, if that could not be a resource's name.
-	Title  string `json:"title,omitempty"`
-	Target string `json:"target,omitempty"`
-	Vars   Vars   `json:"vars,omitempty"`
-	MaxAge Span   `json:"max_age,omitempty"`
+	Title  string     `json:"title,omitempty"`
+	Target string     `json:"target,omitempty"`
+	Vars   param.Vars `json:"vars,omitempty"`
+	MaxAge param.Span `json:"max_age,omitempty"`
 
 	Hosts              string        `json:"hosts,omitempty"`
 	ExecutionStrategy  string        `json:"execution_strategy,omitempty"`
 	MatchMultipleRules bool          `json:"match_multiple_rules,omitempty"`
-	DefaultEventsTTL   Span          `json:"default_events_ttl,omitempty"`
+	DefaultEventsTTL   param.Span    `json:"default_events_ttl,omitempty"`
 	GatherFacts        Off           `json:"gather_facts,omitempty"`
 	Sources            []EventSource `json:"sources"`
 	Rules              []Rule        `json:"rules"`
@@ -52,25 +58,26 @@ func (r *Rulebook) Patience() time.Duration { return cmp.Or(time.Duration(r.MaxA
 // Local reports whether actions run on the node that the event came from.
 func (r *Rulebook) Local() bool { return r.Hosts == "localhost" || r.Hosts == "127.0.0.1" }
 
-func (r *Rulebook) check(p *problems) {
-	p.add(checkTarget(r.Target), "target")
-	p.add(r.Vars.Check(), "vars")
-	p.add(OneOf("execution_strategy", r.ExecutionStrategy, "sequential", "parallel"), "execution_strategy")
+// Check finds what is wrong with the resource alone.
+func (r *Rulebook) Check(p *check.Problems) {
+	p.Add(check.Target(r.Target), "target")
+	p.Add(r.Vars.Check(), "vars")
+	p.Add(check.OneOf("execution_strategy", r.ExecutionStrategy, "sequential", "parallel"), "execution_strategy")
 	if !r.Local() {
-		p.add(cmp.Or(checkHostPattern(r.Hosts), checkTarget(HostsTarget(r.Hosts))), "hosts")
+		p.Add(cmp.Or(hostlist.CheckPattern(r.Hosts), check.Target(hostlist.AsTarget(r.Hosts))), "hosts")
 	}
 	if len(r.Sources) == 0 || len(r.Rules) == 0 || len(r.Rules) > maxRules {
-		p.add(fmt.Errorf("a rulebook has at least one source, and 1 to %d rules", maxRules))
+		p.Add(fmt.Errorf("a rulebook has at least one source, and 1 to %d rules", maxRules))
 	}
 	r.checkSources(p)
 	vars, names := r.Vars.Values(), map[string]bool{}
 	for i, rule := range r.Rules {
 		at := []string{"rules", strconv.Itoa(i)}
 		if strings.TrimSpace(rule.Name) == "" || len(rule.Name) > 512 || names[rule.Name] {
-			p.add(fmt.Errorf("rule %.80q: each rule needs a name of its own, of up to 512 bytes", rule.Name), at...)
+			p.Add(fmt.Errorf("rule %.80q: each rule needs a name of its own, of up to 512 bytes", rule.Name), at...)
 		}
 		names[rule.Name] = true
-		p.within(fmt.Sprintf("rule %q", rule.Name), at, func(p *problems) { rule.check(p, r, vars) })
+		p.Within(fmt.Sprintf("rule %q", rule.Name), at, func(p *check.Problems) { rule.check(p, r, vars) })
 	}
 	if len(*p) == 0 && len(vars) > 0 {
 		r.dropUnreadVars(vars)
@@ -99,37 +106,26 @@ func (r *Rulebook) checkHosts() error {
 }
 
 // checkSources also names each source that has no name after its plugin.
-func (r *Rulebook) checkSources(p *problems) {
+func (r *Rulebook) checkSources(p *check.Problems) {
 	names := map[string]bool{}
 	for i := range r.Sources {
 		source, at := &r.Sources[i], []string{"sources", strconv.Itoa(i)}
 		if err := source.check(); err != nil {
-			p.add(err, at...)
+			p.Add(err, at...)
 			continue
 		}
 		plugin := source.Types()[0]
 		if source.Bus == nil && r.Target == "" {
-			p.add(fmt.Errorf("the source %s runs on nodes: say which with --target", plugin), at...)
+			p.Add(fmt.Errorf("the source %s runs on nodes: say which with --target", plugin), at...)
 		}
 		if source.Name == "" {
 			if source.Name = plugin; names[plugin] {
 				source.Name += "-" + strconv.Itoa(i+1)
 			}
 		}
-		if names[Slug(source.Name)] {
-			p.add(fmt.Errorf("two sources are named %q", source.Name), at...)
+		if names[check.Slug(source.Name)] {
+			p.Add(fmt.Errorf("two sources are named %q", source.Name), at...)
 		}
-		names[Slug(source.Name)] = true
+		names[check.Slug(source.Name)] = true
 	}
-}
-
-func (r *Rulebook) checkReferences(find Finder) error {
-	for _, rule := range r.Rules {
-		for _, action := range rule.Steps() {
-			if err := action.checkReferences(find); err != nil {
-				return fmt.Errorf("rule %q: %w", rule.Name, err)
-			}
-		}
-	}
-	return nil
 }

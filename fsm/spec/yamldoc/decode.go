@@ -1,4 +1,5 @@
-package spec
+// Package yamldoc reads the YAML and JSON files that users write into typed values, within limits.
+package yamldoc
 
 import (
 	"encoding"
@@ -11,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"opsmesh/fsm/spec/check"
 )
 
 // Limits on the files of one apply, counted with aliases expanded.
@@ -21,59 +24,70 @@ const (
 	valueBytes = 32
 )
 
-// decoder fills resources from YAML nodes. It exists for what the library's own decoding lacks: the nearest right
+// Decoder fills resources from YAML nodes. It exists for what the library's own decoding lacks: the nearest right
 // key, a limit on expansion, and payloads that keep their numbers as written.
-type decoder struct {
-	file     string
-	defaults Defaults
-	budget   int
-	fields   map[reflect.Type]map[string][]int
+type Decoder struct {
+	file   string
+	budget int
+	fields map[reflect.Type]map[string][]int
 }
 
-func (d *decoder) at(node *yaml.Node, err error) error {
-	return fmt.Errorf("%s:%d: %w", d.file, node.Line, err)
+// NewDecoder returns a decoder whose limits cover all the files that it reads.
+func NewDecoder() *Decoder { return &Decoder{budget: maxValues} }
+
+// Decode fills what out points to. Errors call the node by key.
+func (d *Decoder) Decode(node *yaml.Node, out any, key string) error {
+	return d.decode(node, reflect.ValueOf(out).Elem(), key, 0)
 }
 
-// enter resolves an alias and charges the node to the limits.
-func (d *decoder) enter(node *yaml.Node, depth int) (*yaml.Node, error) {
+// Position says where a node was written, as file:line.
+func (d *Decoder) Position(node *yaml.Node) string { return fmt.Sprintf("%s:%d", d.file, node.Line) }
+
+// At puts a node's position before an error.
+func (d *Decoder) At(node *yaml.Node, err error) error {
+	return fmt.Errorf("%s: %w", d.Position(node), err)
+}
+
+// Enter resolves an alias and charges the node to the limits.
+func (d *Decoder) Enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
 	if d.budget -= 1 + len(node.Value)/valueBytes; d.budget < 0 {
-		return nil, d.at(node, fmt.Errorf("too large: more than %d values once aliases are expanded", maxValues))
+		return nil, d.At(node, fmt.Errorf("too large: more than %d values once aliases are expanded", maxValues))
 	}
 	if depth > maxDepth {
-		return nil, d.at(node, fmt.Errorf("nested deeper than %d levels", maxDepth))
+		return nil, d.At(node, fmt.Errorf("nested deeper than %d levels", maxDepth))
 	}
 	if tag := node.Tag; strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!") {
-		return nil, d.at(node, fmt.Errorf("YAML reads %q as a tag: put the value in quotes", tag))
+		return nil, d.At(node, fmt.Errorf("YAML reads %q as a tag: put the value in quotes", tag))
 	}
 	return node, nil
 }
 
-func (d *decoder) decode(node *yaml.Node, out reflect.Value, key string, depth int) error {
+func (d *Decoder) decode(node *yaml.Node, out reflect.Value, key string, depth int) error {
 	if raw, ok := out.Addr().Interface().(*json.RawMessage); ok {
 		var err error
 		*raw, err = d.payload(nil, node, depth)
 		return err
 	}
-	node, err := d.enter(node, depth)
+	node, err := d.Enter(node, depth)
 	if err != nil {
 		return err
 	}
 	if out.Kind() == reflect.Pointer {
 		// "approval:" with nothing after it is still an approval.
-		if isNull(node) && out.Type().Elem().Kind() != reflect.Struct {
+		if IsNull(node) && out.Type().Elem().Kind() != reflect.Struct {
 			return nil
 		}
 		out.Set(reflect.New(out.Type().Elem()))
 		out = out.Elem()
 	}
-	if shaped, ok := out.Addr().Interface().(reshaper); ok && !isNull(node) {
-		node = shaped.reshape(node)
+	if shaped, ok := out.Addr().Interface().(Reshaper); ok && !IsNull(node) {
+		node = shaped.Reshape(node)
 	}
 	switch {
-	case isNull(node):
+	case IsNull(node):
 		return nil
 	case out.Kind() == reflect.Struct || out.Kind() == reflect.Map:
 		return d.decodeMap(node, out, key, depth)
@@ -81,14 +95,19 @@ func (d *decoder) decode(node *yaml.Node, out reflect.Value, key string, depth i
 		return d.decodeList(node, out, key, depth)
 	}
 	if err := decodeScalar(node, out); err != nil {
-		return d.at(node, fmt.Errorf("%s: %w", key, err))
+		return d.At(node, fmt.Errorf("%s: %w", key, err))
 	}
 	return nil
 }
 
-// reshaper is a type that can also be written in a shorter way.
-type reshaper interface {
-	reshape(*yaml.Node) *yaml.Node
+// Reshaper is a type that can also be written in a shorter way.
+type Reshaper interface {
+	Reshape(*yaml.Node) *yaml.Node
+}
+
+// KeyNoter is a type to which a key that was written as false or 0 differs from one that was left out.
+type KeyNoter interface {
+	NoteKeys(written []string)
 }
 
 func decodeScalar(node *yaml.Node, out reflect.Value) error {
@@ -110,15 +129,15 @@ func decodeScalar(node *yaml.Node, out reflect.Value) error {
 }
 
 // decodeList takes a lone value for a list of one.
-func (d *decoder) decodeList(node *yaml.Node, out reflect.Value, key string, depth int) error {
+func (d *Decoder) decodeList(node *yaml.Node, out reflect.Value, key string, depth int) error {
 	items := node.Content
 	if node.Kind != yaml.SequenceNode {
 		items = []*yaml.Node{node}
 	}
 	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
 	for i, item := range items {
-		if isNull(item) && out.Index(i).Kind() != reflect.Struct {
-			return d.at(item, fmt.Errorf("%s: an item is empty; ~ and null need quotes to be text", key))
+		if IsNull(item) && out.Index(i).Kind() != reflect.Struct {
+			return d.At(item, fmt.Errorf("%s: an item is empty; ~ and null need quotes to be text", key))
 		}
 		if err := d.decode(item, out.Index(i), key, depth+1); err != nil {
 			return err
@@ -127,15 +146,15 @@ func (d *decoder) decodeList(node *yaml.Node, out reflect.Value, key string, dep
 	return nil
 }
 
-func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, depth int) error {
+func (d *Decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, depth int) error {
 	if node.Kind != yaml.MappingNode {
-		return d.at(node, fmt.Errorf("%s: expected keys and values", key))
+		return d.At(node, fmt.Errorf("%s: expected keys and values", key))
 	}
 	if out.Kind() == reflect.Map {
 		out.Set(reflect.MakeMapWithSize(out.Type(), len(node.Content)/2))
 	}
 	var written []string
-	err := d.pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
+	err := d.Pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
 		if out.Kind() == reflect.Map {
 			element := reflect.New(out.Type().Elem()).Elem()
 			err := d.decode(value, element, key.Value, depth+1)
@@ -145,31 +164,31 @@ func (d *decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, dept
 		fields := d.fieldsOf(out.Type())
 		index, known := fields[key.Value]
 		if !known {
-			return d.at(key, Unknown("key", key.Value, slices.Collect(maps.Keys(fields))))
+			return d.At(key, check.Unknown("key", key.Value, slices.Collect(maps.Keys(fields))))
 		}
-		if !isNull(value) {
+		if !IsNull(value) {
 			written = append(written, key.Value)
 		}
 		return d.decode(value, out.FieldByIndex(index), key.Value, depth+1)
 	})
-	if step, ok := out.Addr().Interface().(*Step); ok {
-		step.noteCleared(written)
+	if noter, ok := out.Addr().Interface().(KeyNoter); ok {
+		noter.NoteKeys(written)
 	}
 	return err
 }
 
-func (d *decoder) fieldsOf(t reflect.Type) map[string][]int {
+func (d *Decoder) fieldsOf(t reflect.Type) map[string][]int {
 	if d.fields == nil {
 		d.fields = map[reflect.Type]map[string][]int{}
 	}
 	if d.fields[t] == nil {
-		d.fields[t] = fieldsByKey(t)
+		d.fields[t] = FieldsByKey(t)
 	}
 	return d.fields[t]
 }
 
-// fieldsByKey gives the index of each field of a struct that users can write.
-func fieldsByKey(t reflect.Type) map[string][]int {
+// FieldsByKey gives the index of each field of a struct that users can write.
+func FieldsByKey(t reflect.Type) map[string][]int {
 	fields := map[string][]int{}
 	for _, field := range reflect.VisibleFields(t) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
@@ -179,20 +198,20 @@ func fieldsByKey(t reflect.Type) map[string][]int {
 	return fields
 }
 
-// pairs visits a mapping's own keys, and then those that it merges in with << and has not set itself.
-func (d *decoder) pairs(node *yaml.Node, depth int, taken map[string]bool, visit func(key, value *yaml.Node) error) error {
+// Pairs visits a mapping's own keys, and then those that it merges in with << and has not set itself.
+func (d *Decoder) Pairs(node *yaml.Node, depth int, taken map[string]bool, visit func(key, value *yaml.Node) error) error {
 	var merged []*yaml.Node
 	lines := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, err := d.enter(pair[0], depth)
+		key, err := d.Enter(pair[0], depth)
 		if err != nil {
 			return err
 		}
 		switch first, twice := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
-			return d.at(key, errors.New("a key must be text; a value that starts with { needs quotes"))
+			return d.At(key, errors.New("a key must be text; a value that starts with { needs quotes"))
 		case twice:
-			return d.at(key, fmt.Errorf("key %q is already set on line %d", key.Value, first))
+			return d.At(key, fmt.Errorf("key %q is already set on line %d", key.Value, first))
 		case key.ShortTag() == "!!merge" && pair[1].Kind == yaml.SequenceNode:
 			merged = pair[1].Content
 		case key.ShortTag() == "!!merge":
@@ -206,14 +225,14 @@ func (d *decoder) pairs(node *yaml.Node, depth int, taken map[string]bool, visit
 		lines[key.Value] = key.Line
 	}
 	for _, source := range merged {
-		source, err := d.enter(source, depth+1)
+		source, err := d.Enter(source, depth+1)
 		if err != nil {
 			return err
 		}
 		if source.Kind != yaml.MappingNode {
-			return d.at(source, errors.New("<< merges only keys and values"))
+			return d.At(source, errors.New("<< merges only keys and values"))
 		}
-		if err := d.pairs(source, depth+1, taken, visit); err != nil {
+		if err := d.Pairs(source, depth+1, taken, visit); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package spec
+package rulebook
 
 import (
 	"crypto/ed25519"
@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // The clouds whose metadata can be watched. The default is gce, whose protocol Yandex Cloud also speaks.
@@ -39,15 +42,15 @@ const (
 
 // MetadataSource watches a VM's own metadata.
 type MetadataSource struct {
-	Provider         string       `json:"provider,omitempty"`
-	Endpoint         string       `json:"endpoint,omitempty"`
-	Mode             string       `json:"mode,omitempty"`
-	Timeout          Duration     `json:"timeout_sec,omitempty"`
-	PollInterval     Duration     `json:"poll_interval,omitempty"`
-	StateFile        string       `json:"state_file,omitempty"`
-	PlaybookCacheDir string       `json:"playbook_cache_dir,omitempty"`
-	Initial          string       `json:"initial,omitempty"`
-	Watch            []WatchedKey `json:"watch"`
+	Provider         string         `json:"provider,omitempty"`
+	Endpoint         string         `json:"endpoint,omitempty"`
+	Mode             string         `json:"mode,omitempty"`
+	Timeout          param.Duration `json:"timeout_sec,omitempty"`
+	PollInterval     param.Duration `json:"poll_interval,omitempty"`
+	StateFile        string         `json:"state_file,omitempty"`
+	PlaybookCacheDir string         `json:"playbook_cache_dir,omitempty"`
+	Initial          string         `json:"initial,omitempty"`
+	Watch            []WatchedKey   `json:"watch"`
 }
 
 // WatchedKey is one key of the metadata. Slashes lead into nested values.
@@ -75,9 +78,9 @@ func (w WatchedKey) Signer() (ed25519.PublicKey, error) {
 
 func (m *MetadataSource) check() error {
 	failures := []error{
-		OneOf("provider", m.Provider, ProviderGCE, ProviderAWS, ProviderOpenStack),
-		OneOf("mode", m.Mode, ModeAuto, ModeWait, ModePoll),
-		OneOf("initial", m.Initial, InitialDiff, InitialIgnore, InitialAlways),
+		check.OneOf("provider", m.Provider, ProviderGCE, ProviderAWS, ProviderOpenStack),
+		check.OneOf("mode", m.Mode, ModeAuto, ModeWait, ModePoll),
+		check.OneOf("initial", m.Initial, InitialDiff, InitialIgnore, InitialAlways),
 	}
 	fail := func(format string, args ...any) { failures = append(failures, fmt.Errorf(format, args...)) }
 	if u, err := url.Parse(m.Endpoint); m.Endpoint != "" && (err != nil || u.Host == "" || u.RawQuery != "" || (u.Scheme != "http" && u.Scheme != "https")) {
@@ -86,12 +89,12 @@ func (m *MetadataSource) check() error {
 	if m.Mode == ModeWait && (m.Provider == ProviderAWS || m.Provider == ProviderOpenStack) {
 		fail("%s has no wait_for_change: use the mode poll", m.Provider)
 	}
-	if m.PollInterval != 0 && m.PollInterval < minInterval {
-		fail("poll_interval is shorter than %s", minInterval)
+	if m.PollInterval != 0 && m.PollInterval < param.MinInterval {
+		fail("poll_interval is shorter than %s", param.MinInterval)
 	}
 	for _, name := range []string{m.StateFile, m.PlaybookCacheDir} {
 		if name != "" {
-			failures = append(failures, checkAbsolute(name))
+			failures = append(failures, check.Absolute(name))
 		}
 	}
 	if len(m.Watch) == 0 {
@@ -99,7 +102,7 @@ func (m *MetadataSource) check() error {
 	}
 	seen := map[string]bool{}
 	for _, w := range m.Watch {
-		failures = append(failures, checkTagPart(w.Key), OneOf("kind", w.Kind, KeyInline, KeyRef, KeyExtraVars))
+		failures = append(failures, check.TagPart(w.Key), check.OneOf("kind", w.Kind, KeyInline, KeyRef, KeyExtraVars))
 		if seen[w.Key] {
 			fail("key %q is watched twice", w.Key)
 		}

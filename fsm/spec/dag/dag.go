@@ -1,13 +1,14 @@
-package spec
+// Package dag orders directed graphs.
+package dag
 
 import (
 	"maps"
 	"slices"
 )
 
-// parentsFirst lists a graph's vertices by their distance from the start, and then by name.
+// ParentsFirst lists a graph's vertices by their distance from the start, and then by name.
 // If that is impossible it returns one cycle instead.
-func parentsFirst[V any](graph map[string]V, children func(V) []string) (order, cycle []string) {
+func ParentsFirst[V any](graph map[string]V, children func(V) []string) (order, cycle []string) {
 	unplacedParents := make(map[string]int, len(graph))
 	for _, vertex := range graph {
 		for _, child := range children(vertex) {

@@ -1,4 +1,5 @@
-package spec
+// Package addrlist reads addresses, ranges and the files that list them.
+package addrlist
 
 import (
 	"fmt"
@@ -39,8 +40,8 @@ func ParseRange(text string) (netipx.IPRange, error) {
 	return span, nil
 }
 
-// ExpandAddresses lists each address of the items once, in the order given.
-func ExpandAddresses(items []string) ([]netip.Addr, error) {
+// Expand lists each address of the items once, in the order given.
+func Expand(items []string) ([]netip.Addr, error) {
 	e := expansion{seen: map[netip.Addr]bool{}}
 	if err := e.add(items); err != nil {
 		return nil, err

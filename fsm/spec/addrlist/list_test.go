@@ -1,9 +1,11 @@
-package spec
+package addrlist
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 func TestAddressLists(t *testing.T) {
@@ -34,8 +36,8 @@ func TestAddressLists(t *testing.T) {
 `,
 		"our own export": "address,state,reason,detected_egress_ip\n127.1.0.1,done,\"a; b; c\",127.9.9.9\n127.1.0.2,done,\"d; e\",\n127.1.0.3,done,\"f; g\",\n",
 	} {
-		items, err := ParseAddressList(File{Name: "list", Content: content})
-		addresses, _ := ExpandAddresses(items)
+		items, err := Parse(yamldoc.File{Name: "list", Content: content})
+		addresses, _ := Expand(items)
 		if err != nil || fmt.Sprint(addresses) != want {
 			t.Errorf("%s: %v, %v", name, addresses, err)
 		}
@@ -63,18 +65,18 @@ func TestBadAddressListsNameTheLine(t *testing.T) {
 		"1.27E+11\n127.1.0.2\n":                    "list:1: ",
 		"# nothing\n":                              "holds no addresses",
 	} {
-		if items, err := ParseAddressList(File{Name: "list", Content: content}); err == nil || !strings.Contains(err.Error(), want) {
+		if items, err := Parse(yamldoc.File{Name: "list", Content: content}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v; want %q", content, items, err, want)
 		}
 	}
 }
 
 func TestExpansionLimits(t *testing.T) {
-	if addresses, err := ExpandAddresses([]string{"127.1.0.0/16"}); len(addresses) != MaxRange {
+	if addresses, err := Expand([]string{"127.1.0.0/16"}); len(addresses) != MaxRange {
 		t.Errorf("the largest range gives %d addresses, %v", len(addresses), err)
 	}
 	for _, items := range [][]string{{"127.1.0.0-127.2.0.0"}, {"fd00::/8"}, {"127.1.0.0/16", "127.2.0.0/16", "127.3.0.0/16", "127.4.0.0/16", "127.5.0.1"}} {
-		if _, err := ExpandAddresses(items); err == nil || !strings.Contains(err.Error(), "more than") {
+		if _, err := Expand(items); err == nil || !strings.Contains(err.Error(), "more than") {
 			t.Errorf("%v: %v", items, err)
 		}
 	}
@@ -85,11 +87,11 @@ func FuzzAddressList(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		items, err := ParseAddressList(File{Name: "list", Content: content})
+		items, err := Parse(yamldoc.File{Name: "list", Content: content})
 		if err != nil {
 			return
 		}
-		if addresses, err := ExpandAddresses(items); err != nil || len(addresses) == 0 {
+		if addresses, err := Expand(items); err != nil || len(addresses) == 0 {
 			t.Errorf("accepted %q, which expands to %v: %v", items, addresses, err)
 		}
 	})

@@ -1,4 +1,4 @@
-package spec
+package param
 
 import (
 	"cmp"
@@ -13,6 +13,9 @@ import (
 type Duration time.Duration
 
 const maxDuration = 100 * 365 * 24 * time.Hour
+
+// MinInterval is the shortest time between two looks at something that is polled.
+const MinInterval = Duration(50 * time.Millisecond)
 
 // UnmarshalText reads a duration.
 func (d *Duration) UnmarshalText(text []byte) error {

@@ -1,4 +1,5 @@
-package spec
+// Package hostlist holds an inventory's hosts and groups, and Ansible's patterns over them.
+package hostlist
 
 import (
 	"cmp"
@@ -11,28 +12,34 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/dag"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // Hosts is an inventory's content, in Ansible's terms. Once built it is never changed in place.
 type Hosts struct {
-	Vars   Vars                 `json:"vars,omitempty"`
-	Listed HostVars             `json:"hosts,omitempty"`
-	Groups map[string]HostGroup `json:"groups,omitempty"`
+	Vars   param.Vars       `json:"vars,omitempty"`
+	Listed HostVars         `json:"hosts,omitempty"`
+	Groups map[string]Group `json:"groups,omitempty"`
 }
 
-// HostGroup is one group of an inventory.
-type HostGroup struct {
-	Hosts    HostVars `json:"hosts,omitempty"`
-	Children []string `json:"children,omitempty"`
-	Vars     Vars     `json:"vars,omitempty"`
+// Group is one group of an inventory.
+type Group struct {
+	Hosts    HostVars   `json:"hosts,omitempty"`
+	Children []string   `json:"children,omitempty"`
+	Vars     param.Vars `json:"vars,omitempty"`
 }
 
-func (HostGroup) reshape(node *yaml.Node) *yaml.Node { return shorthandFor("hosts", node) }
+// Reshape reads the short form.
+func (Group) Reshape(node *yaml.Node) *yaml.Node { return yamldoc.ShorthandFor("hosts", node) }
 
 // HostVars is hosts with their variables. It can also be written as a list of names.
-type HostVars map[string]Vars
+type HostVars map[string]param.Vars
 
-func (HostVars) reshape(node *yaml.Node) *yaml.Node {
+// Reshape reads the short form.
+func (HostVars) Reshape(node *yaml.Node) *yaml.Node {
 	if node.Kind != yaml.SequenceNode {
 		return node
 	}
@@ -47,26 +54,26 @@ func (h HostVars) with(later HostVars) HostVars {
 	merged := HostVars{}
 	maps.Copy(merged, h)
 	for name, vars := range later {
-		merged[name] = Merge(merged[name], vars)
+		merged[name] = param.Merge(merged[name], vars)
 	}
 	return merged
 }
 
 // With returns both inventories as one, in which the later's variables win.
 func (h Hosts) With(later Hosts) Hosts {
-	merged := Hosts{Vars: Merge(h.Vars, later.Vars), Listed: h.Listed.with(later.Listed), Groups: map[string]HostGroup{}}
+	merged := Hosts{Vars: param.Merge(h.Vars, later.Vars), Listed: h.Listed.with(later.Listed), Groups: map[string]Group{}}
 	maps.Copy(merged.Groups, h.Groups)
 	for name, group := range later.Groups {
 		old := merged.Groups[name]
 		children := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Children, group.Children))))
-		merged.Groups[name] = HostGroup{Hosts: old.Hosts.with(group.Hosts), Children: children, Vars: Merge(old.Vars, group.Vars)}
+		merged.Groups[name] = Group{Hosts: old.Hosts.with(group.Hosts), Children: children, Vars: param.Merge(old.Vars, group.Vars)}
 	}
 	return merged
 }
 
 // nesting lists the groups with parents first.
 func (h Hosts) nesting() ([]string, error) {
-	order, cycle := parentsFirst(h.Groups, func(group HostGroup) []string { return group.Children })
+	order, cycle := dag.ParentsFirst(h.Groups, func(group Group) []string { return group.Children })
 	if cycle != nil {
 		return nil, fmt.Errorf("groups form a cycle: %s", strings.Join(cycle, " -> "))
 	}
@@ -79,7 +86,7 @@ func (h Hosts) Check() error {
 	for _, name := range names {
 		for _, inner := range h.Groups[name].Children {
 			if _, exists := h.Groups[inner]; !exists {
-				return fmt.Errorf("group %q: %w", name, Unknown("group", inner, names))
+				return fmt.Errorf("group %q: %w", name, check.Unknown("group", inner, names))
 			}
 		}
 	}
@@ -91,7 +98,7 @@ func (h Hosts) Check() error {
 func (h Hosts) ForAnsible() json.RawMessage {
 	type group struct {
 		Hosts    HostVars         `json:"hosts,omitempty"`
-		Vars     Vars             `json:"vars,omitempty"`
+		Vars     param.Vars       `json:"vars,omitempty"`
 		Children map[string]group `json:"children,omitempty"`
 	}
 	all := group{Hosts: h.Listed, Vars: h.Vars, Children: map[string]group{}}
@@ -105,30 +112,30 @@ func (h Hosts) ForAnsible() json.RawMessage {
 	return core.JSON(map[string]group{"all": all})
 }
 
-// ParseHostList reads what an inventory script, or ansible-inventory, prints for --list.
-func ParseHostList(list Vars) (Hosts, error) {
+// Parse reads what an inventory script, or ansible-inventory, prints for --list.
+func Parse(list param.Vars) (Hosts, error) {
 	var meta struct{ HostVars HostVars }
 	if err := json.Unmarshal(json.RawMessage(cmp.Or(string(list["_meta"]), "{}")), &meta); err != nil {
 		return Hosts{}, fmt.Errorf("_meta: %w", err)
 	}
-	hosts := Hosts{Listed: HostVars{}, Groups: map[string]HostGroup{}}
+	hosts := Hosts{Listed: HostVars{}, Groups: map[string]Group{}}
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		var listed struct {
 			Hosts, Children []string
-			Vars            Vars
+			Vars            param.Vars
 		}
 		if name == "_meta" {
 			continue
 		} else if json.Unmarshal(list[name], &listed.Hosts) != nil && json.Unmarshal(list[name], &listed) != nil {
 			return Hosts{}, fmt.Errorf("group %q is neither a list of hosts nor an object with hosts, children and vars", name)
 		}
-		group := HostGroup{Hosts: HostVars{}, Vars: listed.Vars}
+		group := Group{Hosts: HostVars{}, Vars: listed.Vars}
 		for _, host := range listed.Hosts {
 			group.Hosts[host], hosts.Listed[host] = nil, meta.HostVars[host]
 		}
 		for _, inner := range listed.Children {
 			if _, seen := hosts.Groups[inner]; !seen {
-				hosts.Groups[inner] = HostGroup{}
+				hosts.Groups[inner] = Group{}
 			}
 		}
 		if group.Children = listed.Children; name == "all" {

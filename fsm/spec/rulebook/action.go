@@ -1,4 +1,4 @@
-package spec
+package rulebook
 
 import (
 	"cmp"
@@ -12,6 +12,9 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/jinja"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // Action is exactly one thing that a rule does. Its texts and payloads may be templates, but a script may not.
@@ -29,11 +32,11 @@ type Action struct {
 
 // Attempts are the options that ansible-rulebook's three run actions share.
 type Attempts struct {
-	Retry      bool     `json:"retry,omitempty"`
-	Retries    int      `json:"retries,omitempty"`
-	Delay      Duration `json:"delay,omitempty"`
-	SetFacts   Off      `json:"set_facts,omitempty"`
-	PostEvents Off      `json:"post_events,omitempty"`
+	Retry      bool           `json:"retry,omitempty"`
+	Retries    int            `json:"retries,omitempty"`
+	Delay      param.Duration `json:"delay,omitempty"`
+	SetFacts   Off            `json:"set_facts,omitempty"`
+	PostEvents Off            `json:"post_events,omitempty"`
 }
 
 // Again is how many attempts may follow the first.
@@ -49,7 +52,7 @@ type PlaybookAction struct {
 	Name      string          `json:"name"`
 	ExtraVars json.RawMessage `json:"extra_vars,omitempty"`
 	Verbosity int             `json:"verbosity,omitempty"`
-	Timeout   Span            `json:"timeout,omitempty"`
+	Timeout   param.Span      `json:"timeout,omitempty"`
 	CopyFiles Off             `json:"copy_files,omitempty"`
 	JSONMode  Off             `json:"json_mode,omitempty"`
 	Attempts
@@ -97,12 +100,15 @@ type ExecAction struct {
 	Target   string          `json:"target,omitempty"`
 	Vars     json.RawMessage `json:"vars,omitempty"`
 	Batch    string          `json:"batch,omitempty"`
-	Timeout  Span            `json:"timeout,omitempty"`
+	Timeout  param.Span      `json:"timeout,omitempty"`
 }
 
 // Call gives the work as a function and its arguments.
 func (e *ExecAction) Call() (function string, args []string) {
-	return Remote{Run: e.Run, Function: e.Function, Args: e.Args}.Call()
+	if e.Run != "" {
+		return builtin.Shell, []string{e.Run}
+	}
+	return e.Function, e.Args
 }
 
 // ValidateAction queues addresses.
@@ -113,7 +119,7 @@ type ValidateAction struct {
 
 // Types names the action's kinds. A valid action has exactly one.
 func (a Action) Types() []string {
-	return present(map[string]bool{
+	return check.Present(map[string]bool{
 		"run_playbook": a.RunPlaybook != nil, "run_job_template": a.RunJobTemplate != nil, "run_workflow_template": a.RunWorkflowTemplate != nil,
 		"post_event": a.PostEvent != nil, "debug": a.Debug != nil, "print_event": a.PrintEvent != nil, "none": a.None != nil,
 		"exec": a.Exec != nil, "validate_ips": a.ValidateIPs != nil,
@@ -163,13 +169,11 @@ func (a Action) Arguments() (Arguments, error) {
 
 // Script is the part of a call that is code, and so is never rendered.
 func (e *ExecAction) Script() []string {
-	if function, args := e.Call(); runsScript(function) {
+	if function, args := e.Call(); builtin.Lookup(function).Script {
 		return args[:min(1, len(args))]
 	}
 	return nil
 }
-
-func runsScript(function string) bool { return function == FunctionShell || function == FunctionScript }
 
 func (a Action) check(book *Rulebook) error {
 	if len(a.Types()) != 1 {
@@ -182,7 +186,7 @@ func (a Action) check(book *Rulebook) error {
 	case a.RunWorkflowTemplate != nil && (template.Again() != 0 || template.Delay != 0 || template.JobArgs.Limit != ""):
 		return errors.New("retry, retries, delay and limit are not supported for a workflow: set them on its steps")
 	case template != nil:
-		return cmp.Or(required("name", template.Name), checkMap("extra_vars", template.JobArgs.ExtraVars), checkRetries(template.Retries))
+		return cmp.Or(check.Required("name", template.Name), checkMap("extra_vars", template.JobArgs.ExtraVars), check.Retries(template.Retries))
 	case a.RunPlaybook != nil:
 		return cmp.Or(a.RunPlaybook.check(), book.checkHosts())
 	case a.PostEvent != nil:
@@ -195,7 +199,7 @@ func (a Action) check(book *Rulebook) error {
 	case a.Exec != nil:
 		return a.Exec.check(book)
 	case a.ValidateIPs != nil:
-		return required("addresses", string(a.ValidateIPs.Addresses))
+		return check.Required("addresses", string(a.ValidateIPs.Addresses))
 	}
 	return err
 }
@@ -211,7 +215,7 @@ func (a *PlaybookAction) check() error {
 	if a.Verbosity < 0 || a.Verbosity > 5 {
 		return errors.New("verbosity must be 0 to 5")
 	}
-	return cmp.Or(required("name", a.Name), checkMap("extra_vars", a.ExtraVars), checkRetries(a.Retries))
+	return cmp.Or(check.Required("name", a.Name), checkMap("extra_vars", a.ExtraVars), check.Retries(a.Retries))
 }
 
 func (a *PostAction) check() error {
@@ -221,11 +225,11 @@ func (a *PostAction) check() error {
 	case a.Tag != "" && event.CheckTag(a.Tag) != nil:
 		return event.CheckTag(a.Tag)
 	}
-	return cmp.Or(required("event", string(a.Event)), checkMap("event", a.Event))
+	return cmp.Or(check.Required("event", string(a.Event)), checkMap("event", a.Event))
 }
 
 func (e *ExecAction) check(book *Rulebook) error {
-	_, err := Share(e.Batch).Concurrency(1)
+	_, err := param.Share(e.Batch).Concurrency(1)
 	switch fromEvent := jinja.IsTemplate(e.Target); {
 	case (e.Run == "") == (e.Function == "") || (e.Run != "" && e.Args != nil):
 		return errors.New("exec takes either run, or function and args")
@@ -236,36 +240,14 @@ func (e *ExecAction) check(book *Rulebook) error {
 	case e.Target == "":
 		err = cmp.Or(err, book.checkHosts())
 	case !fromEvent:
-		err = cmp.Or(err, checkTarget(e.Target))
+		err = cmp.Or(err, check.Target(e.Target))
 	}
 	function, args := e.Call()
-	if !runsScript(function) && slices.ContainsFunc(args, jinja.IsTemplate) && slices.Contains(Functions, function) {
+	if !builtin.Lookup(function).Script && slices.ContainsFunc(args, jinja.IsTemplate) && slices.Contains(builtin.Names, function) {
 		return cmp.Or(err, checkMap("vars", e.Vars)) // the arguments are checked once they are rendered
 	}
-	return cmp.Or(err, checkMap("vars", e.Vars), CheckCall(function, args))
+	return cmp.Or(err, checkMap("vars", e.Vars), builtin.CheckCall(function, args))
 }
 
 // readsEvent tells a template from the braces that a script has for its own reasons, as in docker's --format.
 var readsEvent = regexp.MustCompile(`\{\{([^}]*[^.\w}])?(events?|vars)\b`)
-
-func (a Action) checkReferences(find Finder) error {
-	var kinds []Kind
-	var name string
-	switch {
-	case a.RunJobTemplate != nil:
-		kinds, name = []Kind{KindJobTemplate}, a.RunJobTemplate.Name
-	case a.RunWorkflowTemplate != nil:
-		kinds, name = []Kind{KindRollout, KindWorkflow}, a.RunWorkflowTemplate.Name
-	case a.ValidateIPs != nil:
-		kinds, name = []Kind{KindValidation}, a.ValidateIPs.Validation
-	case a.PostEvent != nil:
-		kinds, name = []Kind{KindRulebook}, a.PostEvent.Ruleset
-	}
-	var err error
-	for _, kind := range kinds {
-		if _, err = find(kind, Slug(name)); err == nil || name == "" || (jinja.IsTemplate(name) && kind != KindRulebook) {
-			return nil
-		}
-	}
-	return err
-}

@@ -1,4 +1,4 @@
-package spec
+package param
 
 import (
 	"cmp"
@@ -14,6 +14,8 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 // QuestionType is the kind of answer that a question takes.
@@ -47,14 +49,14 @@ type Question struct {
 // Survey is the questions asked at launch.
 type Survey []Question
 
-// reshape also takes a survey as AWX exports it: with the questions under spec, and with what its editor left in them.
-func (Survey) reshape(node *yaml.Node) *yaml.Node {
-	_, exported := child(node, "spec")
+// Reshape also takes a survey as AWX exports it: with the questions under spec, and with what its editor left in them.
+func (Survey) Reshape(node *yaml.Node) *yaml.Node {
+	_, exported := yamldoc.Child(node, "spec")
 	questions := *cmp.Or(exported, node)
 	if questions.Kind == yaml.SequenceNode {
 		questions.Content = slices.Clone(questions.Content)
 		for i, question := range questions.Content {
-			questions.Content[i] = without(question, "new_question", "formattedChoices")
+			questions.Content[i] = yamldoc.Without(question, "new_question", "formattedChoices")
 		}
 	}
 	return &questions
@@ -65,14 +67,15 @@ func (s Survey) Asks(variable string) bool {
 	return slices.ContainsFunc(s, func(q Question) bool { return q.Variable == variable })
 }
 
-func (s Survey) check(p *problems) {
+// Check finds the questions that could not be asked or answered.
+func (s Survey) Check(p *check.Problems) {
 	if len(s) > 256 {
-		p.add(errors.New("a survey has at most 256 questions"), "survey")
+		p.Add(errors.New("a survey has at most 256 questions"), "survey")
 		return
 	}
 	for i, q := range s {
 		err := cmp.Or(Vars{q.Variable: nil}.Check(),
-			OneOf("type", cmp.Or(q.Type, "?"), Text, Textarea, Password, Integer, Float, MultipleChoice, MultiSelect))
+			check.OneOf("type", cmp.Or(q.Type, "?"), Text, Textarea, Password, Integer, Float, MultipleChoice, MultiSelect))
 		switch {
 		case err != nil:
 		case s[:i].Asks(q.Variable):
@@ -89,7 +92,7 @@ func (s Survey) check(p *problems) {
 			}
 		}
 		if err != nil {
-			p.add(fmt.Errorf("question %q: %w", q.Variable, err), "survey", strconv.Itoa(i))
+			p.Add(fmt.Errorf("question %q: %w", q.Variable, err), "survey", strconv.Itoa(i))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package spec
+package hostlist
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/match"
+	"opsmesh/fsm/spec/param"
 )
 
 // hostPattern is Ansible's way to name hosts: those of any plain term, less those of each !term, and within each &term.
@@ -34,8 +35,8 @@ func parseHostPattern(text, separators string) (p hostPattern) {
 
 var notWord = regexp.MustCompile(`(^|[\s(])not\s`)
 
-// HostsTarget gives Ansible's pattern, such as "all" or "web-*,!web-01", as a target. Anything else already is one.
-func HostsTarget(hosts string) string {
+// AsTarget gives Ansible's pattern, such as "all" or "web-*,!web-01", as a target. Anything else already is one.
+func AsTarget(hosts string) string {
 	p := parseHostPattern(cmp.Or(hosts, "all"), ",:")
 	// As "not a or b", "not a,b" would select b. Left as it is, it is refused.
 	negatesList := len(p.plain) > 1 && strings.Contains(hosts, ",") && slices.ContainsFunc(p.plain, notWord.MatchString)
@@ -72,7 +73,8 @@ var (
 	targetWord = regexp.MustCompile(`(^|[,: !&(])([A-Z]?@|(and|not) )`)
 )
 
-func checkHostPattern(hosts string) error {
+// CheckPattern refuses the forms of a pattern that are not supported.
+func CheckPattern(hosts string) error {
 	if regexOrSlice.MatchString(hosts) {
 		return fmt.Errorf("%.200q: ~regex and [1:3] are not supported; use globs, ! and &", hosts)
 	}
@@ -86,7 +88,7 @@ func (h Hosts) Select(limit string) (HostVars, error) {
 		return nil, fmt.Errorf("the limit %.200q cannot narrow an inventory: use hosts and groups with globs, ! and &, as in web-*,!web-01", limit)
 	}
 	order, err := h.nesting() // an edit may have closed a cycle with what the sources gave
-	if err = cmp.Or(checkHostPattern(limit), err); err != nil {
+	if err = cmp.Or(CheckPattern(limit), err); err != nil {
 		return nil, err
 	}
 	members := h.members(order)
@@ -96,7 +98,7 @@ func (h Hosts) Select(limit string) (HostVars, error) {
 	}
 	hosts := HostVars{}
 	for host := range selected {
-		hosts[host] = Merge(h.Vars)
+		hosts[host] = param.Merge(h.Vars)
 	}
 	for _, group := range order {
 		for host := range members[group] {
@@ -133,7 +135,7 @@ func (h Hosts) members(order []string) map[string]HostVars {
 			maps.Copy(members[name], members[inner])
 		}
 		for host, vars := range h.Groups[name].Hosts {
-			all[host] = Merge(vars, all[host])
+			all[host] = param.Merge(vars, all[host])
 		}
 	}
 	members["all"] = all

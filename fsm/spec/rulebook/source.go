@@ -1,4 +1,4 @@
-package spec
+package rulebook
 
 import (
 	"cmp"
@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 )
 
 // maxGenerated bounds the events of one generic or range source.
@@ -47,23 +50,23 @@ type GenericSource struct {
 	CreateIndex  string          `json:"create_index,omitempty"`
 	LoopCount    int             `json:"loop_count,omitempty"`
 	RepeatCount  int             `json:"repeat_count,omitempty"`
-	StartupDelay Duration        `json:"startup_delay,omitempty"`
-	EventDelay   Duration        `json:"event_delay,omitempty"`
-	RepeatDelay  Duration        `json:"repeat_delay,omitempty"`
-	LoopDelay    Duration        `json:"loop_delay,omitempty"`
+	StartupDelay param.Duration  `json:"startup_delay,omitempty"`
+	EventDelay   param.Duration  `json:"event_delay,omitempty"`
+	RepeatDelay  param.Duration  `json:"repeat_delay,omitempty"`
+	LoopDelay    param.Duration  `json:"loop_delay,omitempty"`
 	// ShutdownAfter keeps ansible-rulebook running for its timers. A rulebook here outlasts its sources anyway.
-	ShutdownAfter Duration `json:"shutdown_after,omitempty"`
+	ShutdownAfter param.Duration `json:"shutdown_after,omitempty"`
 }
 
 // RangeSource counts from zero.
 type RangeSource struct {
-	Limit int      `json:"limit"`
-	Delay Duration `json:"delay,omitempty"`
+	Limit int            `json:"limit"`
+	Delay param.Duration `json:"delay,omitempty"`
 }
 
 // Types names the source's plugins. A valid source has exactly one.
 func (s EventSource) Types() []string {
-	return present(map[string]bool{
+	return check.Present(map[string]bool{
 		"opsmesh.bus": s.Bus != nil, "opsmesh.metadata": s.Metadata != nil,
 		"webhook": s.Webhook != nil, "generic": s.Generic != nil, "range": s.Range != nil,
 	})
@@ -91,12 +94,12 @@ func (b *BusSource) check() error {
 	if b.Tag == "" {
 		return errors.New("opsmesh.bus needs a tag, which may be a glob")
 	}
-	failures := []error{checkGlob(b.Tag)}
+	failures := []error{check.Glob(b.Tag)}
 	for _, sender := range b.From {
 		if kind, _, qualified := strings.Cut(sender, ":"); qualified && kind != "node" && kind != "publisher" {
 			failures = append(failures, fmt.Errorf("from: write %q as node:NAME or publisher:NAME; operators and admins always count", sender))
 		}
-		failures = append(failures, checkGlob(sender))
+		failures = append(failures, check.Glob(sender))
 	}
 	return errors.Join(failures...)
 }
@@ -120,7 +123,7 @@ func (w *WebhookSource) check() error {
 }
 
 // Events lists the payload, and the final one if there is any.
-func (g *GenericSource) Events() (payload []Vars, final Vars, err error) {
+func (g *GenericSource) Events() (payload []param.Vars, final param.Vars, err error) {
 	list := g.Payload
 	if len(list) > 0 && list[0] == '{' {
 		list = fmt.Appendf(nil, "[%s]", list)

@@ -1,0 +1,25 @@
+package yamldoc
+
+import (
+	"encoding/json"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// FromJSON rewrites a JSON document, keeping the order of keys and the spelling of numbers.
+func FromJSON(document json.RawMessage) (string, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(AsYAML(string(document))), &root); err != nil {
+		return "", err
+	}
+	var unflow func(*yaml.Node)
+	unflow = func(node *yaml.Node) {
+		node.Style = 0
+		for _, child := range node.Content {
+			unflow(child)
+		}
+	}
+	unflow(&root)
+	text, err := yaml.Dump(&root, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	return string(text), err
+}
