@@ -33,7 +33,7 @@ type Grant struct {
 	User  string         `json:"user,omitempty" doc:"Defaults to the token's name."`
 	TTL   param.Duration `json:"ttl,omitempty" doc:"A join token lasts 24h by default, any other for ever."`
 	Tags  string         `json:"tags,omitempty" doc:"A glob that narrows what a publisher may send."`
-	Uses  int            `json:"uses,omitempty" doc:"How many nodes a join token admits."`
+	Uses  int            `json:"uses,omitempty" doc:"How many nodes a join token admits. Default: 1 server, or any agents."`
 	JoinTerms
 }
 
@@ -125,6 +125,10 @@ func (m *Machine) Create(grant Grant, hash Hash) (Token, error) {
 			return Token{}, core.Refuse(core.Conflict, "token %q exists: revoke it first, or choose another name", grant.Name)
 		}
 		m.remove(old)
+	}
+	// Whoever joins as a server gets the key to every secret.
+	if slices.Contains(grant.Roles, Server) {
+		grant.Uses = cmp.Or(grant.Uses, 1)
 	}
 	token := &Token{
 		Name: grant.Name, User: cmp.Or(grant.User, grant.Name), Roles: grant.Roles,

@@ -14,37 +14,7 @@ const (
 	maxTargetDepth = 32
 )
 
-// Subject is what a target can see of a node.
-type Subject struct {
-	Name   string
-	Labels map[string]string
-	IP     netip.Addr
-	// Proof, if set, asks whether the node fits whatever it may have claimed. Labels then holds only proven ones.
-	Proof *Proof
-}
-
-// Proof says what else is proven of a node. Its address never is.
-type Proof struct {
-	Name bool
-	// negated is what a term about something unproven gives, so that it counts against the node under "not" too.
-	negated bool
-}
-
-// provable makes a term that reads something of which proven tells.
-func provable(term Target, proven func(Subject) bool) Target {
-	return func(s Subject) bool {
-		if s.Proof != nil && !proven(s) {
-			return s.Proof.negated
-		}
-		return term(s)
-	}
-}
-
-func byName(fits func(name string) bool) Target {
-	return provable(func(s Subject) bool { return fits(s.Name) }, func(s Subject) bool { return s.Proof.Name })
-}
-
-// Limit narrows a target. The limit may come from anyone: it cannot add a node, and needs no proof.
+// Limit narrows a target. The limit may come from anyone, since it cannot add a node.
 func Limit(target, limit string) string {
 	if limit == "" || limit == "*" || limit == target {
 		return target
@@ -71,9 +41,7 @@ func ParseTarget(text string) (Target, error) {
 	if err != nil {
 		return noNode, fmt.Errorf("bad target %q: %w", text, err)
 	}
-	return func(s Subject) bool {
-		return parts[0](s) && (s.Proof != nil || !slices.ContainsFunc(parts[1:], func(limit Target) bool { return !limit(s) }))
-	}, nil
+	return limited(parts[0], parts[1:]), nil
 }
 
 // splitTarget lets parentheses touch their terms, and leaves a regex its own.
@@ -139,9 +107,7 @@ func (p *targetParser) unary(depth int) (Target, error) {
 	case p.take("not"):
 		inner, err := p.unary(depth + 1)
 		return func(s Subject) bool {
-			if s.Proof != nil {
-				s.Proof = &Proof{Name: s.Proof.Name, negated: !s.Proof.negated}
-			}
+			s.negated = !s.negated
 			return !inner(s)
 		}, err
 	case p.take("("):
@@ -161,7 +127,7 @@ func (p *targetParser) unary(depth int) (Target, error) {
 func parseTerm(word string) (Target, error) {
 	kind, value, compound := strings.Cut(word, "@")
 	if word == "*" {
-		return func(Subject) bool { return true }, nil
+		return anyNode, nil
 	}
 	if !compound {
 		return parseNameTerm(word)
@@ -183,7 +149,7 @@ func parseTerm(word string) (Target, error) {
 		return parseLabelTerm(value)
 	case "S":
 		term, err := parseSubnetTerm(value)
-		return provable(term, func(Subject) bool { return false }), err
+		return provable(term, noNode), err
 	}
 	return nil, fmt.Errorf("unknown matcher %s@: use L@, E@, G@ or S@", kind)
 }
@@ -203,11 +169,7 @@ func parseLabelTerm(text string) (Target, error) {
 		return nil, fmt.Errorf("write G@%s as G@label:value", text)
 	}
 	glob, err := ParseGlob(strings.ToLower(pattern))
-	has := func(s Subject) bool {
-		_, has := s.Labels[label]
-		return has
-	}
-	return provable(func(s Subject) bool { return has(s) && glob.Match(strings.ToLower(s.Labels[label])) }, has), err
+	return byLabel(label, func(value string) bool { return glob.Match(strings.ToLower(value)) }), err
 }
 
 func parseSubnetTerm(text string) (Target, error) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/match"
 )
@@ -36,16 +35,4 @@ func (m *Machine) Resolve(target string) ([]string, error) {
 		return nil, fmt.Errorf("target %q %w: server %s was started without --allow-jobs", target, ErrNoJobs, slices.Min(refusing))
 	}
 	return nil, core.Refuse(core.NotFound, "target %q matches no node", target)
-}
-
-// Vouch says why a node that a target has selected may not be given a secret, or nothing if it may.
-// What a node says of itself counts for nothing here.
-func (m *Machine) Vouch(name string, fits match.Target) error {
-	node, _ := m.Get(name)
-	// A server holds the key to every secret anyway.
-	if node.Role == access.Server || fits(match.Subject{Name: name, Labels: node.Assigned, Proof: &match.Proof{Name: node.NameFixed}}) {
-		return nil
-	}
-	return fmt.Errorf("refused a secret, because only its own word puts %[1]s in the target: confirm its name with "+
-		`"opsmesh node accept %[1]s", or the target's labels with "opsmesh node label %[1]s KEY=VALUE"`, name)
 }

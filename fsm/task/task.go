@@ -100,6 +100,8 @@ type Result struct {
 	Started   time.Time       `json:"started,omitzero" doc:"When the node began the work, by its own clock."`
 	// Unconfirmed means that the mesh gave up on the node, where the work may still be running.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Secret lists, by Variable.Path, the artifacts that the leader is to seal before they enter the log.
+	Secret []string `json:"-" cbor:"secret,omitempty"`
 	// Abridged means that Return holds only a part of the output.
 	Abridged bool `json:"abridged,omitempty"`
 }

@@ -12,23 +12,26 @@ import (
 	"opsmesh/fsm/spec/param"
 )
 
-// hostPattern is Ansible's way to name hosts: those of any plain term, less those of each !term, and within each &term.
-type hostPattern struct{ plain, not, within []string }
+// Pattern is Ansible's way to name hosts: those of any plain term, less those of each !term, and within each &term.
+type Pattern struct{ Plain, Not, Within []string }
 
-func parseHostPattern(text, separators string) (p hostPattern) {
+// ParseLimit splits an inventory's limit into its terms.
+func ParseLimit(limit string) Pattern { return parsePattern(cmp.Or(limit, "all"), ",: ") }
+
+func parsePattern(text, separators string) (p Pattern) {
 	for term := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
 		switch term = strings.TrimSpace(term); {
 		case term == "":
 		case strings.HasPrefix(term, "!"):
-			p.not = append(p.not, term[1:])
+			p.Not = append(p.Not, term[1:])
 		case strings.HasPrefix(term, "&"):
-			p.within = append(p.within, term[1:])
+			p.Within = append(p.Within, term[1:])
 		default:
-			p.plain = append(p.plain, term)
+			p.Plain = append(p.Plain, term)
 		}
 	}
-	if len(p.plain) == 0 && len(p.not)+len(p.within) > 0 {
-		p.plain = []string{"all"}
+	if len(p.Plain) == 0 && len(p.Not)+len(p.Within) > 0 {
+		p.Plain = []string{"all"}
 	}
 	return p
 }
@@ -37,10 +40,10 @@ var notWord = regexp.MustCompile(`(^|[\s(])not\s`)
 
 // AsTarget gives Ansible's pattern, such as "all" or "web-*,!web-01", as a target. Anything else already is one.
 func AsTarget(hosts string) string {
-	p := parseHostPattern(cmp.Or(hosts, "all"), ",:")
+	p := parsePattern(cmp.Or(hosts, "all"), ",:")
 	// As "not a or b", "not a,b" would select b. Left as it is, it is refused.
-	negatesList := len(p.plain) > 1 && strings.Contains(hosts, ",") && slices.ContainsFunc(p.plain, notWord.MatchString)
-	if strings.Contains(hosts, "@") || len(p.plain) == 0 || negatesList {
+	negatesList := len(p.Plain) > 1 && strings.Contains(hosts, ",") && slices.ContainsFunc(p.Plain, notWord.MatchString)
+	if strings.Contains(hosts, "@") || len(p.Plain) == 0 || negatesList {
 		return hosts
 	}
 	glob := func(term string) string {
@@ -49,17 +52,17 @@ func AsTarget(hosts string) string {
 		}
 		return term
 	}
-	for i, term := range p.plain {
-		p.plain[i] = glob(term)
+	for i, term := range p.Plain {
+		p.Plain[i] = glob(term)
 	}
-	target := strings.Join(p.plain, " or ")
-	if strings.Contains(target, " ") && len(p.not)+len(p.within) > 0 {
+	target := strings.Join(p.Plain, " or ")
+	if strings.Contains(target, " ") && len(p.Not)+len(p.Within) > 0 {
 		target = "(" + target + ")"
 	}
-	for _, term := range p.within {
+	for _, term := range p.Within {
 		target += " and " + glob(term)
 	}
-	for _, term := range p.not {
+	for _, term := range p.Not {
 		target += " and not " + glob(term)
 	}
 	return target
@@ -92,7 +95,7 @@ func (h Hosts) Select(limit string) (HostVars, error) {
 		return nil, err
 	}
 	members := h.members(order)
-	selected, err := parseHostPattern(cmp.Or(limit, "all"), ",: ").among(members)
+	selected, err := ParseLimit(limit).among(members)
 	if err != nil {
 		return nil, err
 	}
@@ -113,11 +116,11 @@ func (h Hosts) Select(limit string) (HostVars, error) {
 	return hosts, nil
 }
 
-func (p hostPattern) among(members map[string]HostVars) (map[string]bool, error) {
-	selected, err := hostsNamed(members, p.plain...)
-	excluded, notErr := hostsNamed(members, p.not...)
+func (p Pattern) among(members map[string]HostVars) (map[string]bool, error) {
+	selected, err := hostsNamed(members, p.Plain...)
+	excluded, notErr := hostsNamed(members, p.Not...)
 	maps.DeleteFunc(selected, func(host string, _ bool) bool { return excluded[host] })
-	for _, term := range p.within {
+	for _, term := range p.Within {
 		allowed, withinErr := hostsNamed(members, term)
 		maps.DeleteFunc(selected, func(host string, _ bool) bool { return !allowed[host] })
 		err = cmp.Or(err, withinErr)
