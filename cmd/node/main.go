@@ -60,6 +60,7 @@ func nodeCommand(role access.Role, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		if role == access.Server {
+			heedMemoryCap()
 			defer raiseHeapFloor()()
 		}
 		for err = consensus.ErrRestart; errors.Is(err, consensus.ErrRestart); {

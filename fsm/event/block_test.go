@@ -37,10 +37,11 @@ func TestEventsSurviveBlocksAndPages(t *testing.T) {
 		renderer := event.Renderer{Filter: everyTag}
 		for stored, err := range event.Page(nil).Append(&segment).Segments() {
 			fsmtest.Equal(t, "page error", err, nil)
-			fsmtest.Equal(t, "render error", renderer.Render(&stored, want[skip].Seq, func(_ uint64, line []byte) {
+			fsmtest.Equal(t, "render error", renderer.Render(&stored, want[skip].Seq, func(_ uint64, line []byte) bool {
 				var e event.Event
 				fsmtest.Equal(t, "JSON error", json.Unmarshal(line, &e), nil)
 				got = append(got, e)
+				return true
 			}), nil)
 		}
 		fsmtest.Equal(t, "events", got, want[skip:])
@@ -55,10 +56,11 @@ func FuzzDamagedPage(f *testing.F) {
 		renderer := event.Renderer{Filter: everyTag}
 		for segment, err := range event.Page(page).Segments() {
 			if err == nil {
-				_ = renderer.Render(&segment, 0, func(_ uint64, line []byte) {
+				_ = renderer.Render(&segment, 0, func(_ uint64, line []byte) bool {
 					if !strings.HasPrefix(string(line), `{"seq":`) {
 						t.Fatalf("rendered %q", line)
 					}
+					return true
 				})
 			}
 		}

@@ -38,8 +38,9 @@ type Renderer struct {
 	line    []byte
 }
 
-// Render calls emit with the JSON form of each matching Event numbered from or later. The line is valid during the call.
-func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []byte)) error {
+// Render calls emit with the JSON form of each matching Event numbered from or later, until emit returns false.
+// The line is valid during the call.
+func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []byte) (more bool)) error {
 	if err := r.header.Read(s.Block); err != nil {
 		return err
 	}
@@ -70,8 +71,12 @@ func (r *Renderer) Render(s *Segment, from uint64, emit func(seq uint64, line []
 		if s.Duplicates.Has(i) {
 			continue
 		}
-		if seq++; seq >= from && len(r.tags[entry.Tag]) > 0 {
-			emit(seq, r.format(s, seq, entry, r.choose(data)))
+		seq++
+		if seq < from || len(r.tags[entry.Tag]) == 0 {
+			continue
+		}
+		if more := emit(seq, r.format(s, seq, entry, r.choose(data))); !more {
+			break
 		}
 	}
 	return nil

@@ -96,10 +96,11 @@ func (r *Rig) Replay(entry []byte) []fsm.Outcome {
 	r.Log = append(r.Log, entry)
 	renderer := event.Renderer{Sealed: r.Sealed, Filter: func(string) bool { return true }}
 	for _, segment := range r.Ledger.TakeEffects().Segments {
-		r.check(renderer.Render(&segment, 0, func(_ uint64, line []byte) {
+		r.check(renderer.Render(&segment, 0, func(_ uint64, line []byte) bool {
 			var e event.Event
 			r.check(json.Unmarshal(line, &e))
 			r.Events = append(r.Events, e)
+			return true
 		}))
 	}
 	return outcomes

@@ -9,10 +9,10 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"golang.org/x/sync/semaphore"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/ipqueue"
@@ -21,6 +21,16 @@ import (
 	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
+)
+
+// The budgets, in bytes, and how long a client may stall while others wait for room in one.
+const (
+	uploadBudget = 80 << 20
+	answerBudget = 128 << 20
+	streamBudget = 64 << 20
+
+	clientPatience = time.Second
+	streamPatience = 3 * time.Second
 )
 
 // Cluster is what the API needs of consensus.
@@ -64,12 +74,17 @@ type server struct {
 	replica *replica.Replica
 	mux     *http.ServeMux
 	api     huma.API
-	bodies  *semaphore.Weighted
+
+	uploads, answers, streams *budget
 }
 
 // New returns the API's handler.
 func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
-	s := &server{cluster: cluster, host: host, replica: r, mux: http.NewServeMux(), bodies: semaphore.NewWeighted(maxBodies)}
+	s := &server{
+		cluster: cluster, host: host, replica: r, mux: http.NewServeMux(),
+		uploads: newBudget(uploadBudget, clientPatience), answers: newBudget(answerBudget, clientPatience),
+		streams: newBudget(streamBudget, streamPatience),
+	}
 	config := huma.DefaultConfig("opsmesh", schema.Version)
 	// The stock documentation page loads scripts from a public host.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil

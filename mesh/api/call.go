@@ -1,10 +1,7 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -16,43 +13,61 @@ import (
 	"opsmesh/mesh/schema"
 )
 
-const (
-	maxOpenBody = 64 << 10
-	// Bodies of more than smallBody wait for their share of maxBodies, which bounds the memory of them all.
-	smallBody = 1 << 20
-	maxBodies = 8 * schema.MaxBody
-)
-
 // call is one admitted request.
 type call struct {
 	*server
-	w       http.ResponseWriter
+	w       *writer
 	request *http.Request
 	token   access.Token
 	body    []byte
-	sealed  bool  // whether the body held a secret
+	upload  *lease
+	sealed  int   // how many secrets the body held
 	stale   error // why the replica may be behind
 }
 
 func (c *call) ctx() context.Context { return c.request.Context() }
 
-// admit checks the caller, makes a read current, and takes in a write's body.
-func (s *server) admit(w http.ResponseWriter, request *http.Request, needs access.Permission) (*call, error) {
-	c := &call{server: s, w: w, request: request}
-	reading := request.Method == http.MethodGet || request.Method == http.MethodHead
-	limit := int64(maxOpenBody)
-	if needs != open {
+// newCall must be followed by end.
+func (s *server) newCall(w http.ResponseWriter, request *http.Request) *call {
+	c := &call{server: s, request: request}
+	c.w = &writer{ResponseWriter: w, call: c}
+	return c
+}
+
+func (c *call) end() {
+	c.upload.release()
+	c.w.release()
+}
+
+func (c *call) reading() bool {
+	return c.request.Method == http.MethodGet || c.request.Method == http.MethodHead
+}
+
+// admit checks the caller, makes a read current, and takes in a write's body, at a weight for each of its bytes.
+func (c *call) admit(r route, weight int64) error {
+	if r.needs != open {
 		// Status needs only Identify, and must answer at once when there is no leader.
-		if err := c.authorize(needs, reading && (needs != access.Identify || s.cluster.Led())); err != nil {
-			return nil, err
+		if err := c.authorize(r.needs, c.reading() && (r.needs != access.Identify || c.cluster.Led())); err != nil {
+			return err
 		}
-		limit = schema.MaxBody
 		c.describeMesh()
 	}
-	if reading {
-		return c, nil
+	if c.reading() {
+		return nil
 	}
-	return c, c.readBody(limit)
+	return c.readBody(r.bodyLimit(), weight)
+}
+
+// admitTyped is admit for a route whose body is decoded, and whose answer is built from records.
+func (c *call) admitTyped(r route) (err error) {
+	if err := c.admit(r, decodedWeight); err != nil {
+		return err
+	}
+	if c.reading() && !lightRoutes[r.id] {
+		c.w.lease, err = c.answers.acquire(c.ctx(), c.token.Name, readCost)
+		return err
+	}
+	return checkValues(c.body)
 }
 
 func (c *call) describeMesh() {
@@ -67,31 +82,6 @@ func (c *call) describeMesh() {
 }
 
 func (c *call) setSeq(seq uint64) { c.w.Header().Set(schema.HeaderSeq, strconv.FormatUint(seq, 10)) }
-
-func (c *call) readBody(limit int64) error {
-	tooLarge := func() error { return core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10) }
-	if c.request.ContentLength > limit {
-		return tooLarge()
-	}
-	if size := c.request.ContentLength; size > smallBody || (size < 0 && limit > smallBody) {
-		if size < 0 {
-			size = limit
-		}
-		if c.bodies.Acquire(c.ctx(), size) != nil {
-			return c.ctx().Err()
-		}
-		context.AfterFunc(c.ctx(), func() { c.bodies.Release(size) })
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(0, c.request.ContentLength)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(c.w, c.request.Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return tooLarge()
-	} else if err != nil {
-		return core.Refuse(core.Invalid, "reading the request: %v", err)
-	}
-	c.body, c.request.Body = body.Bytes(), io.NopCloser(body)
-	return nil
-}
 
 // qualify keeps a replica that may be behind from saying that something does not exist.
 func (c *call) qualify(err error) error {

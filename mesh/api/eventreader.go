@@ -18,6 +18,12 @@ import (
 	"opsmesh/fsm/spec/check"
 )
 
+// Limits on one request. Every server hashes each id while it holds the state's lock, and a secret grows by sealing.
+const (
+	maxIDs     = 100_000
+	maxSecrets = 100_000
+)
+
 var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
 
 // eventReader checks events in one pass and packs them, without decoding their data.
@@ -25,6 +31,8 @@ type eventReader struct {
 	decoder jsontext.Decoder
 	packer  event.Packer
 	seal    conceal.Sealer
+
+	ids, secrets int
 
 	allowed               func(tag string) error
 	tag                   string // the last one, which was allowed
@@ -37,7 +45,11 @@ func (r *eventReader) read(body []byte, sender access.Token, seal conceal.Sealer
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	r.decoder.Reset(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true))
 	defer r.decoder.Reset(bytes.NewBuffer(nil))
-	r.tag, r.allowed, r.seal = "", tagRule(sender), seal
+	r.tag, r.allowed, r.ids, r.secrets = "", tagRule(sender), 0, 0
+	r.seal = func(value json.RawMessage) json.RawMessage {
+		r.secrets++
+		return seal(value)
+	}
 	defer func() { r.seal = nil }() // which would keep the request in the pool
 	for {
 		err := r.readEvent()
@@ -139,6 +151,10 @@ func (r *eventReader) add(data jsontext.Value) error {
 	if err := event.CheckID(string(r.id)); err != nil {
 		return err
 	}
+	r.ids += min(1, len(r.id))
+	if r.ids > maxIDs {
+		return core.Refuse(core.TooLarge, "one request may hold %d events with an id: send them in parts", maxIDs)
+	}
 	// Streams carry one event a line.
 	if bytes.IndexByte(data, '\n') >= 0 || bytes.IndexByte(data, '\r') >= 0 {
 		if err := data.Compact(); err != nil {
@@ -156,6 +172,9 @@ func (r *eventReader) add(data jsontext.Value) error {
 		return nil
 	}
 	sealed, err := conceal.Admit(json.RawMessage(data), r.seal)
+	if r.secrets > maxSecrets {
+		return core.Refuse(core.TooLarge, "one request may hold %d secret values: send the events in parts", maxSecrets)
+	}
 	if err == nil {
 		shown, sealed := conceal.ForBus(sealed)
 		r.packer.AddSealed(r.tag, r.id, shown, sealed)

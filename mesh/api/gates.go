@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"slices"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -23,7 +22,7 @@ type decision struct {
 }
 
 func (s *server) gateRoutes() {
-	handle(s, route{"listGates", "GET /api/v1/gates", "List the pending gates, oldest first", access.Read}, (*call).listGates)
+	handleList(s, route{"listGates", "GET /api/v1/gates", "List the pending gates, oldest first", access.Read}, (*call).listGates)
 	handle(s, route{"getGate", "GET /api/v1/gates/{id}", "Read a gate", access.Read},
 		func(c *call, in *byID) (gate.Gate, error) { return c.findGate(in.ID) })
 	handle(s, route{"approveGate", "POST /api/v1/gates/{id}/approve", "Approve a gate", access.Decide},
@@ -36,14 +35,28 @@ func (c *call) findGate(id string) (gate.Gate, error) {
 	return find(c, "gate "+id, func(s *fsm.State) (gate.Gate, bool) { return s.Gates.Get(id) }, gate.Closed, core.IDKey(id))
 }
 
-func (c *call) listGates(q *gateQuery) ([]gate.Gate, error) {
+func (c *call) listGates(q *gateQuery, emit func(gate.Gate) bool) error {
 	pending := live(c, func(s *fsm.State) []gate.Gate { return s.Gates.List() })
 	if !q.All {
-		return pending, nil
+		emitAll(pending, emit)
+		return nil
 	}
-	gates, err := collect(c, keyed(pending, func(g gate.Gate) string { return core.IDKey(g.ID) }), gate.Closed, store.Range{Descending: true}, q.Limit, nil)
-	slices.Reverse(gates)
-	return gates, err
+	keyOf := func(g gate.Gate) string { return core.IDKey(g.ID) }
+	alive := keyed(pending, keyOf)
+	var newest store.Range
+	if newer := 0; q.Limit > 0 {
+		err := merged(c, alive, gate.Closed, store.Range{Descending: true}, func(g gate.Gate) bool {
+			newer++
+			if newer > q.Limit {
+				newest.After = keyOf(g)
+			}
+			return newer <= q.Limit
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return merged(c, alive, gate.Closed, newest, upTo(q.Limit, emit))
 }
 
 func (c *call) decide(in *decision, approved bool) (gate.Gate, error) {

@@ -28,8 +28,8 @@ func (s *server) jobRoutes() {
 			started, err := c.startJob(in.Body)
 			return schema.Job{Job: started, Results: map[string]task.Result{}}, err
 		})
-	handle(s, route{"listJobs", "GET /api/v1/jobs", "List the jobs, newest first", access.Read}, (*call).listJobs)
-	handle(s, route{"getJob", "GET /api/v1/jobs/{id}", "Read a job and its results", access.Read}, (*call).getJob)
+	handleDocument[[]schema.Job](s, route{"listJobs", "GET /api/v1/jobs", "List the jobs, newest first", access.Read}, (*call).listJobs)
+	handleDocument[schema.Job](s, route{"getJob", "GET /api/v1/jobs/{id}", "Read a job and its results", access.Read}, (*call).getJob)
 	handle(s, route{"killJob", "POST /api/v1/jobs/{id}/kill", "Stop a job", access.Administer}, (*call).killJob)
 }
 
@@ -53,44 +53,42 @@ func (c *call) findJob(jid string) (job.Job, error) {
 	return find(c, "job "+jid, func(s *fsm.State) (job.Job, bool) { return s.Jobs.Get(jid) }, job.Finished, jid)
 }
 
-func (c *call) listJobs(page *Page) ([]schema.Job, error) {
+func (c *call) listJobs(page *Page, d *document) (err error) {
 	running := keyed(live(c, func(s *fsm.State) []job.Job { return s.Jobs.List() }), func(j job.Job) string { return j.JID })
-	jobs, err := collect(c, running, job.Finished, page.newestFirst(func(jid string) string { return jid }), page.Limit, nil)
-	views := make([]schema.Job, len(jobs))
-	for i, j := range jobs {
-		if views[i].Job = j; !page.Brief && err == nil {
-			views[i].Results, err = c.results(j.JID)
+	defer d.list()()
+	keys := page.newestFirst(func(jid string) string { return jid })
+	scanErr := merged(c, running, job.Finished, keys, upTo(page.Limit, func(j job.Job) bool {
+		if page.Brief {
+			return d.value(j)
 		}
-	}
-	return views, err
+		err = c.writeJob(d, j, false)
+		return err == nil
+	}))
+	return cmp.Or(scanErr, err)
 }
 
-func (c *call) getJob(in *byID) (schema.Job, error) {
+func (c *call) getJob(in *byID, d *document) error {
 	j, err := c.findJob(in.ID)
-	if err == nil {
-		err = c.replica.Flush()
+	if err = cmp.Or(err, c.replica.Flush()); err != nil {
+		return err
 	}
-	if err != nil {
-		return schema.Job{}, err
-	}
-	results, err := c.results(j.JID)
-	for node, result := range results {
-		if result.Abridged && err == nil {
+	return c.writeJob(d, j, true)
+}
+
+// writeJob writes a schema.Job, one node's result at a time.
+func (c *call) writeJob(d *document, j job.Job, unabridged bool) (err error) {
+	defer d.extend(j, "results")()
+	scanErr := replica.Scan(c.replica, job.Results, store.Range{Prefix: job.Prefix(j.JID)}, func(key string, result task.Result) bool {
+		node := strings.TrimPrefix(key, job.Prefix(j.JID))
+		if result.Abridged && unabridged {
 			var output string
 			output, err = c.output(j.JID, node)
 			result.Return, result.Abridged = core.JSON(strings.TrimRight(output, "\n")), false
-			results[node] = result
 		}
-	}
-	return schema.Job{Job: j, Results: results}, err
-}
-
-func (c *call) results(jid string) (map[string]task.Result, error) {
-	results := map[string]task.Result{}
-	return results, replica.Scan(c.replica, job.Results, store.Range{Prefix: job.Prefix(jid)}, func(key string, result task.Result) bool {
-		results[strings.TrimPrefix(key, job.Prefix(jid))] = result
-		return true
+		d.key(node)
+		return d.value(result) && err == nil
 	})
+	return cmp.Or(scanErr, err, d.err)
 }
 
 func (c *call) output(jid, node string) (string, error) {

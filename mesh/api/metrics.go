@@ -6,7 +6,9 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/subscription"
 	"opsmesh/fsm/workflow"
 )
 
@@ -36,20 +38,18 @@ func (c *call) metrics() error {
 	for _, bucket := range c.replica.Stored().Buckets() {
 		gauge(float64(c.replica.Stored().Size(bucket)), "store_bytes{bucket=%q}", bucket)
 	}
-	live(c, func(s *fsm.State) fsm.None {
-		gauge(float64(len(s.Jobs.List())), "jobs_running")
-		for _, state := range []workflow.RunState{workflow.RunQueued, workflow.RunRunning, workflow.RunWaiting} {
-			gauge(0, "runs{state=%q}", state)
-		}
-		for _, run := range s.Runs.List() {
-			gauge(1, "runs{state=%q}", run.State)
-		}
-		for _, subscription := range s.Subscriptions.List() {
-			gauge(float64(subscription.Lag), "subscription_lag{name=%q}", subscription.Name)
-			gauge(float64(subscription.DeadLetters), "subscription_dead_letters{name=%q}", subscription.Name)
-		}
-		return fsm.None{}
-	})
+	gauge(float64(len(live(c, func(s *fsm.State) []job.Job { return s.Jobs.List() }))), "jobs_running")
+	runs := map[workflow.RunState]int{workflow.RunQueued: 0, workflow.RunRunning: 0, workflow.RunWaiting: 0}
+	for _, run := range live(c, func(s *fsm.State) []workflow.Summary { return s.Runs.List() }) {
+		runs[run.State]++
+	}
+	for state, count := range runs {
+		gauge(float64(count), "runs{state=%q}", state)
+	}
+	for _, status := range live(c, func(s *fsm.State) []subscription.Status { return s.Subscriptions.List() }) {
+		gauge(float64(status.Lag), "subscription_lag{name=%q}", status.Name)
+		gauge(float64(status.DeadLetters), "subscription_dead_letters{name=%q}", status.Name)
+	}
 	c.w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	set.WritePrometheus(c.w)
 	metrics.WriteProcessMetrics(c.w)

@@ -1,11 +1,8 @@
 package api
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
-	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -13,7 +10,6 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
-	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
@@ -35,7 +31,7 @@ func (s *server) operationRoutes() {
 			at, state, err := c.replica.Digest()
 			return schema.Digest{Node: c.host.Identity().Name, Index: at.Index, Log: fmt.Sprintf("%08x", at.Sum), State: state}, err
 		})
-	handle(s, route{"getHold", "GET /api/v1/hold", "Say what a restore or recovery has interrupted", access.Read},
+	handle(s, route{"getHold", "GET /api/v1/hold", "Say why the mesh is on hold, and what was interrupted", access.Read},
 		func(c *call, _ *struct{}) (fsm.Hold, error) {
 			if hold, held := replica.Lookup(c.replica, (*fsm.State).Held); held {
 				return hold, nil
@@ -47,30 +43,6 @@ func (s *server) operationRoutes() {
 	handle(s, route{"rotateGossipKey", "POST /api/v1/gossip/rotate", "Give all nodes a new gossip key", access.Administer},
 		func(c *call, _ *struct{}) (fsm.None, error) { return submit(c, fsm.RetireGossipKey, fsm.None{}) })
 	handle(s, route{"rescue", "POST /api/v1/rescue", "Make an admin token for whoever can read a server's root key", open}, (*call).rescue)
-}
-
-// backup also works without a quorum, which is when one is wanted most.
-func (c *call) backup() error {
-	noKey, err := strconv.ParseBool(cmp.Or(c.request.URL.Query().Get("no_key"), "false"))
-	if err != nil {
-		return core.Refuse(core.Invalid, "no_key must be true or false")
-	}
-	if c.stale == nil {
-		_, err = submit(c, fsm.NoteBackup, !noKey)
-	}
-	if err = cmp.Or(err, c.replica.Flush()); err != nil {
-		return err
-	}
-	image, size, err := c.replica.Image()
-	if err != nil {
-		return err
-	}
-	defer image.Close()
-	c.w.Header().Set("Content-Type", "application/gzip")
-	if backup.Write(c.w, c.host.Manifest(!noKey), image, size) != nil {
-		panic(http.ErrAbortHandler) // so that the client does not take a part for the whole
-	}
-	return nil
 }
 
 func (c *call) rescue(*struct{}) (schema.NewToken, error) {

@@ -58,6 +58,23 @@ func collect[R any](c *call, alive map[string]R, history core.History[R], keys s
 	return records, err
 }
 
+// upTo stops a visit after limit records, unless that is zero.
+func upTo[R any](limit int, visit func(R) bool) func(R) bool {
+	visited := 0
+	return func(record R) bool {
+		visited++
+		return visit(record) && visited != limit
+	}
+}
+
+func emitAll[R any](records []R, emit func(R) bool) {
+	for _, record := range records {
+		if !emit(record) {
+			return
+		}
+	}
+}
+
 // newestFirst is the page's range among keys that rise with time.
 func (p Page) newestFirst(key func(string) string) store.Range {
 	if p.After == "" {

@@ -37,7 +37,7 @@ func (r *resourceRef) name(kind meta.Kind) string {
 
 func (s *server) resourceRoutes() {
 	handle(s, route{"apply", "POST /api/v1/apply", "Store the resources in YAML files, all or nothing", access.Administer}, (*call).apply)
-	handle(s, route{"listResources", "GET /api/v1/resources/{kind}", "List the resources of a kind", access.Read}, (*call).listResources)
+	handleList(s, route{"listResources", "GET /api/v1/resources/{kind}", "List the resources of a kind", access.Read}, (*call).listResources)
 	handle(s, route{"getResource", "GET /api/v1/resources/{kind}/{name}", "Read a resource", access.Read}, (*call).getResource)
 	handle(s, route{"deleteResource", "DELETE /api/v1/resources/{kind}/{name}", "Delete a resource", access.Administer}, (*call).deleteResource)
 }
@@ -80,16 +80,17 @@ func (c *call) diff(change catalog.Change, proposed spec.Resource) (string, erro
 	return udiff.Unified("applied", "proposed", before, after), err
 }
 
-func (c *call) listResources(in *ofKind) ([]json.RawMessage, error) {
+func (c *call) listResources(in *ofKind, emit func(json.RawMessage) bool) error {
 	kind, err := spec.ParseKind(in.Kind)
 	if err != nil {
-		return nil, invalid(err)
+		return invalid(err)
 	}
-	written := []json.RawMessage{}
 	for _, resource := range live(c, func(s *fsm.State) []spec.Resource { return s.Catalog.List(kind) }) {
-		written = append(written, core.JSON(resource))
+		if !emit(core.JSON(resource)) {
+			break
+		}
 	}
-	return written, nil
+	return nil
 }
 
 func (c *call) getResource(in *resourceRef) (json.RawMessage, error) {

@@ -47,19 +47,26 @@ type reply[T any] struct{ Body T }
 
 type withBody[T any] struct{ Body T }
 
-// handle registers a route whose input and output are described by their types.
-func handle[In, Out any](s *server, r route, serve func(*call, *In) (Out, error)) {
+// admitted is the operation of a typed route, which finds its call in the context.
+func (s *server) admitted(r route) huma.Operation {
 	op := r.operation()
 	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
-		c, err := s.admit(w, request, r.needs)
-		if err != nil {
+		c := s.newCall(w, request)
+		defer c.end()
+		if err := c.admitTyped(r); err != nil {
 			writeError(w, err)
 			return
 		}
 		request.Header.Set("Content-Type", "application/json") // curl -d sends another
-		next(huma.WithValue(ctx, callKey{}, c))
+		next(huma.WithValue(humago.NewContext(ctx.Operation(), request, c.w), callKey{}, c))
 	}}
+	return op
+}
+
+// handle registers a route whose input and output are described by their types.
+func handle[In, Out any](s *server, r route, serve func(*call, *In) (Out, error)) {
+	op := s.admitted(r)
 	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
 		c := ctx.Value(callKey{}).(*call)
 		out, err := serve(c, in)
@@ -80,7 +87,9 @@ func (s *server) handleRaw(r route, describe func(*huma.Operation), serve func(*
 	describe(&op)
 	s.api.OpenAPI().AddOperation(&op)
 	s.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) {
-		c, err := s.admit(w, request, r.needs)
+		c := s.newCall(w, request)
+		defer c.end()
+		err := c.admit(r, 1)
 		if err == nil {
 			err = serve(c)
 		}

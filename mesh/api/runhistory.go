@@ -26,15 +26,14 @@ type resumption struct {
 	Body *workflow.ResumeOptions
 }
 
-func (c *call) runLogs(q *logQuery) ([]schema.Log, error) {
+func (c *call) runLogs(q *logQuery, emit func(schema.Log) bool) error {
 	run, err := c.findRun(q.ID)
 	if err = cmp.Or(err, c.replica.Flush()); err != nil {
-		return nil, err
+		return err
 	}
 	if _, exists := run.Steps[q.Step]; !exists && q.Step != "" {
-		return nil, core.AsRefusal(check.Unknown("step", q.Step, run.Order), core.NotFound)
+		return core.AsRefusal(check.Unknown("step", q.Step, run.Order), core.NotFound)
 	}
-	logs := []schema.Log{}
 	for _, name := range run.Order {
 		step := run.Steps[name]
 		if step.JID == "" || !slices.Contains([]string{"", name, cmp.Or(step.Place.Stage, name), cmp.Or(step.Place.Path(), name)}, q.Step) {
@@ -42,22 +41,21 @@ func (c *call) runLogs(q *logQuery) ([]schema.Log, error) {
 		}
 		j, err := c.findJob(step.JID)
 		if core.Refused(err, core.NotFound) {
-			logs = append(logs, schema.Log{Step: name, Output: "[opsmesh: this output is no longer kept]\n"})
+			emit(schema.Log{Step: name, Output: "[opsmesh: this output is no longer kept]\n"})
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		for _, node := range j.Nodes {
 			if len(q.Nodes) > 0 && !slices.Contains(q.Nodes, node) {
 				continue
 			}
 			output, err := c.output(step.JID, node)
-			if err != nil {
-				return nil, err
+			if err != nil || !emit(schema.Log{Step: name, Node: node, Output: output}) {
+				return err
 			}
-			logs = append(logs, schema.Log{Step: name, Node: node, Output: output})
 		}
 	}
-	return logs, nil
+	return nil
 }
 
 // family reads a run, and the finished runs within it that are still kept.

@@ -26,10 +26,10 @@ type runOrStep struct {
 func (s *server) runRoutes() {
 	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow or a rollout", access.Operate}, (*call).startRun)
 	handle(s, route{"getSurvey", "GET /api/v1/surveys/{name}", "Read the questions of a workflow or a rollout", access.Read}, (*call).survey)
-	handle(s, route{"listRuns", "GET /api/v1/runs", "List the runs, newest first", access.Read}, (*call).listRuns)
+	handleList(s, route{"listRuns", "GET /api/v1/runs", "List the runs, newest first", access.Read}, (*call).listRuns)
 	handle(s, route{"getRun", "GET /api/v1/runs/{id}", "Read a run", access.Read},
 		func(c *call, in *byID) (workflow.Run, error) { return c.findRun(in.ID) })
-	handle(s, route{"runLogs", "GET /api/v1/runs/{id}/logs", "Read what the steps printed", access.Read}, (*call).runLogs)
+	handleList(s, route{"runLogs", "GET /api/v1/runs/{id}/logs", "Read what the steps printed", access.Read}, (*call).runLogs)
 	handle(s, route{"cancelRun", "POST /api/v1/runs/{id}/cancel", "Cancel a run, or one step", access.Operate}, steer(fsm.CancelRun))
 	handle(s, route{"stopRun", "POST /api/v1/runs/{id}/stop", "Start nothing more, and let running work finish", access.Operate}, steer(fsm.StopRun))
 	handle(s, route{"skipPart", "POST /api/v1/runs/{id}/skip", "Skip a stage, group, node or wait of a rollout", access.Administer}, steer(fsm.SkipPart))
@@ -49,26 +49,25 @@ func (c *call) findRun(id string) (workflow.Run, error) {
 	return archive.View(), nil
 }
 
-func (c *call) listRuns(q *runQuery) ([]workflow.Run, error) {
-	active := keyed(live(c, func(s *fsm.State) []workflow.Summary { return s.Runs.List() }), func(r workflow.Summary) string { return core.IDKey(r.ID) })
-	summaries, err := collect(c, active, workflow.Summaries, q.newestFirst(core.IDKey), q.Limit, func(r workflow.Summary) bool {
-		return cmp.Or(q.Workflow, r.Workflow) == r.Workflow && cmp.Or(q.State, string(r.State)) == string(r.State)
+func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) (err error) {
+	summaries := live(c, func(s *fsm.State) []workflow.Summary { return s.Runs.List() })
+	active := keyed(summaries, func(r workflow.Summary) string { return core.IDKey(r.ID) })
+	emit = upTo(q.Limit, emit)
+	scanErr := merged(c, active, workflow.Summaries, q.newestFirst(core.IDKey), func(r workflow.Summary) bool {
+		if cmp.Or(q.Workflow, r.Workflow) != r.Workflow || cmp.Or(q.State, string(r.State)) != string(r.State) {
+			return true
+		}
+		run := workflow.Run{Summary: r}
+		if !q.Brief {
+			run, err = c.findRun(r.ID)
+		}
+		if core.Refused(err, core.NotFound) { // it has just been deleted
+			err = nil
+			return true
+		}
+		return err == nil && emit(run)
 	})
-	runs := make([]workflow.Run, len(summaries))
-	for i, summary := range summaries {
-		runs[i].Summary = summary
-		if q.Brief || err != nil {
-			continue
-		}
-		var archive workflow.Archive
-		var found bool
-		if !summary.State.Final() {
-			runs[i], err = c.findRun(summary.ID)
-		} else if archive, found, err = replica.Stored(c.replica, workflow.Archives, core.IDKey(summary.ID)); found {
-			runs[i] = archive.View()
-		}
-	}
-	return runs, err
+	return cmp.Or(scanErr, err)
 }
 
 // startRun seals the answers to password questions before anything is proposed.

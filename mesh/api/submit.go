@@ -30,14 +30,14 @@ func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error
 
 // seal hides a value of the request from all but the tasks that are given it.
 func (c *call) seal(value json.RawMessage) json.RawMessage {
-	c.sealed = true
+	c.sealed++
 	return c.host.Seal(value)
 }
 
 // digest stands for the request in the log. A plain checksum of a secret would help to guess it from a backup.
 func (c *call) digest() []byte {
 	body := c.body
-	if c.sealed {
+	if c.sealed > 0 {
 		body = []byte(c.host.DeriveToken("request\x00" + string(body)))
 	}
 	return binary.BigEndian.AppendUint32(nil, store.Checksum(0, []byte(c.request.Method+c.request.URL.RequestURI()), body))

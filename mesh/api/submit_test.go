@@ -38,7 +38,8 @@ func TestTheDigestOfASecretCannotBeMadeWithoutTheRootKey(t *testing.T) {
 		var log lastCommand
 		request := httptest.NewRequest(http.MethodPost, "/api/v1/events", nil)
 		request.Header.Set(schema.HeaderKey, "k")
-		c := &call{server: &server{cluster: &log, host: keyHolder{root: root}}, w: httptest.NewRecorder(), request: request, body: []byte(body)}
+		c := (&server{cluster: &log, host: keyHolder{root: root}}).newCall(httptest.NewRecorder(), request)
+		c.body = []byte(body)
 		fsmtest.Equal(t, "error", c.publish(), nil)
 		return log.Digest
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"opsmesh/fsm"
@@ -22,13 +23,18 @@ import (
 const (
 	keepAlive  = 2 * time.Second
 	writeBytes = 64 << 10
+	// renderCost is the most that one step of a stream renders: writeBytes and the largest event.
+	renderCost = 2 << 20
 )
+
+// renderers keeps the large buffers of rendering out of the streams, which may stall.
+var renderers = sync.Pool{New: func() any { return new(event.Renderer) }}
 
 // stream is one subscriber: a position on the bus, and one buffer.
 type stream struct {
 	*call
 	bus      replica.Bus
-	renderer event.Renderer
+	filter   match.Glob
 	next     uint64
 	follow   bool
 	until    []byte // a tag, quoted
@@ -36,6 +42,7 @@ type stream struct {
 	salt     bool   // salt-api's events rather than ours
 	progress bool
 	out      []byte
+	lease    *lease // for out, if that is large
 	lastSent time.Time
 	servers  string // as the subscriber last heard them
 }
@@ -57,6 +64,7 @@ func (s *stream) serve(caching string) error {
 	s.w.Header().Set("Cache-Control", caching)
 	s.setSeq(s.next - 1)
 	s.servers = s.w.Header().Get(schema.HeaderServers)
+	defer func() { s.lease.release() }()
 	if err := s.run(); err != nil {
 		// An unfinished body tells the client to ask again, and it then hears why.
 		panic(http.ErrAbortHandler)
@@ -71,7 +79,7 @@ func (c *call) openStream() (*stream, error) {
 		return nil, invalid(err)
 	}
 	s := &stream{
-		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), renderer: event.Renderer{Filter: filter.Match, Prefix: []byte(filter.Prefix())},
+		call: c, bus: c.replica.Bus(event.Audited(filter.Prefix())), filter: filter,
 		lines: strings.Contains(c.request.Header.Get("Accept"), schema.NDJSON), progress: query.Get("progress") == "true",
 	}
 	if s.follow, err = strconv.ParseBool(cmp.Or(query.Get("follow"), "true")); err != nil {
@@ -157,29 +165,61 @@ func (s *stream) catchUp() error {
 		if _, err := s.lookUp(s.token.Hash); err != nil || s.next > end {
 			return err
 		}
-		segments, next, err := s.bus.Read(s.next)
-		if err != nil || next == s.next {
+		from := s.next
+		if err := s.step(); err != nil || s.next == from {
 			return err
 		}
-		s.renderer.AuditFloor = s.replica.Head().Audit.Seq
-		for i := range segments {
-			if err := s.renderer.Render(&segments[i], s.next, s.emit); err != nil {
-				return err
-			}
-			if len(s.out) >= writeBytes {
-				if err := s.flush(false); err != nil {
-					return err
-				}
-			}
-		}
 		// A long search for a rare tag must not look like a dead server.
-		if s.next = next; time.Since(s.lastSent) > keepAlive && s.progress {
+		overdue := s.progress && time.Since(s.lastSent) > keepAlive
+		if overdue {
 			s.markPosition()
+		}
+		if overdue || len(s.out) >= writeBytes {
 			if err := s.flush(true); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// step renders the next events. If they are large and the budget has no room, it drops them while it waits.
+func (s *stream) step() (err error) {
+	next, follow, kept := s.next, s.follow, len(s.out)
+	if err := s.render(); err != nil || cap(s.out) <= freeAnswer {
+		return err
+	}
+	if s.lease = s.streams.try(s.token.Name, int64(cap(s.out))); s.lease != nil {
+		return nil
+	}
+	s.next, s.follow, s.out = next, follow, bytes.Clone(s.out[:kept])
+	if s.lease, err = s.streams.acquire(s.ctx(), s.token.Name, renderCost); err != nil {
+		return err
+	}
+	defer func() { s.lease.shrink(int64(cap(s.out))) }()
+	return s.render()
+}
+
+// render adds events to out until that is worth writing.
+func (s *stream) render() error {
+	segments, next, err := s.bus.Read(s.next, writeBytes)
+	if err != nil {
+		return err
+	}
+	renderer := renderers.Get().(*event.Renderer)
+	defer renderers.Put(renderer)
+	renderer.Filter, renderer.Prefix = s.filter.Match, append(renderer.Prefix[:0], s.filter.Prefix()...)
+	renderer.AuditFloor = s.replica.Head().Audit.Seq
+	for i := 0; err == nil && i < len(segments) && len(s.out) < writeBytes; i++ {
+		err = renderer.Render(&segments[i], s.next, func(seq uint64, line []byte) bool {
+			s.emit(seq, line)
+			if len(s.out) >= writeBytes {
+				next = seq + 1
+			}
+			return len(s.out) < writeBytes
+		})
+	}
+	s.next = next
+	return err
 }
 
 func (s *stream) emit(seq uint64, line []byte) {
@@ -222,7 +262,11 @@ func (s *stream) flush(evenIfEmpty bool) error {
 	if len(s.out) == 0 && !evenIfEmpty {
 		return nil
 	}
-	_, err := s.w.Write(s.out)
-	s.out, s.lastSent = s.out[:0], time.Now()
+	err := s.w.send(s.lease, s.out)
+	s.lease.release()
+	s.out, s.lease, s.lastSent = s.out[:0], nil, time.Now()
+	if cap(s.out) > freeAnswer {
+		s.out = nil
+	}
 	return cmp.Or(err, http.NewResponseController(s.w).Flush())
 }

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"cmp"
-
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/schedule"
@@ -24,7 +22,7 @@ func (s *server) triggerRoutes() {
 		func(c *call, _ *struct{}) ([]subscription.Status, error) {
 			return live(c, func(s *fsm.State) []subscription.Status { return s.Subscriptions.List() }), nil
 		})
-	handle(s, route{"listDeadLetters", "GET /api/v1/subscriptions/{name}/dead-letters", "List the events that a subscription gave up on", access.Read}, (*call).deadLetters)
+	handleList(s, route{"listDeadLetters", "GET /api/v1/subscriptions/{name}/dead-letters", "List the events that a subscription gave up on", access.Read}, (*call).deadLetters)
 	handle(s, route{"redeliver", "POST /api/v1/subscriptions/{name}/redeliver", "Try each dead letter once more", access.Administer},
 		func(c *call, in *named) (subscription.Status, error) { return submit(c, fsm.Redeliver, in.Name) })
 }
@@ -39,15 +37,9 @@ func (c *call) inventoryHosts(in *named) (hostlist.Hosts, error) {
 	})
 }
 
-func (c *call) deadLetters(in *named) ([]subscription.DeadLetter, error) {
-	_, err := c.getResource(&resourceRef{Kind: string(spec.KindSubscription), Name: in.Name})
-	if err = cmp.Or(err, c.replica.Flush()); err != nil {
-		return nil, err
+func (c *call) deadLetters(in *named, emit func(subscription.DeadLetter) bool) error {
+	if _, err := c.getResource(&resourceRef{Kind: string(spec.KindSubscription), Name: in.Name}); err != nil {
+		return err
 	}
-	letters := []subscription.DeadLetter{}
-	err = replica.Scan(c.replica, subscription.DeadLetters, store.Range{Prefix: subscription.Prefix(in.Name)}, func(_ string, letter subscription.DeadLetter) bool {
-		letters = append(letters, letter)
-		return true
-	})
-	return letters, err
+	return merged(c, nil, subscription.DeadLetters, store.Range{Prefix: subscription.Prefix(in.Name)}, emit)
 }

@@ -196,7 +196,8 @@ func (s *server) serveAPI() func(context.Context, *port.Conn) {
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, viaKey{}, conn.(*tls.Conn).NetConn().(*port.Conn).Via)
+			raw := conn.(*tls.Conn).NetConn().(*port.Conn)
+			return context.WithValue(api.WithConn(ctx, raw), viaKey{}, raw.Via)
 		},
 	}
 	go web.ServeTLS(inbox, "", "") //nolint:errcheck // it ends only by Close

@@ -13,8 +13,6 @@ import (
 	"opsmesh/mesh/store"
 )
 
-const readBytes = 512 << 10
-
 // Bus reads events by number.
 type Bus struct {
 	replica *Replica
@@ -41,10 +39,8 @@ func Removed(floor core.Floor) error {
 }
 
 // Read returns some segments, of which the first holds or follows event from, and the number to go on from.
-// If there is nothing yet, that number is from itself.
-func (b Bus) Read(from uint64) ([]event.Segment, uint64, error) { return b.read(from, readBytes) }
-
-func (b Bus) read(from uint64, limit int) (segments []event.Segment, next uint64, err error) {
+// If there is nothing yet, that number is from itself. It reads about limit bytes of the store at most.
+func (b Bus) Read(from uint64, limit int) (segments []event.Segment, next uint64, err error) {
 	r := b.replica
 	r.mu.RLock()
 	head, recent := r.state.Ledger.Head(), r.recent.segments
@@ -66,7 +62,7 @@ func (b Bus) read(from uint64, limit int) (segments []event.Segment, next uint64
 		return segments, segments[len(segments)-1].Last + 1, nil
 	}
 	if from < r.Head().Events.Seq { // retention got there first
-		return b.read(from, limit)
+		return b.Read(from, limit)
 	}
 	return nil, from, core.Refuse(core.Unavailable, "this server's store lacks event %d", from)
 }
@@ -112,7 +108,7 @@ func (b Bus) Since(since time.Time) (seq uint64, err error) {
 		from := floor.Seq + uint64(offset)
 		for err == nil && from <= head.LastSeq {
 			var segments []event.Segment
-			if segments, from, err = b.read(from, 1); len(segments) > 0 {
+			if segments, from, err = b.Read(from, 1); len(segments) > 0 {
 				return !segments[0].Time.Before(since)
 			}
 		}
@@ -126,8 +122,11 @@ func (r *Replica) AwaitEventAfter(ctx context.Context, seq uint64) {
 	r.Await(ctx, core.TopicEvents, func() bool { return r.Head().LastSeq > seq })
 }
 
-// eventsAtOnce bounds what EventsAfter decodes in one call, give or take a block.
-const eventsAtOnce = 1024
+// What EventsAfter decodes in one call.
+const (
+	eventsAtOnce = 1024
+	bytesAtOnce  = 512 << 10
+)
 
 // EventsAfter returns some of the wanted events after seq, as readers see them, and the number up to which it has looked.
 func (r *Replica) EventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
@@ -140,16 +139,23 @@ func (r *Replica) SealedEventsAfter(seq uint64, wanted func(tag string) bool) ([
 }
 
 func (r *Replica) eventsAfter(seq uint64, renderer event.Renderer) (events []event.Event, through uint64, err error) {
-	segments, _, err := r.Bus(false).Read(seq + 1)
+	segments, _, err := r.Bus(false).Read(seq+1, bytesAtOnce)
 	renderer.AuditFloor, through = r.Head().Audit.Seq, seq
-	for i := 0; err == nil && i < len(segments) && len(events) < eventsAtOnce; i++ {
+	size := 0
+	room := func() bool { return len(events) < eventsAtOnce && size < bytesAtOnce }
+	for i := 0; err == nil && i < len(segments) && room(); i++ {
 		var undecoded error
-		err = renderer.Render(&segments[i], seq+1, func(_ uint64, line []byte) {
+		through = segments[i].Last
+		err = renderer.Render(&segments[i], seq+1, func(number uint64, line []byte) bool {
 			var e event.Event
 			undecoded = cmp.Or(undecoded, json.Unmarshal(line, &e))
-			events = append(events, e)
+			events, size = append(events, e), size+len(line)
+			if !room() {
+				through = number
+			}
+			return room()
 		})
-		err, through = cmp.Or(err, undecoded), segments[i].Last
+		err = cmp.Or(err, undecoded)
 	}
 	return events, through, err
 }

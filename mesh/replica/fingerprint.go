@@ -55,23 +55,21 @@ func (r *Replica) Contradicts(other Fingerprint) bool {
 }
 
 // ownLayout is the buckets whose records are cut wherever a server's flushes fell. The fingerprint covers them.
-var ownLayout = []core.Bucket{store.Meta, core.Events, "live/window"}
+var ownLayout = []core.Bucket{core.Events, "live/window"}
 
 // Digest hashes all live records and history, which takes as long as reading them, and says at which entry.
 func (r *Replica) Digest() (at Fingerprint, state string, err error) {
 	if err := r.Flush(); err != nil {
 		return at, "", err
 	}
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
-	stored, hash := r.Stored(), sha256.New()
-	for _, bucket := range slices.DeleteFunc(stored.Buckets(), func(b core.Bucket) bool { return slices.Contains(ownLayout, b) }) {
-		if err := stored.Each(bucket, func(key string, value []byte) error {
-			_, err := hash.Write(core.Encode(core.Write{Bucket: bucket, Key: key, Value: value}))
-			return err
-		}); err != nil {
-			return at, "", err
+	hash, numbers := sha256.New(), map[string]uint64{}
+	wanted := func(bucket core.Bucket) bool { return !slices.Contains(ownLayout, bucket) }
+	err = r.Stored().EachOf(wanted, func(bucket core.Bucket, key string, value []byte) {
+		if bucket != store.Meta {
+			hash.Write(core.Encode(core.Write{Bucket: bucket, Key: key, Value: value}))
+		} else if key == appliedKey || key == fingerprintKey {
+			numbers[key] = binary.BigEndian.Uint64(value)
 		}
-	}
-	return Fingerprint{Index: stored.Number(appliedKey), Sum: uint32(stored.Number(fingerprintKey))}, hex.EncodeToString(hash.Sum(nil)), nil
+	})
+	return Fingerprint{Index: numbers[appliedKey], Sum: uint32(numbers[fingerprintKey])}, hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 
 	"opsmesh/fsm/core"
@@ -46,13 +47,33 @@ func Stored[R any](r *Replica, history core.History[R], key string) (record R, f
 	return record, err == nil, err
 }
 
-// Scan visits records of history until visit returns false. It sees what has been flushed, and visit must not
-// read the store itself.
+// sliceBytes bounds what Scan reads in one transaction.
+const sliceBytes = 256 << 10
+
+// Scan visits records of history until visit returns false. It sees what has been flushed. It reads in slices, and
+// holds no transaction during a visit, which may therefore be slow, or read the store itself.
 func Scan[R any](r *Replica, history core.History[R], keys store.Range, visit func(key string, record R) bool) error {
-	return r.Stored().Scan(core.Bucket(history), keys, func(key string, value []byte) (bool, error) {
-		record, err := decode(history, key, value)
-		return err == nil && visit(key, record), err
-	})
+	for count, more := 1, true; more; count = min(4*count, 1024) {
+		var slice []core.Write
+		size := 0
+		more = false
+		err := r.Stored().Scan(core.Bucket(history), keys, func(key string, value []byte) (bool, error) {
+			slice, size = append(slice, core.Write{Key: key, Value: bytes.Clone(value)}), size+len(value)
+			more = len(slice) == count || size >= sliceBytes
+			return !more, nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, stored := range slice {
+			record, err := decode(history, stored.Key, stored.Value)
+			if err != nil || !visit(stored.Key, record) {
+				return err
+			}
+			keys.After = stored.Key
+		}
+	}
+	return nil
 }
 
 func decode[R any](history core.History[R], key string, value []byte) (R, error) {
