@@ -11,8 +11,12 @@ import (
 	"opsmesh/fsm/core"
 )
 
-// Format is the version of log entries. An op whose meaning changes gets a new name instead.
-const Format = 1
+const (
+	// Format is the version of log entries. It rises, with BaseLevel, when a release changes how ops apply.
+	Format = 2
+	// oldestFormat is still applied, by today's rules, for the entries that a server had not applied at its upgrade.
+	oldestFormat = 1
+)
 
 // Command is one change, ready to be proposed.
 type Command struct {
@@ -86,8 +90,9 @@ func (s *State) Apply(data []byte) ([]Outcome, error) {
 	entry, err := core.Decode[Entry](data)
 	if err != nil {
 		return nil, fmt.Errorf("log entry is damaged, or of a newer format than %d: %w", Format, err)
-	} else if entry.Format != Format {
-		return nil, fmt.Errorf("log entry has format %d, and this build reads format %d", entry.Format, Format)
+	} else if entry.Format < oldestFormat || entry.Format > Format {
+		return nil, fmt.Errorf("log entry has format %d, and this build reads formats %d to %d",
+			entry.Format, oldestFormat, Format)
 	}
 	for _, command := range entry.Commands {
 		if !Known(command) {
@@ -95,6 +100,9 @@ func (s *State) Apply(data []byte) ([]Outcome, error) {
 		}
 	}
 	s.Ledger.Advance(entry.Time)
+	if entry.Format == Format {
+		s.raiseLevel(BaseLevel)
+	}
 	outcomes := make([]Outcome, len(entry.Commands))
 	for i, command := range entry.Commands {
 		s.Ledger.Origin = core.Origin{}

@@ -6,9 +6,10 @@ import (
 
 const (
 	// Level is the highest level of ops that this build can apply. It rises with each release that adds one, or a field.
-	Level = 2
-	// LevelStarted is the level from which a task's result says when it began.
-	LevelStarted = 2
+	Level = 3
+	// BaseLevel is the lowest level that applies ops as this build does. A mesh reaches it with its first entry of
+	// Format, and servers below it take no part from then on.
+	BaseLevel = 3
 )
 
 const levelCounter = "level"
@@ -21,8 +22,14 @@ func (op Op[In, Out]) Since(level uint64) Op[In, Out] {
 	return op
 }
 
-// Level is the highest level that all servers have ever had at once.
-func (s *State) Level() uint64 { return max(1, s.Ledger.Head().Counters[levelCounter]) }
+// Level is the highest level that all servers which take part have ever had at once.
+func (s *State) Level() uint64 { return s.Ledger.Head().Counters[levelCounter] }
+
+func (s *State) raiseLevel(level uint64) {
+	if level > s.Level() {
+		s.Ledger.Next(levelCounter, level)
+	}
+}
 
 // Admits refuses a command that some server could not apply. The leader asks before it proposes one.
 func (s *State) Admits(command Command) error {
@@ -30,7 +37,8 @@ func (s *State) Admits(command Command) error {
 		return core.Refuse(core.Invalid, "the leader's version does not know the command %q", command.Op)
 	}
 	if needed := opLevels[command.Op]; needed > s.Level() {
-		return core.Refuse(core.Conflict, "%s needs level %d, and the mesh is at level %d: upgrade every server first", command.Op, needed, s.Level())
+		return core.Refuse(core.Conflict, "%s needs level %d, and the mesh is at level %d: upgrade every server first",
+			command.Op, needed, s.Level())
 	}
 	return nil
 }
@@ -46,7 +54,7 @@ func (s *State) nodeChanged(name string) {
 			lowest = server.Level
 		}
 	}
-	if lowest > s.Level() {
-		s.Ledger.Next(levelCounter, lowest)
+	if s.Level() >= BaseLevel {
+		s.raiseLevel(lowest)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/roster"
 )
@@ -25,4 +26,19 @@ func TestANewCommandWaitsForEveryServer(t *testing.T) {
 	r.Restart()
 	fsmtest.Equal(t, "after the last server's upgrade", r.Admits(command), nil)
 	fsmtest.Refuses(t, r.Admits(fsm.Command{Op: "from.future"}), "does not know")
+}
+
+func TestOnlyAnEntryOfTheNewFormatRaisesAMeshToTheBaseLevel(t *testing.T) {
+	s := fsm.New()
+	apply := func(format int, command fsm.Command) {
+		outcomes, err := s.Apply(core.Encode(fsm.Entry{Format: format, Commands: []fsm.Command{command}}))
+		fsmtest.Equal(t, "error", err, nil)
+		fsmtest.Equal(t, "refusal", outcomes[0].Refusal, nil)
+	}
+	who := roster.Identity{Name: "s1", ID: "s1", Role: access.Server}
+	server := roster.Arrival{Who: who, Claims: roster.Claims{Level: fsm.Level}}
+	apply(fsm.Format-1, fsm.Found.With(fsm.Founding{Server: server, Admin: "admin"}))
+	fsmtest.Equal(t, "below it after an old entry", s.Level() < fsm.BaseLevel, true)
+	apply(fsm.Format, fsm.Tick.With(fsm.None{}))
+	fsmtest.Equal(t, "level", s.Level(), fsm.BaseLevel)
 }

@@ -82,7 +82,7 @@ var (
 			return nil, err
 		}
 		return s.Catalog.Apply(documents)
-	}).Since(2) // an older server would drop a step's Cleared, and take more addresses
+	})
 	DeleteResource = define("resource.delete", func(s *State, h meta.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )
 

@@ -248,7 +248,7 @@ func TestLargeCommandIsOneChange(t *testing.T) {
 
 func TestUnknownEntriesStopTheReplica(t *testing.T) {
 	for want, entry := range map[string]fsm.Entry{
-		"format 2":      {Format: 2},
+		"format 3":      {Format: 3},
 		`"from.future"`: {Format: fsm.Format, Commands: []fsm.Command{fsm.Tick.With(fsm.None{}), {Op: "from.future"}}},
 	} {
 		if _, err := fsm.New().Apply(core.Encode(entry)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "%!") {

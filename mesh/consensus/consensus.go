@@ -83,7 +83,7 @@ type Consensus struct {
 func Open(config Config) (*Consensus, error) {
 	c := &Consensus{
 		config: config, self: raft.ServerID(config.Credentials.Who.ID), started: make(chan struct{}), opened: time.Now(),
-		dialer:   &dialer{credentials: config.Credentials, locate: config.Locate},
+		dialer:   &dialer{credentials: config.Credentials, locate: config.Locate, log: config.Log},
 		inbox:    port.NewInbox(idAddress(config.Credentials.Who.ID)),
 		trailing: &trailing{sent: map[raft.ServerID]sentSnapshot{}},
 	}
@@ -94,12 +94,13 @@ func Open(config Config) (*Consensus, error) {
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.transport = &transport{
 		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, leaderGone: c.leaderGone,
-		trailing: c.trailing, inbound: make(chan raft.RPC),
+		term: c.term, trailing: c.trailing, inbound: make(chan raft.RPC),
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: streams{Inbox: c.inbox, dialer: c.dialer, life: c.life}, Logger: raftLogger(config.Log),
 			MaxPool: 4, MaxRPCsInFlight: 1, Timeout: 5 * time.Second, MsgpackUseNewTimeFormat: true,
 		}),
 	}
+	c.transport.NetworkTransport.SetHeartbeatHandler(c.transport.takeHeartbeat)
 	if err := c.openRaft(); err != nil {
 		c.stop()
 		return nil, errors.Join(err, c.transport.Close(), c.logs.Close())
@@ -232,6 +233,11 @@ func (c *Consensus) Voters() []string {
 		}
 	}
 	return voters
+}
+
+func (c *Consensus) term() uint64 {
+	<-c.started
+	return c.raft.CurrentTerm()
 }
 
 func (c *Consensus) replicating(peer raft.ServerID, term uint64) bool {

@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -19,7 +20,9 @@ import (
 type dialer struct {
 	credentials *trust.Credentials
 	locate      func(id string) []string
+	log         *slog.Logger
 	reached     sync.Map // id to the address that last worked
+	outdated    sync.Map // the names of the servers that were last found with another version
 }
 
 func (d *dialer) addresses(id raft.ServerID) []string {
@@ -34,7 +37,8 @@ func (d *dialer) dial(ctx context.Context, id raft.ServerID, route port.Route) (
 		if err != nil {
 			return nil, err
 		}
-		conn, who, err := d.credentials.Connect(ctx, raw)
+		conn, who, err := d.credentials.Connect(ctx, raw, protocol)
+		d.noteVersion(who, err)
 		if err == nil && who.ID != string(id) {
 			_ = conn.Close()
 			return nil, fmt.Errorf("%s is now %s", address, who.Name)
@@ -49,7 +53,8 @@ func (d *dialer) dial(ctx context.Context, id raft.ServerID, route port.Route) (
 
 // accept secures a connection, and closes it unless it comes from a server.
 func (d *dialer) accept(ctx context.Context, raw net.Conn) (net.Conn, roster.Identity, bool) {
-	conn, who, err := d.credentials.Accept(ctx, raw)
+	conn, who, err := d.credentials.Accept(ctx, raw, protocol)
+	d.noteVersion(who, err)
 	if err == nil && who.Role != access.Server {
 		_ = conn.Close()
 	}

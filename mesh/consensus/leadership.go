@@ -85,6 +85,9 @@ func (c *Consensus) serveTerm(ctx context.Context) {
 }
 
 func (c *Consensus) beginTerm(l *leadership) error {
+	if err := c.upgradeReplicas(); err != nil {
+		return err
+	}
 	if founding := c.config.Founding; founding != nil && !replica.Read(c.config.Replica, (*fsm.State).Founded) {
 		if _, err := l.propose(l.ctx, fsm.Found.With(*founding)); err != nil {
 			return err

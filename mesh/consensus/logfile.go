@@ -1,8 +1,6 @@
 package consensus
 
 import (
-	"errors"
-
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -23,7 +21,7 @@ var denseKey = []byte("Dense")
 // logFile is the log on disk, with keys that leave room for spacers between the entries.
 type logFile struct {
 	*raftboltdb.BoltStore
-	// dense is the last index that is its own key, as every index was in a data folder of format 1.
+	// dense is the last index that is its own key. Some data folders of format 2 note one.
 	dense uint64
 }
 
@@ -34,25 +32,13 @@ func openLogFile(path string) (*logFile, error) {
 		if f.BoltStore, err = raftboltdb.New(options); err != nil {
 			return err
 		}
-		if err = f.findDense(); err != nil {
-			return errors.Join(err, f.Close())
-		}
+		f.dense, _ = f.GetUint64(denseKey) // a log without one has spacers from its start
 		return nil
 	})
 	if err != nil {
 		return nil, store.Unopened(path, err)
 	}
 	return f, nil
-}
-
-func (f *logFile) findDense() (err error) {
-	if f.dense, err = f.GetUint64(denseKey); !errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return err
-	}
-	if f.dense, err = f.BoltStore.LastIndex(); err != nil {
-		return err
-	}
-	return f.SetUint64(denseKey, f.dense)
 }
 
 func (f *logFile) key(index uint64) uint64 {

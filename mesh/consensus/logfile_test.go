@@ -25,7 +25,7 @@ func TestALargeEntryIsWrittenOnce(t *testing.T) {
 	}
 }
 
-// The log begins as one of format 1, and is then appended to, cut at either end and reopened.
+// The log begins without spacers, and is then appended to, cut at either end and reopened.
 func TestLogFileHoldsWhatAPlainListWould(t *testing.T) {
 	dir := t.TempDir()
 	fsmtest.Property(t, func(t *rapid.T) {
@@ -42,6 +42,7 @@ func TestLogFileHoldsWhatAPlainListWould(t *testing.T) {
 			}
 		}
 		grow(old)
+		fsmtest.Equal(t, "error", old.SetUint64(denseKey, next-1), nil)
 		fsmtest.Equal(t, "error", old.Close(), nil)
 		for range 3 {
 			log, err := openLogFile(path)

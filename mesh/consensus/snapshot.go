@@ -155,7 +155,7 @@ func (s *sink) Write(p []byte) (n int, err error) {
 func (s *sink) Close() error {
 	note := snapshotNote(s.meta)
 	if s.file == nil {
-		return s.machine.replica.Note(note, s.supersedes)
+		return s.note(note)
 	}
 	if err := errors.Join(s.file.Sync(), s.file.Close()); err != nil {
 		return err
@@ -170,10 +170,16 @@ func (s *sink) Close() error {
 	return errors.Join(err, received.Close())
 }
 
-// supersedes is false if a leader's newer snapshot was installed while this one was being taken.
-func (s *sink) supersedes() bool {
-	meta := s.machine.latest()
-	return meta == nil || meta.Index < s.meta.Index
+// note fails if a newer snapshot was installed while this one was being taken, or Raft would go back to this one.
+func (s *sink) note(note []core.Write) error {
+	var outdated error
+	err := s.machine.replica.Note(note, func() bool {
+		if meta := s.machine.latest(); meta != nil && meta.Index > s.meta.Index {
+			outdated = errors.New("a newer snapshot was installed meanwhile")
+		}
+		return outdated == nil
+	})
+	return errors.Join(err, outdated)
 }
 
 func (s *sink) Cancel() error {

@@ -84,8 +84,13 @@ func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context,
 
 func (c *Consensus) noQuorum() error {
 	name, voters := c.config.Credentials.Who.Name, len(c.Voters())
+	if other := c.dialer.anyOutdated(); other != "" {
+		return core.Refuse(core.Unavailable, "no quorum: servers %s and %s run different versions: upgrade every server",
+			name, other)
+	}
 	if voters == 0 {
 		return core.Refuse(core.Unavailable, "no quorum: server %s has not yet heard from a leader", name)
 	}
-	return core.Refuse(core.Unavailable, "no quorum: server %s finds no leader, which needs %d of the %d voting servers", name, voters/2+1, voters)
+	return core.Refuse(core.Unavailable, "no quorum: server %s finds no leader, which needs %d of the %d voting servers",
+		name, voters/2+1, voters)
 }

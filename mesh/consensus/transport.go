@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -26,40 +27,14 @@ type transport struct {
 	caughtUp func(peer raft.ServerID)
 	// leaderGone answers the poll of a server that has found the leader's port closed.
 	leaderGone func() bool
+	term       func() uint64
 	trailing   *trailing
 
-	inbound chan raft.RPC
-	held    sync.Map // each peer's last entry, as far as is known
-	early   sync.Map // each peer's *earlyAppend
-	down    sync.Map // the peers that seem unreachable, each with the time of the evidence
-}
-
-// SetHeartbeatHandler leaves the heartbeat fast path off. It changes the term beside Raft's main loop, which can
-// let replicas commit different entries (hashicorp/raft#695).
-func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
-
-func (t *transport) Consumer() <-chan raft.RPC { return t.inbound }
-
-func (t *transport) pump() {
-	for {
-		select {
-		case rpc := <-t.NetworkTransport.Consumer():
-			if isPoll(rpc) {
-				rpc.Respond(&raft.RequestPreVoteResponse{RPCHeader: t.header(), Granted: t.leaderGone()}, nil)
-			} else {
-				t.deliver(rpc)
-			}
-		case <-t.life.Done():
-			return
-		}
-	}
-}
-
-func (t *transport) deliver(rpc raft.RPC) {
-	select {
-	case t.inbound <- rpc:
-	case <-t.life.Done():
-	}
+	inbound    chan raft.RPC
+	installing atomic.Int32 // the snapshots that are on their way in
+	held       sync.Map     // each peer's last entry, as far as is known
+	early      sync.Map     // each peer's *earlyAppend
+	down       sync.Map     // the peers that seem unreachable, each with the time of the evidence
 }
 
 func (t *transport) header() raft.RPCHeader {

@@ -10,7 +10,6 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/task"
 )
 
@@ -40,16 +39,9 @@ func FuzzFrames(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: vet(frame.Letters, conceal.Discard, fsm.Level)})); err != nil {
+			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: vet(frame.Letters, conceal.Discard)})); err != nil {
 				t.Fatal(err)
 			}
 		}
 	})
-}
-
-func TestAResultHasItsStartOnlyOnceEveryServerWouldKeepIt(t *testing.T) {
-	for level, kept := range map[uint64]bool{fsm.LevelStarted - 1: false, fsm.LevelStarted: true} {
-		letters := []fsm.Letter{{Report: task.Report{Result: &task.Result{Started: time.Unix(1, 0)}}}}
-		fsmtest.Equal(t, "kept", !vet(letters, conceal.Discard, level)[0].Report.Result.Started.IsZero(), kept)
-	}
 }

@@ -8,12 +8,11 @@ import (
 	"opsmesh/fsm/spec/eventdata"
 )
 
-// vet keeps out of the log a node's bad JSON, its secrets, the times that can be read but not written, and what a
-// server of the mesh's level would drop.
-func vet(letters []fsm.Letter, seal conceal.Sealer, level uint64) []fsm.Letter {
+// vet keeps out of the log a node's bad JSON, its secrets, and the times that can be read but not written.
+func vet(letters []fsm.Letter, seal conceal.Sealer) []fsm.Letter {
 	for _, letter := range letters {
 		if result := letter.Report.Result; result != nil {
-			if _, err := result.Started.MarshalText(); err != nil || level < fsm.LevelStarted {
+			if _, err := result.Started.MarshalText(); err != nil {
 				result.Started = time.Time{}
 			}
 		}

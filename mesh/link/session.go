@@ -88,13 +88,17 @@ func (s *session) run() error {
 
 func (s *session) greet() error {
 	first, err := s.wire.receive()
-	switch epoch := s.hub.replica.Head().Epoch; {
+	epoch, level := s.hub.replica.Head().Epoch, replica.Read(s.hub.replica, (*fsm.State).Level)
+	switch {
 	case err != nil:
 		return err
 	case first.Hello == nil:
 		return errors.New("the link did not start with a hello")
 	case first.Hello.Format != Format:
 		return core.Refuse(core.Invalid, "this node speaks link format %d, and the leader format %d", first.Hello.Format, Format)
+	case s.who.Role == access.Server && first.Hello.Claims.Level < level:
+		return core.Refuse(core.Invalid, "the mesh is at level %d, and this server knows only level %d: upgrade it",
+			level, first.Hello.Claims.Level)
 	case first.Hello.Epoch > epoch:
 		return core.Refuse(core.Unavailable, "this leader is from epoch %d, before the mesh was restored", epoch)
 	}
@@ -150,7 +154,7 @@ func (s *session) deliver() {
 	for {
 		select {
 		case letters := <-s.mail:
-			letters = vet(letters, s.hub.root.SealValue, replica.Read(s.hub.replica, (*fsm.State).Level))
+			letters = vet(letters, s.hub.root.SealValue)
 			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: letters})) != nil {
 				return
 			}

@@ -14,6 +14,9 @@ func (n *Node) openAgent() (err error) {
 	if n.credentials, err = trust.AgentCredentials(mesh.CA, mesh.Certificate, n.identity.Key); err != nil {
 		return err
 	}
+	if err := n.upgradeFolder(); err != nil {
+		return err
+	}
 	known := func(servers []string) []string {
 		if servers == nil {
 			servers = mesh.Servers

@@ -16,8 +16,12 @@ import (
 	"opsmesh/mesh/store"
 )
 
-// folderFormat is the version of the data folder's layout. Format 1 differs only in the keys of a server's log.
-const folderFormat = 2
+const (
+	// folderFormat is the version of the data folder. Format 2 has the same layout, and log entries of format 1.
+	folderFormat = 3
+	// oldestServerFormat does not bind agents, whose folders kept the number that they were made with.
+	oldestServerFormat = 2
+)
 
 // The files of a data folder.
 const (
@@ -60,7 +64,7 @@ func (n *Node) saveIdentity() error {
 	return store.WriteFile(n.path(identityFile), data, 0o600)
 }
 
-// upgradeFolder comes before the log is opened, which an older build could then no longer read.
+// upgradeFolder comes before the node writes what an older build could not read.
 func (n *Node) upgradeFolder() error {
 	if n.identity.Format == folderFormat {
 		return nil
@@ -83,8 +87,9 @@ func (n *Node) loadIdentity() error {
 		}
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", n.path(identityFile), err)
-	case id.Format < 1 || id.Format > folderFormat:
-		return fmt.Errorf("%s has format %d, and this build reads formats 1 to %d", config.DataDir, id.Format, folderFormat)
+	case id.Format > folderFormat || (id.Format < oldestServerFormat && id.Role != access.Agent):
+		return fmt.Errorf("%s has format %d, and this build reads formats %d to %d",
+			config.DataDir, id.Format, oldestServerFormat, folderFormat)
 	case id.Mesh != nil && (id.Role != config.Role || (id.Name != "" && cmp.Or(config.Name, id.Name) != id.Name)):
 		return fmt.Errorf("%s belongs to the %s %q: start it as that, or use an empty folder", config.DataDir, id.Role, id.Name)
 	case id.Mesh != nil:

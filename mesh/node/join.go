@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -77,7 +76,10 @@ func (n *Node) join(ctx context.Context) (schema.Admission, error) {
 	}
 	defer mesh.Close()
 	request, err := trust.NewRequest(n.identity.Name, n.identity.Role, n.identity.Key)
-	if err = cmp.Or(err, n.saveIdentity()); err != nil {
+	if err != nil {
+		return schema.Admission{}, err
+	}
+	if err := n.saveIdentity(); err != nil {
 		return schema.Admission{}, err
 	}
 	var complained time.Time

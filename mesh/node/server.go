@@ -47,7 +47,10 @@ func (n *Node) openServer() (err error) {
 	if level := replica.Read(s.replica, (*fsm.State).Level); level > fsm.Level {
 		return fmt.Errorf("the mesh is at level %d, and this build knows only level %d: upgrade it", level, fsm.Level)
 	}
-	if err := cmp.Or(s.openAuthority(), s.takeName()); err != nil {
+	if err := s.openAuthority(); err != nil {
+		return err
+	}
+	if err := s.takeName(); err != nil {
 		return err
 	}
 	if s.credentials, err = s.authority.ServerCredentials(s.identity.Name, s.identity.Key, s.hostNames()); err != nil {
@@ -55,6 +58,9 @@ func (n *Node) openServer() (err error) {
 	}
 	refounding, err := s.refounding()
 	if err != nil {
+		return err
+	}
+	if err := n.upgradeFolder(); err != nil {
 		return err
 	}
 	n.background(func(ctx context.Context) {
@@ -71,9 +77,6 @@ func (n *Node) openServer() (err error) {
 		return err
 	}
 	if err := n.startGossip(s.seeds); err != nil {
-		return err
-	}
-	if err := n.upgradeFolder(); err != nil {
 		return err
 	}
 	s.consensus, err = consensus.Open(consensus.Config{

@@ -21,6 +21,9 @@ const HandshakeTimeout = 3 * time.Second
 // ErrOtherMesh says that a server's CA is not the one that a token or node pins.
 var ErrOtherMesh = errors.New("the server there belongs to another mesh than the token does")
 
+// ErrOtherProtocol says that a node of the mesh does not speak the protocol that was asked for.
+var ErrOtherProtocol = errors.New("the node there runs another version")
+
 // Pinned accepts any server of the pinned mesh, at whatever address.
 func Pinned(pin Pin) *tls.Config {
 	return &tls.Config{
@@ -122,12 +125,13 @@ func (c *Credentials) ForClients(dialed func(net.Conn) string) *tls.Config {
 	}
 }
 
-// Accept secures a connection from another node of the mesh, and says who it is.
-func (c *Credentials) Accept(ctx context.Context, conn net.Conn) (net.Conn, roster.Identity, error) {
-	return handshake(ctx, tls.Server(conn, &tls.Config{
+// Accept secures a connection from another node of the mesh, and says who it is. A protocol, if one is given,
+// must be the other end's too.
+func (c *Credentials) Accept(ctx context.Context, conn net.Conn, protocol ...string) (net.Conn, roster.Identity, error) {
+	return handshake(ctx, protocol, tls.Server(conn, &tls.Config{
 		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: c.verifyNode,
-		SessionTicketsDisabled: true,
-		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate("") },
+		SessionTicketsDisabled: true, NextProtos: protocol,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate("") },
 	}))
 }
 
@@ -148,13 +152,14 @@ func PeerCertificate(conn net.Conn) *x509.Certificate {
 }
 
 // Connect secures a connection to a server of the mesh, and says which it is.
-func (c *Credentials) Connect(ctx context.Context, conn net.Conn) (net.Conn, roster.Identity, error) {
+func (c *Credentials) Connect(ctx context.Context, conn net.Conn, protocol ...string) (net.Conn, roster.Identity, error) {
 	config := Pinned(c.Pin)
+	config.NextProtos = protocol
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.certificate("") }
-	return handshake(ctx, tls.Client(conn, config))
+	return handshake(ctx, protocol, tls.Client(conn, config))
 }
 
-func handshake(ctx context.Context, conn *tls.Conn) (net.Conn, roster.Identity, error) {
+func handshake(ctx context.Context, protocol []string, conn *tls.Conn) (net.Conn, roster.Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
 	defer cancel()
 	var who roster.Identity
@@ -162,6 +167,10 @@ func handshake(ctx context.Context, conn *tls.Conn) (net.Conn, roster.Identity, 
 	if err == nil {
 		peer := conn.ConnectionState().PeerCertificates[0]
 		who, err = identify(peer.Subject, peer.RawSubjectPublicKeyInfo)
+	}
+	// TLS itself lets an end that names no protocol pass.
+	if err == nil && len(protocol) > 0 && conn.ConnectionState().NegotiatedProtocol == "" {
+		err = ErrOtherProtocol
 	}
 	if err != nil {
 		_ = conn.Close()
