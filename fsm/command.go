@@ -126,18 +126,15 @@ func (s *State) execute(command Command) Outcome {
 	if earlier, repeated := s.Ledger.Window.Outcome(command.Key); keyed && repeated {
 		return replay(earlier, command)
 	}
-	if command.Token != "" {
-		token, err := s.Tokens.Authenticate(command.Token, s.Ledger.Now())
-		if err != nil {
-			return refused(err)
-		}
-		s.Ledger.Origin.User = token.User
+	if err := s.authorize(command); err != nil {
+		return refused(err)
 	}
 	if err := s.refusedByHold(command); err != nil {
 		return refused(err)
 	}
 	before := s.Ledger.Head().LastSeq
 	outcome := handlers[command.Op](s, command.Body)
+	s.Ledger.Settle()
 	outcome.Seq, outcome.Digest = before, command.Digest
 	// A refusal changed nothing, so its key stays free for the corrected request.
 	if keyed && outcome.Refusal == nil {

@@ -1,6 +1,9 @@
 package fsm
 
-import "opsmesh/fsm/ipqueue"
+import (
+	"opsmesh/fsm/access"
+	"opsmesh/fsm/ipqueue"
+)
 
 // Pausing stops or restarts one queue, or all if it names none.
 type Pausing struct {
@@ -10,9 +13,9 @@ type Pausing struct {
 
 // Ops on addresses.
 var (
-	AddAddresses     = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) })
-	RecheckAddresses = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a...) })
-	CancelAddresses  = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) })
+	AddAddresses     = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) }).For(access.Operate)
+	RecheckAddresses = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a...) }).For(access.Operate)
+	CancelAddresses  = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) }).For(access.Operate)
 	ReportCloudChore = define("ip.chore", func(s *State, n ipqueue.News) (None, error) { return None{}, s.Addresses.Hear(n) })
 	ForgetAttempts   = define("ip.forget-attempts", func(s *State, keys []string) (None, error) {
 		for _, key := range keys {
@@ -22,5 +25,5 @@ var (
 	})
 	PauseQueue = define("ip.pause", func(s *State, p Pausing) ([]ipqueue.QueueStatus, error) {
 		return s.Addresses.SetPaused(p.Validation, p.Paused)
-	})
+	}).For(access.Operate)
 )

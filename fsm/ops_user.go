@@ -6,6 +6,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
@@ -23,7 +24,7 @@ type Publication struct {
 // Publish puts events on the bus, and answers with the last one's number.
 var Publish = define("event.publish", func(s *State, p Publication) (uint64, error) {
 	return s.Ledger.Publish(p.Source, p.Blocks)
-})
+}).For(access.Publish)
 
 // Minting asks for a token. Its secret derives from the nonce, so that a retry can be told the same secret
 // although none is stored.
@@ -52,7 +53,7 @@ var (
 	Login = define("token.login", func(s *State, m Minting) (Minted, error) {
 		session, err := s.Tokens.Login(m.Parent, m.Hash)
 		return Minted{Token: session, Nonce: m.Nonce}, err
-	})
+	}).For(access.Identify)
 	RevokeToken = define("token.revoke", func(s *State, name string) (access.Token, error) { return s.Tokens.Revoke(name) })
 )
 
@@ -96,7 +97,7 @@ func (s *State) exec(request job.Request, terms job.Terms) (job.Job, error) {
 	if err := builtin.CheckCall(request.Function, request.Args); err != nil {
 		return job.Job{}, err
 	}
-	started, err := s.Jobs.Start(request, terms)
+	started, err := s.Jobs.Start(core.Owner{}, request, terms)
 	if err == nil {
 		s.Ledger.Audit("job/started", started.JID+": "+request.Function+" on "+request.Target)
 	}

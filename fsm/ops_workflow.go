@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/project"
@@ -12,13 +13,13 @@ import (
 
 // Ops on runs and gates.
 var (
-	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.Start(l) })
-	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Run, error) { return s.Runs.Resume(r) })
-	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Cancel(p) })
-	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Stop(p.Run) })
+	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.StartByHand(l) }).For(access.Operate)
+	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Run, error) { return s.Runs.Resume(r) }).For(access.Operate)
+	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Cancel(p) }).For(access.Operate)
+	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Stop(p.Run) }).For(access.Operate)
 	SkipPart   = define("run.skip", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Skip(p) })
 	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
-	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) })
+	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) }).For(access.Decide)
 )
 
 // Ops on secrets.

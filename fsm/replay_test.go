@@ -103,6 +103,7 @@ func actions(r *fsmtest.Rig) map[string]func(*rapid.T) {
 		},
 		"vote": func(t *rapid.T) {
 			_, _ = fsmtest.Do(r.As(pick(t, "ann", "bob")), fsm.DecideGate, gate.Vote{Gate: id(t, "g"), Approved: rapid.IntRange(0, 3).Draw(t, "yes") > 0})
+			r.User = "admin"
 		},
 		"publish": func(t *rapid.T) {
 			var p event.Packer
@@ -210,6 +211,7 @@ func TestEverythingEnds(t *testing.T) {
 			}
 			for _, pending := range r.Gates.List() {
 				_, _ = fsmtest.Do(r.As("eve"), fsm.DecideGate, gate.Vote{Gate: pending.ID})
+				r.User = "admin"
 			}
 			doChores(t, r)
 			for _, pending := range r.Pending() {

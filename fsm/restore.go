@@ -70,6 +70,7 @@ var Refound = define("mesh.refound", func(s *State, r Refounding) (None, error) 
 		return None{}, nil
 	}
 	s.Ledger.Origin.User = "restore"
+	s.Ledger.LiftBudget()
 	hold := Hold{Reason: r.Reason, Since: s.Ledger.Now(), StateOf: r.StateOf, Interrupted: s.interrupt()}
 	s.Ledger.BeginEpoch(r.Epoch)
 	s.Tasks.Abandon("the mesh was " + r.Reason)

@@ -1,10 +1,14 @@
 // Package access holds tokens, and says what each role may do.
 package access
 
-import "slices"
+import (
+	"slices"
+
+	"opsmesh/fsm/core"
+)
 
 // Role is a named set of permissions.
-type Role string
+type Role = core.Role
 
 // The roles. Agent and server make join tokens, which open nothing in the API.
 const (
@@ -20,7 +24,7 @@ const (
 // Roles lists every role.
 var Roles = []Role{Viewer, Operator, Approver, Publisher, Admin, Agent, Server}
 
-// Permission is what a route asks of its caller.
+// Permission is what a route or an op asks of its caller.
 type Permission string
 
 // The permissions.
@@ -50,4 +54,16 @@ func (p Permission) HeldBy(roles []Role) bool {
 	return slices.ContainsFunc(roles, func(role Role) bool { return slices.Contains(holders[p], role) })
 }
 
-func (r Role) joins() bool { return r == Agent || r == Server }
+// Check refuses a principal that lacks the permission.
+func (p Permission) Check(who core.Principal) error {
+	if !p.HeldBy(who.Roles) {
+		return core.Refuse(core.Forbidden, "%s may not %s: that needs one of the roles %v, and it has %v",
+			who.User, p, p.Holders(), who.Roles)
+	}
+	return nil
+}
+
+// Principal is the token's holder.
+func (t Token) Principal() core.Principal { return core.Principal{User: t.User, Roles: t.Roles} }
+
+func joinsNodes(r Role) bool { return r == Agent || r == Server }

@@ -95,7 +95,7 @@ func (g Grant) check() error {
 			return check.Unknown("role", role, Roles)
 		}
 	}
-	joins := slices.ContainsFunc(g.Roles, Role.joins)
+	joins := slices.ContainsFunc(g.Roles, joinsNodes)
 	switch {
 	case len(g.Roles) == 0:
 		return errors.New("a token needs a role")
@@ -134,7 +134,7 @@ func (m *Machine) Create(grant Grant, hash Hash) (Token, error) {
 		Name: grant.Name, User: cmp.Or(grant.User, grant.Name), Roles: grant.Roles,
 		Tags: grant.Tags, Uses: grant.Uses, Created: now, Hash: hash, JoinTerms: grant.JoinTerms,
 	}
-	if grant.Roles[0].joins() {
+	if joinsNodes(grant.Roles[0]) {
 		grant.TTL = cmp.Or(grant.TTL, defaultJoinTTL)
 	}
 	if grant.TTL > 0 {

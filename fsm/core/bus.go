@@ -8,13 +8,11 @@ import (
 )
 
 // Emit puts an event of the mesh's own on the bus.
-func (l *Ledger) Emit(tag string, data json.RawMessage) {
-	if l.EmitAs(event.MeshSource, tag, data); l.Observe != nil {
-		l.Observe(tag, data)
-	}
-}
+func (l *Ledger) Emit(tag string, data json.RawMessage) { l.EmitAs(event.MeshSource, tag, data) }
 
 func (l *Ledger) pack(id, tag string, data json.RawMessage) []event.Block {
+	l.Spend(1)
+	l.SpendBytes(len(data))
 	shown, sealed := l.Conceal(data)
 	l.packer.AddSealed(tag, []byte(id), shown, sealed)
 	return l.packer.Blocks()

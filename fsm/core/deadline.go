@@ -79,24 +79,35 @@ func (d *Deadlines) Next() (time.Time, bool) {
 	return earliest.At, ok
 }
 
-// Fire handles the deadlines that are due, earliest first.
+// Fire handles the deadlines that are due, earliest first. It has a budget of its own, so that other commands cannot
+// starve them, and leaves the rest to the next tick.
 func (d *Deadlines) Fire() {
-	d.eachUntil(d.ledger.Now(), func(alarm Alarm, id string) {
-		alarm.Clear(id)
-		alarm.due(id)
-	})
+	d.ledger.spent = 0
+	for !d.ledger.Exhausted() && d.visitEarliest(d.ledger.Now(), Alarm.ring) {
+		d.ledger.Spend(1)
+		d.ledger.Settle()
+	}
+}
+
+func (a Alarm) ring(id string) {
+	a.Clear(id)
+	a.due(id)
 }
 
 // Postpone moves every deadline that falls before until to until.
 func (d *Deadlines) Postpone(until time.Time) {
-	d.eachUntil(until.Add(-1), func(alarm Alarm, id string) { alarm.Set(id, until) })
+	for moved := true; moved; {
+		moved = d.visitEarliest(until.Add(-1), func(alarm Alarm, id string) { alarm.Set(id, until) })
+	}
 }
 
-// eachUntil visits the earliest deadline for as long as it is not after limit, so visit must move or clear it.
-func (d *Deadlines) eachUntil(limit time.Time, visit func(alarm Alarm, id string)) {
-	for earliest, ok := d.byTime.Min(); ok && !earliest.At.After(limit); earliest, ok = d.byTime.Min() {
-		restore := d.ledger.Follow(earliest.Chain)
-		visit(d.handlers[earliest.Kind], earliest.ID)
-		restore()
+// visitEarliest visits the earliest deadline unless it is after limit, and reports whether it did.
+func (d *Deadlines) visitEarliest(limit time.Time, visit func(alarm Alarm, id string)) bool {
+	earliest, exists := d.byTime.Min()
+	if !exists || earliest.At.After(limit) {
+		return false
 	}
+	defer d.ledger.Follow(earliest.Chain)()
+	visit(d.handlers[earliest.Kind], earliest.ID)
+	return true
 }

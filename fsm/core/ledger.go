@@ -17,8 +17,6 @@ type Ledger struct {
 
 	// Conceal gives an event's data as readers are to see it, and as rules are to if that differs.
 	Conceal func(json.RawMessage) (shown, sealed json.RawMessage)
-	// Observe is told of each event that the mesh writes.
-	Observe func(tag string, data json.RawMessage)
 
 	Deadlines *Deadlines
 	Window    *Window
@@ -27,33 +25,14 @@ type Ledger struct {
 	heads   *Table[Head]
 	tables  []table
 	reindex []func()
+	owners  map[string]func(string, End)
+	ends    []addressedEnd
+	spent   int
 
 	writes     []Write
 	writeBytes int
 	effects    Effects
 	packer     event.Packer
-}
-
-// Origin says who or what is behind a command.
-type Origin struct {
-	User string
-	Chain
-	// Waited is how long an event lay in its node's outbox.
-	Waited time.Duration
-}
-
-// Chain is the event that something follows from, and how many reactions lie behind it. Tasks and deadlines keep
-// it, so that a loop of rules is still seen when it passes through them.
-type Chain struct {
-	Cause uint64 `cbor:"Cause,omitempty"`
-	Depth uint64 `cbor:"Depth,omitempty"`
-}
-
-// Follow makes what comes next a part of the chain, until the function that it returns is called.
-func (l *Ledger) Follow(chain Chain) (restore func()) {
-	before := l.Origin
-	l.Origin.Chain = chain
-	return func() { l.Origin = before }
 }
 
 // Head is the ledger's own record.
@@ -91,6 +70,7 @@ const headKey = "head"
 func NewLedger() *Ledger {
 	l := &Ledger{head: &Head{Epoch: 1, Events: Floor{Seq: 1}, Audit: Floor{Seq: 1}, Counters: map[string]uint64{}}}
 	l.Conceal = func(data json.RawMessage) (_, _ json.RawMessage) { return data, nil }
+	l.owners = map[string]func(string, End){}
 	l.heads = NewTable[Head](l, "ledger")
 	l.Deadlines, l.Window = newDeadlines(l), newWindow(l)
 	return l
@@ -115,12 +95,13 @@ func (l *Ledger) Load(source Source) error {
 	return nil
 }
 
-// Advance sets the time for the next commands. Time never runs backwards.
+// Advance begins a log entry: it sets the time for its commands, and renews the budget. Time never runs backwards.
 func (l *Ledger) Advance(now time.Time) {
 	if now.After(l.head.Now) {
 		l.head.Now = now.UTC()
 	}
 	l.heads.Put(headKey, l.head)
+	l.spent = 0
 	l.Window.expire()
 }
 

@@ -67,13 +67,13 @@ func Agent(name string) roster.Identity {
 
 // Arrive links an agent, as a new process.
 func (r *Rig) Arrive(name string, labels roster.Labels) {
-	Must(r, fsm.Arrive, roster.Arrival{Who: Agent(name), Claims: roster.Claims{Boot: fmt.Sprint(len(r.Log)), RunsJobs: true, Labels: labels}})
+	FromMesh(r, fsm.Arrive, roster.Arrival{Who: Agent(name), Claims: roster.Claims{Boot: fmt.Sprint(len(r.Log)), RunsJobs: true, Labels: labels}})
 }
 
 // Lose marks a node as failed.
 func (r *Rig) Lose(name string) {
 	node, _ := r.Nodes.Get(name)
-	Must(r, fsm.Depart, roster.Departure{Name: name, Boot: node.Boot})
+	FromMesh(r, fsm.Depart, roster.Departure{Name: name, Boot: node.Boot})
 }
 
 // As sends the commands that follow in the name of an approver.
@@ -112,7 +112,7 @@ func (r *Rig) check(err error) {
 	}
 }
 
-// Do commits one command.
+// Do commits one command in the name of the rig's user.
 func Do[In, Out any](r *Rig, op fsm.Op[In, Out], in In) (Out, error) {
 	command := op.With(in)
 	command.Token = access.Hash(r.User)
@@ -123,6 +123,14 @@ func Do[In, Out any](r *Rig, op fsm.Op[In, Out], in In) (Out, error) {
 func Must[In, Out any](r *Rig, op fsm.Op[In, Out], in In) Out {
 	r.T.Helper()
 	out, err := Do(r, op, in)
+	r.check(err)
+	return out
+}
+
+// FromMesh is Must for a command that no user sends.
+func FromMesh[In, Out any](r *Rig, op fsm.Op[In, Out], in In) Out {
+	r.T.Helper()
+	out, err := op.Answer(r.Commit(op.With(in))[0])
 	r.check(err)
 	return out
 }
@@ -165,7 +173,7 @@ func (r *Rig) Pending() []task.Task {
 func (r *Rig) Report(t task.Task, report task.Report) {
 	r.letters++
 	report.Task = t.ID
-	Must(r, fsm.Deliver, fsm.Mail{From: Agent(t.Node), Letters: []fsm.Letter{{Mark: roster.Mark{Seq: r.letters}, Report: report}}})
+	FromMesh(r, fsm.Deliver, fsm.Mail{From: Agent(t.Node), Letters: []fsm.Letter{{Mark: roster.Mark{Seq: r.letters}, Report: report}}})
 }
 
 // Finish ends a task with an exit code, and with artifacts if JSON is given.

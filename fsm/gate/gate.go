@@ -49,6 +49,8 @@ type Gate struct {
 	Created  time.Time `json:"created"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	Closed   time.Time `json:"closed,omitzero"`
+
+	Envelope core.Envelope `json:"-" cbor:"envelope,omitzero"`
 }
 
 // Decision is one user's answer.
@@ -74,9 +76,6 @@ func (g Gate) Approvals() int {
 
 // Machine holds the pending gates.
 type Machine struct {
-	// OnClose is told when a gate has left the pending state.
-	OnClose func(Gate)
-
 	ledger *core.Ledger
 	gates  *core.Table[Gate]
 	expiry core.Alarm
@@ -90,7 +89,8 @@ func New(ledger *core.Ledger) *Machine {
 }
 
 // Open makes a pending gate at the place that g describes, and returns its id.
-func (m *Machine) Open(g Gate, rules spec.Approval) string {
+func (m *Machine) Open(owner core.Owner, g Gate, rules spec.Approval) string {
+	g.Envelope = m.ledger.Envelope(owner)
 	g.ID, g.State, g.Created, g.Decisions = m.ledger.NextID("g"), Pending, m.ledger.Now(), []Decision{}
 	g.Message, g.Approvers, g.Quorum = rules.Message, rules.Approvers, max(1, rules.Quorum)
 	g.SelfApproval = rules.SelfApproval == nil || *rules.SelfApproval
@@ -139,15 +139,19 @@ func (m *Machine) Decide(vote Vote) (Gate, error) {
 	return *g, nil
 }
 
-// Close ends a pending gate.
+// Close ends a gate, if it is pending.
 func (m *Machine) Close(id string, state State) {
 	g := m.gates.Get(core.IDKey(id))
+	if g == nil {
+		return
+	}
+	defer m.ledger.Follow(g.Envelope.Chain)()
 	g.State, g.Closed = state, m.ledger.Now()
 	m.gates.Delete(core.IDKey(id))
 	m.expiry.Clear(id)
 	Closed.Put(m.ledger, core.IDKey(id), *g)
 	m.announce(*g, "updated")
-	m.OnClose(*g)
+	m.ledger.End(g.Envelope, g.end())
 }
 
 // Delete removes a closed gate's record. Its decisions remain in the audit trail.

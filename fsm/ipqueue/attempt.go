@@ -87,7 +87,7 @@ func (m *Machine) startHold(e *entry) {
 
 func (m *Machine) assign(e *entry, node string, work task.Work) string {
 	return m.tasks.Create(task.Task{
-		Node: node, Attempt: e.Address.Attempt, Owner: task.Owner{Kind: ownerKind, ID: e.Address.Address}, Work: work,
+		Node: node, Attempt: e.Address.Attempt, Owner: core.Owner{Kind: ownerKind, ID: e.Address.Address}, Work: work,
 	}, m.config(e.Address.Validation).Window())
 }
 

@@ -15,14 +15,16 @@ const MaxBatchVerdicts = 4000
 
 // batch is a set of addresses that one owner waits for.
 type batch struct {
-	Total  int               `cbor:"Total"`
-	Left   int               `cbor:"Left"`
-	Counts map[string]int    `cbor:"Counts"` // by Summary.Outcome
-	Passed []string          `cbor:"Passed"` // at most MaxBatchVerdicts
-	Others map[string]string `cbor:"Others"` // likewise
+	Envelope core.Envelope     `cbor:"envelope"`
+	Total    int               `cbor:"Total"`
+	Left     int               `cbor:"Left"`
+	Counts   map[string]int    `cbor:"Counts"` // by Summary.Outcome
+	Passed   []string          `cbor:"Passed"` // at most MaxBatchVerdicts
+	Others   map[string]string `cbor:"Others"` // likewise
 }
 
-// StartBatch queues the addresses, or joins those under way, and calls OnBatchEnd once all have finished.
+// StartBatch queues the addresses, or joins those under way, and tells the step with this key once all have
+// finished.
 func (m *Machine) StartBatch(owner string, addition Addition) error {
 	if m.batches.Get(owner) != nil {
 		return core.Refuse(core.Conflict, "%s already waits for addresses", owner)
@@ -38,12 +40,15 @@ func (m *Machine) StartBatch(owner string, addition Addition) error {
 		m.save(e)
 	}
 	total := len(plan.addresses)
-	m.batches.Put(owner, &batch{Total: total, Left: total, Counts: map[string]int{}, Others: map[string]string{}})
+	m.batches.Put(owner, &batch{
+		Envelope: m.ledger.Envelope(core.Owner{Kind: core.OwnerStep, ID: owner}),
+		Total:    total, Left: total, Counts: map[string]int{}, Others: map[string]string{},
+	})
 	m.pump()
 	return nil
 }
 
-// CancelBatch forgets a batch without calling back. Its addresses stay queued, as others may want them.
+// CancelBatch forgets a batch without telling its owner. Its addresses stay queued, as others may want them.
 func (m *Machine) CancelBatch(owner string) {
 	if m.batches.Get(owner) == nil {
 		return
@@ -67,22 +72,26 @@ func (m *Machine) countInBatches(e *entry) {
 		} else if a.Result != Pass && len(b.Others) < MaxBatchVerdicts {
 			b.Others[a.Address] = a.Outcome()
 		}
-		if m.batches.Put(owner, b); b.Left == 0 {
-			m.ended = append(m.ended, owner)
+		m.batches.Put(owner, b)
+		if b.Left == 0 {
+			m.endBatch(owner, b)
 		}
 	}
 }
 
-// endBatches comes last in a command, since an owner may call back into the machine.
-func (m *Machine) endBatches() {
-	ended := m.ended
-	m.ended = nil
-	for _, owner := range ended {
-		if b := m.batches.Get(owner); b != nil && b.Left == 0 {
-			if m.batches.Delete(owner); m.OnBatchEnd != nil {
-				m.OnBatchEnd(owner, len(b.Others) == 0, b.reason(), b.artifacts())
-			}
-		}
+func (m *Machine) endBatch(owner string, b *batch) {
+	m.batches.Delete(owner)
+	end := core.End{Noun: "batch", ID: owner, Outcome: core.Succeeded, Reason: b.reason(), Artifacts: b.artifacts()}
+	if len(b.Others) > 0 {
+		end.Outcome = core.Failed
+	}
+	m.ledger.End(b.Envelope, end)
+}
+
+// AdoptBatch gives its envelope to a batch that was stored in data folder format 2, which had none.
+func (m *Machine) AdoptBatch(envelope core.Envelope) {
+	if b := m.batches.Get(envelope.Owner.ID); b != nil && b.Envelope.Owner == (core.Owner{}) {
+		b.Envelope = envelope
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec/param"
@@ -25,12 +26,13 @@ func TestBatchesShareAddresses(t *testing.T) {
 	fsmtest.Refuses(t, r.Addresses.StartBatch("one", ipqueue.Addition{Addresses: []string{second}}), "already waits")
 	r.Restart()
 	var ends []string
-	r.Addresses.OnBatchEnd = func(owner string, allPassed bool, reason string, artifacts param.Vars) {
+	r.Ledger.OnEnd(core.OwnerStep, func(owner string, end core.End) {
+		allPassed, reason, artifacts := end.Outcome == core.Succeeded, end.Reason, end.Artifacts
 		ends = append(ends, fmt.Sprintf("%s %t %q %s %s", owner, allPassed, reason, artifacts["ip_fail"], artifacts["ip_verdicts"]))
 		if owner == "one" {
 			r.startBatch("next", second)
 		}
-	}
+	})
 	r.play("v1", world{})
 	r.play("v1", world{failing: []string{"v1"}})
 	fsmtest.Equal(t, "ends", ends, []string{
@@ -44,7 +46,7 @@ func TestArtifactsOfALargeBatchFit(t *testing.T) {
 	r := newRig(t, "mock", "validators: [{node: absent}]")
 	r.startBatch("large", "fd11:1111:1111:1111:1111:1111:1111:e000/115")
 	var got param.Vars
-	r.Addresses.OnBatchEnd = func(_ string, _ bool, _ string, artifacts param.Vars) { got = artifacts }
+	r.Ledger.OnEnd(core.OwnerStep, func(_ string, end core.End) { got = end.Artifacts })
 	r.cancel(ipqueue.Filter{})
 	var verdicts map[string]string
 	if err := json.Unmarshal(got["ip_verdicts"], &verdicts); err != nil || got.Check() != nil {

@@ -10,7 +10,6 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -26,9 +25,6 @@ type entry struct {
 
 // Machine holds the addresses that have not finished.
 type Machine struct {
-	// OnBatchEnd is told when the last address of a batch has finished. It is never called during StartBatch.
-	OnBatchEnd func(owner string, allPassed bool, reason string, artifacts param.Vars)
-
 	ledger  *core.Ledger
 	catalog *catalog.Machine
 	nodes   *roster.Machine
@@ -42,7 +38,6 @@ type Machine struct {
 
 	keys    *btree.BTreeG[string] // of the entries
 	holding map[string]*entry     // by validator
-	ended   []string              // the owners of the batches that this command has completed
 }
 
 const ownerKind = "address"
@@ -115,7 +110,6 @@ func (m *Machine) configured(old, current spec.Resource) {
 // goOn ends every change that may have finished an address or freed a validator.
 func (m *Machine) goOn() {
 	m.pump()
-	m.endBatches()
 }
 
 func (m *Machine) enqueue(e *entry) {

@@ -78,10 +78,3 @@ type Terms struct {
 	// Sent is the data of event.send with its secrets sealed, where the arguments have them masked.
 	Sent json.RawMessage `cbor:"Sent"`
 }
-
-// Ended is a step's finished job.
-type Ended struct {
-	Job
-	Artifacts param.Vars
-	Failed    []string // nodes
-}

@@ -22,6 +22,7 @@ const (
 )
 
 type liveJob struct {
+	Envelope  core.Envelope         `cbor:"envelope"`
 	Job       Job                   `cbor:"Job"`
 	Terms     Terms                 `cbor:"Terms"`
 	Unfit     map[string]string     `cbor:"Unfit"` // why each of these nodes may not have the job's secrets
@@ -36,11 +37,6 @@ type liveJob struct {
 
 // Machine holds the jobs that have not finished.
 type Machine struct {
-	// OnStepEnd is told when the job of a step has finished.
-	OnStepEnd func(Ended)
-	// OnEnd is told when any other job has.
-	OnEnd func(Job)
-
 	ledger *core.Ledger
 	nodes  *roster.Machine
 	tasks  *task.Machine
@@ -50,14 +46,14 @@ type Machine struct {
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, nodes *roster.Machine, tasks *task.Machine) *Machine {
-	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, OnEnd: func(Job) {}, jobs: core.NewTable[liveJob](ledger, "jobs")}
+	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, jobs: core.NewTable[liveJob](ledger, "jobs")}
 	m.retry = ledger.Deadlines.Alarm("retry", m.retryDue)
 	tasks.Handle(ownerKind, task.Handler{Output: m.output, Ended: m.ended})
 	return m
 }
 
 // Start freezes the target's nodes and hands out the first tasks.
-func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
+func (m *Machine) Start(owner core.Owner, request Request, terms Terms) (_ Job, err error) {
 	nodes := terms.Nodes
 	if nodes == nil {
 		if nodes, err = m.nodes.Resolve(request.Target); err != nil {
@@ -73,7 +69,7 @@ func (m *Machine) Start(request Request, terms Terms) (_ Job, err error) {
 		return Job{}, err
 	}
 	terms.Nodes = nil
-	j := &liveJob{Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]param.Vars{}}
+	j := &liveJob{Envelope: m.ledger.Envelope(owner), Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]param.Vars{}}
 	j.Job = Job{
 		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
 		Run: terms.Run, Step: terms.Step, Cause: m.ledger.Origin.Cause, Nodes: nodes, Created: m.ledger.Now(),
@@ -119,7 +115,7 @@ func (m *Machine) attempt(j *liveJob, node string) {
 	}
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
-		Node: node, Attempt: j.Attempts[node], Owner: task.Owner{Kind: ownerKind, ID: j.Job.JID},
+		Node: node, Attempt: j.Attempts[node], Owner: core.Owner{Kind: ownerKind, ID: j.Job.JID},
 		Work: task.Work{Call: &call}, Timeout: time.Duration(j.Job.Timeout),
 	}, time.Duration(j.Job.StartWithin))
 }
@@ -191,15 +187,18 @@ func (m *Machine) finish(j *liveJob) {
 	m.jobs.Delete(j.Job.JID)
 	Finished.Put(m.ledger, j.Job.JID, j.Job)
 	m.announceEnd(j.Job)
-	if j.Job.Run != "" {
-		artifacts := param.Vars{}
-		for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
-			maps.Copy(artifacts, j.Artifacts[node])
-		}
-		m.OnStepEnd(Ended{Job: j.Job, Artifacts: artifacts, Failed: slices.Sorted(slices.Values(j.Failed))})
-	} else {
-		m.OnEnd(j.Job)
+	artifacts := param.Vars{}
+	for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
+		maps.Copy(artifacts, j.Artifacts[node])
 	}
+	reason := j.Job.Reason
+	if j.Job.Failures > 1 {
+		reason += fmt.Sprintf(" (%d of %d nodes failed)", j.Job.Failures, len(j.Job.Nodes))
+	}
+	m.ledger.End(j.Envelope, core.End{
+		Noun: "job", ID: j.Job.JID, Outcome: core.Outcome(j.Job.State), Reason: reason,
+		Artifacts: artifacts, FailedNodes: slices.Sorted(slices.Values(j.Failed)),
+	})
 }
 
 // Cancel stops a job on its nodes. It finishes later, never during this call.

@@ -2,14 +2,12 @@ package reaction
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
-	"opsmesh/fsm/job"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/workflow"
@@ -49,9 +47,6 @@ func (r *live) laneKey() string {
 func (m *Machine) index(r *live) *lane {
 	l := cmp.Or(m.lanes[r.laneKey()], &lane{})
 	m.lanes[r.laneKey()], l.queue, l.bytes = l, append(l.queue, r), l.bytes+r.Size
-	if r.Awaited != "" {
-		m.awaiting[r.Awaited] = r
-	}
 	return l
 }
 
@@ -106,7 +101,7 @@ func (m *Machine) work(r *live) (waits bool) {
 		}
 		m.report(r, Fired, "")
 	}
-	defer m.actFor(r)()
+	defer m.ledger.ActFor(r.envelope())()
 	for r.Next < len(r.Reaction.Steps) {
 		step := r.Reaction.Steps[r.Next]
 		r.Reaction.Steps[r.Next], r.Next = Step{Action: step.Action}, r.Next+1
@@ -116,7 +111,7 @@ func (m *Machine) work(r *live) (waits bool) {
 			return false
 		}
 		if awaited != "" {
-			r.Awaited, m.awaiting[awaited] = awaited, r
+			r.Awaited = awaited
 			return true
 		}
 	}
@@ -128,15 +123,20 @@ func TooOld(book *rulebook.Rulebook) string {
 	return fmt.Sprintf("the trigger is older than the max_age of %s", param.Duration(book.Patience()))
 }
 
-// actFor makes what follows a consequence of the reaction, until the function that it returns is called.
-func (m *Machine) actFor(r *live) (restore func()) {
-	before := m.ledger.Origin
-	m.ledger.Origin = core.Origin{User: event.RuleSource + r.tallyKey(), Chain: core.Chain{Cause: r.Reaction.Cause, Depth: r.Reaction.Depth}}
-	return func() { m.ledger.Origin = before }
+// envelope makes work a consequence of the reaction. Whoever may send its event sets a rule off, so a rule has an
+// operator's rights and no more.
+func (r *live) envelope() core.Envelope {
+	return core.Envelope{
+		Owner: core.Owner{Kind: core.OwnerReaction, ID: r.Key},
+		Principal: core.Principal{
+			User: event.RuleSource + r.tallyKey(), Roles: []core.Role{access.Operator}, Others: r.Reaction.Senders,
+		},
+		Chain: core.Chain{Cause: r.Reaction.Cause, Depth: r.Reaction.Depth},
+	}
 }
 
 func (m *Machine) start(r *live, step Step, patience time.Duration) (awaited string, err error) {
-	var run workflow.Run
+	owner := r.envelope().Owner
 	switch {
 	case step.Event != nil:
 		m.ledger.EmitAs(event.RuleSource+r.Reaction.Rulebook, step.Event.Tag, step.Event.Data)
@@ -147,57 +147,24 @@ func (m *Machine) start(r *live, step Step, patience time.Duration) (awaited str
 		if request := &step.Job.Request; step.Job.Local {
 			request.StartWithin = param.Duration(max(patience, time.Minute))
 		}
-		started, err := m.peers.Jobs.Start(step.Job.Request, step.Job.Terms)
+		started, err := m.peers.Jobs.Start(owner, step.Job.Request, step.Job.Terms)
 		return started.JID, err
 	case step.Workflow != nil:
-		run, err = m.peers.Runs.StartWith(*step.Workflow, step.Context)
+		return m.peers.Runs.Start(owner, *step.Workflow, workflow.Terms{Context: step.Context})
 	case step.Template != nil:
-		run, err = m.peers.Runs.StartJob(*step.Template, step.Context)
+		return m.peers.Runs.StartJob(owner, *step.Template, workflow.Terms{Context: step.Context})
 	}
-	if run.State.Final() {
-		return "", cmp.Or(err, runFailure(run.Summary))
-	}
-	return run.ID, err
+	return "", err
 }
 
-func runFailure(run workflow.Summary) error {
-	if run.State != workflow.RunFailed && run.State != workflow.RunCanceled {
-		return nil
+// ended goes on after the job or run of a reaction's step.
+func (m *Machine) ended(key string, end core.End) {
+	r := m.live.Get(key)
+	r.Awaited = ""
+	if end.Outcome == core.Failed || end.Outcome == core.Canceled {
+		m.fail(r, fmt.Sprintf("%s %s ended as %s: %s", end.Noun, end.ID, end.Outcome, end.Reason))
 	}
-	return fmt.Errorf("run %s ended as %s: %s", run.ID, run.State, run.Reason)
-}
-
-// observe notices the end of a run. It goes on at the next tick, because that run is still being ended.
-func (m *Machine) observe(tag string, data json.RawMessage) {
-	rest, ofRun := strings.CutPrefix(tag, "mesh/run/")
-	id, finished := strings.CutSuffix(rest, "/finished")
-	if r := m.awaiting[id]; ofRun && finished && r != nil {
-		var run workflow.Summary
-		_ = json.Unmarshal(data, &run) // the mesh has just written it
-		m.ended(r, runFailure(run))
-		m.live.Put(r.Key, r)
-		m.resume.Set(r.Key, m.ledger.Now())
-	}
-}
-
-func (m *Machine) jobEnded(ended job.Job) {
-	r := m.awaiting[ended.JID]
-	if r == nil {
-		return
-	}
-	var failure error
-	if ended.State != job.Success {
-		failure = fmt.Errorf("job %s ended as %s: %s", ended.JID, ended.State, ended.Reason)
-	}
-	m.ended(r, failure)
 	m.proceed(r)
-}
-
-func (m *Machine) ended(r *live, failure error) {
-	delete(m.awaiting, r.Awaited)
-	if r.Awaited = ""; failure != nil {
-		m.fail(r, failure.Error())
-	}
 }
 
 // fail reports the step that was last started, and leaves out those after it.
@@ -207,7 +174,7 @@ func (m *Machine) fail(r *live, reason string) {
 }
 
 func (m *Machine) report(r *live, outcome Outcome, reason string) {
-	defer m.actFor(r)()
+	defer m.ledger.ActFor(r.envelope())()
 	if m.since.Get(r.Reaction.Rulebook) != nil {
 		tally := cmp.Or(m.tallies.Get(r.tallyKey()), &Tally{})
 		if outcome == Fired {

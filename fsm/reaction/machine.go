@@ -49,15 +49,14 @@ type Machine struct {
 	tallies *core.Table[Tally] // by rulebook and rule
 	live    *core.Table[live]
 
-	lanes    map[string]*lane
-	awaiting map[string]*live // by the id of a job or a run
-	resume   core.Alarm
+	lanes  map[string]*lane
+	resume core.Alarm
 }
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, peers Peers) *Machine {
 	m := &Machine{
-		ledger: ledger, peers: peers, lanes: map[string]*lane{}, awaiting: map[string]*live{},
+		ledger: ledger, peers: peers, lanes: map[string]*lane{},
 		since:   core.NewTable[uint64](ledger, "rulebooks"),
 		memory:  core.NewTable[[]byte](ledger, "rule-memory"),
 		tallies: core.NewTable[Tally](ledger, "rule-tallies"),
@@ -65,10 +64,12 @@ func New(ledger *core.Ledger, peers Peers) *Machine {
 	}
 	m.resume = ledger.Deadlines.Alarm("reaction", func(key string) { m.proceed(m.live.Get(key)) })
 	peers.Catalog.Watch(catalog.Watcher{Changed: m.changed})
-	peers.Jobs.OnEnd, ledger.Observe = m.jobEnded, m.observe
+	ledger.OnEnd(core.OwnerReaction, m.ended)
 	ledger.OnLoad(func() {
 		for _, r := range m.live.Sorted() {
 			m.index(r)
+			peers.Jobs.Adopt(r.Awaited, r.envelope())
+			peers.Runs.Adopt(r.Awaited, r.envelope())
 		}
 	})
 	return m

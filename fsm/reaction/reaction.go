@@ -43,6 +43,8 @@ type Reaction struct {
 	Steps  []Step   `json:"actions,omitempty"`
 
 	Depth uint64 `json:"-" cbor:"depth"`
+	// Senders are the people who sent the events, or stand behind the work that did.
+	Senders []string `json:"-" cbor:"senders,omitempty"`
 	// Due is when the trigger happened.
 	Due time.Time `json:"-" cbor:"due"`
 	// Lane names the reactions of the rulebook that run one after another. With none, it starts at once.

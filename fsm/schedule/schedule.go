@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
@@ -83,7 +84,7 @@ func (m *Machine) StartFromNow() {
 func (m *Machine) seek(status *Status, s *spec.Schedule, after time.Time) {
 	if status.Next, status.Task = (time.Time{}), ""; s.Active() {
 		status.Task = m.tasks.Create(task.Task{
-			Node: task.Leader, Owner: task.Owner{Kind: ownerKind, ID: s.Name},
+			Node: task.Leader, Owner: core.Owner{Kind: ownerKind, ID: s.Name},
 			Work: task.Work{Chore: &task.Chore{Occurrence: &task.Occurrence{Schedule: s, After: after}}},
 		}, 0)
 	}
@@ -124,10 +125,11 @@ func (m *Machine) start(status *Status, s *spec.Schedule) error {
 	if m.runs.Queued(s.Workflow) >= maxQueued {
 		return fmt.Errorf("%d runs of %s are already queued", maxQueued, s.Workflow)
 	}
-	defer func(origin core.Origin) { m.ledger.Origin = origin }(m.ledger.Origin)
-	m.ledger.Origin.User = "schedule:" + s.Name
-	run, err := m.runs.Start(workflow.Launch{Workflow: s.Workflow, Vars: s.Vars, Inventory: s.Inventory})
-	status.LastRun = run.ID
+	// An admin wrote all of a schedule, and nobody else can set it off.
+	defer m.ledger.ActFor(core.Envelope{Principal: core.Principal{User: "schedule:" + s.Name, Roles: []core.Role{access.Admin}}})()
+	launch := workflow.Launch{Workflow: s.Workflow, Vars: s.Vars, Inventory: s.Inventory}
+	var err error
+	status.LastRun, err = m.runs.Start(core.Owner{Kind: core.OwnerSchedule, ID: s.Name}, launch, workflow.Terms{})
 	return err
 }
 

@@ -17,12 +17,12 @@ const DefaultStartWithin = 5 * time.Minute
 
 // Task is one attempt at some work on one node. Each attempt has its own id, so a stale one finds nothing to change.
 type Task struct {
-	ID      string    `cbor:"ID"`
-	Node    string    `cbor:"Node"`
-	Attempt int       `cbor:"Attempt"`
-	Owner   Owner     `cbor:"Owner"`
-	Work    Work      `cbor:"Work"`
-	StartBy time.Time `cbor:"StartBy"`
+	ID      string     `cbor:"ID"`
+	Node    string     `cbor:"Node"`
+	Attempt int        `cbor:"Attempt"`
+	Owner   core.Owner `cbor:"Owner"`
+	Work    Work       `cbor:"Work"`
+	StartBy time.Time  `cbor:"StartBy"`
 	// Chain is what the task follows from. Work for the address queue follows from no one event.
 	Chain   core.Chain    `cbor:"Chain,omitzero"`
 	Timeout time.Duration `cbor:"Timeout"` // counted from the start; zero for none
@@ -33,12 +33,6 @@ type Task struct {
 	Canceled bool `cbor:"Canceled"`
 	// Settled means that the owner has its result, and the task remains only so that the node hears of the cancel.
 	Settled bool `cbor:"Settled"`
-}
-
-// Owner is the record that waits for a task.
-type Owner struct {
-	Kind string `cbor:"Kind"`
-	ID   string `cbor:"ID"`
 }
 
 // Work is exactly one kind of work.

@@ -3,12 +3,9 @@ package workflow
 import (
 	"maps"
 	"slices"
-	"strings"
 
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/spec/param"
 )
 
 // frozen is the nodes that a gate showed, by venueKey.
@@ -87,34 +84,8 @@ func (m *Machine) openGate(r *run, v *vertex, progress *Progress) {
 	l := lookout{Machine: m, run: r, visited: map[[3]string]bool{}, frozen: frozen{}, shown: map[string]bool{}}
 	l.visit(r.setup.Plan.Root, r.setup.Inventory, v.spec.Children(), false)
 	progress.State, progress.Frozen = StepWaiting, l.frozen
-	progress.Gate = m.peers.Gates.Open(gate.Gate{
+	progress.Gate = m.peers.Gates.Open(m.ownedBy(r, v), gate.Gate{
 		Run: r.Summary.ID, Workflow: r.Summary.Workflow, Step: v.name, RequestedBy: r.Summary.StartedBy, Place: v.spec.Place,
 		Next: slices.Concat(v.spec.OnSuccess, v.spec.Always), Nodes: slices.Sorted(maps.Keys(l.shown)),
 	}, *v.spec.Approval)
-}
-
-func (m *Machine) gateClosed(g gate.Gate) {
-	r, v := m.locate(g.Run, g.Step)
-	state, reason := StepFailed, "gate "+g.ID+" "+string(g.State)
-	switch {
-	case g.State == gate.Skipped:
-		state, v.progress.Bypassed = StepSkipped, true
-	case g.State == gate.Canceled:
-		state = StepCanceled
-	case g.Passed():
-		state = StepSuccess
-	}
-	var deciders, comments []string
-	for _, decision := range g.Decisions {
-		if deciders = append(deciders, decision.By); decision.Comment != "" {
-			comments = append(comments, decision.Comment)
-		}
-	}
-	if g.State == gate.Approved || g.State == gate.Rejected {
-		reason += " by " + deciders[len(deciders)-1]
-	}
-	m.endStep(r, v, state, reason, param.Vars{
-		"gate_state": core.JSON(g.State), "gate_by": core.JSON(strings.Join(deciders, ",")),
-		"gate_comment": core.JSON(strings.Join(comments, "\n")), "gate_decisions": core.JSON(g.Decisions),
-	})
 }

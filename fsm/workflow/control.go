@@ -46,6 +46,7 @@ func (m *Machine) end(id, verb string, kills bool) (Run, error) {
 	m.ledger.Audit("run/"+verb, id)
 	m.halt(r, halt{State: RunCanceled, Reason: verb + " by " + m.ledger.Origin.User, Kills: kills})
 	m.advance(r)
+	m.ledger.Settle()
 	return m.archive(r).View(), nil
 }
 
@@ -70,6 +71,7 @@ func (m *Machine) Cancel(part Part) (Run, error) {
 	}
 	m.ledger.Audit("step/canceled", part.Run+"/"+part.Step)
 	m.stopStep(r, v, true)
+	m.ledger.Settle()
 	return m.archive(r).View(), nil
 }
 
@@ -108,6 +110,7 @@ func (m *Machine) Skip(part Part) (Run, error) {
 	if r.advancing = false; r.Summary.State != RunQueued {
 		m.advance(r)
 	}
+	m.ledger.Settle()
 	return m.archive(r).View(), nil
 }
 

@@ -19,25 +19,51 @@ type Launch struct {
 	Inventory string     `json:"inventory,omitempty"`
 	// ByPerson makes the survey's required questions need an answer even where they have a default.
 	ByPerson bool `json:"-" cbor:"by_person,omitempty"`
+	// Declared names the variables that an admin wrote in a rule, which the workflow need not declare.
+	Declared []string `json:"-" cbor:"declared,omitempty"`
 }
 
-// Start freezes a workflow into a new run, which begins at once or waits for its turn.
-func (m *Machine) Start(launch Launch) (Run, error) { return m.StartWith(launch, nil) }
+// Terms are what a rule or a schedule adds to a launch.
+type Terms struct {
+	// Context reaches the steps whether or not the workflow takes variables.
+	Context param.Vars
+}
 
-// StartWith is Start for a rule, whose context reaches the steps whether or not the workflow takes variables.
-func (m *Machine) StartWith(launch Launch, context param.Vars) (Run, error) {
+// Start freezes a workflow into a new run, which begins at once or waits for its turn, and returns the run's id.
+func (m *Machine) Start(owner core.Owner, launch Launch, terms Terms) (string, error) {
+	root, err := m.definition(launch.Workflow)
+	if err != nil {
+		return "", err
+	}
+	run, err := m.start(owner, root, launch, terms.Context)
+	return run.ID, err
+}
+
+// StartByHand starts a run for the command's user.
+func (m *Machine) StartByHand(launch Launch) (Run, error) {
 	root, err := m.definition(launch.Workflow)
 	if err != nil {
 		return Run{}, err
 	}
-	return m.start(root, launch, context)
+	return m.start(core.Owner{}, root, launch, nil)
+}
+
+// Adopt gives its envelope to a run that was stored in data folder format 2, which had none.
+func (m *Machine) Adopt(id string, envelope core.Envelope) {
+	if r := m.runs.Get(core.IDKey(id)); r != nil && r.Envelope.Owner == (core.Owner{}) {
+		r.Envelope = envelope
+	}
+}
+
+func (m *Machine) ownedBy(r *run, v *vertex) core.Owner {
+	return core.Owner{Kind: core.OwnerStep, ID: stepKey(r, v)}
 }
 
 func (m *Machine) definition(name string) (*spec.Workflow, error) {
 	return spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
 }
 
-func (m *Machine) start(root *spec.Workflow, launch Launch, context param.Vars) (Run, error) {
+func (m *Machine) start(owner core.Owner, root *spec.Workflow, launch Launch, context param.Vars) (Run, error) {
 	setup, pins, err := m.freeze(root, launch.Inventory)
 	if err != nil {
 		return Run{}, err
@@ -46,7 +72,7 @@ func (m *Machine) start(root *spec.Workflow, launch Launch, context param.Vars) 
 		return Run{}, err
 	}
 	setup.Given = param.Merge(context, setup.Given)
-	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User})
+	r, err := m.create(owner, setup, Summary{StartedBy: m.ledger.Origin.User})
 	if err != nil {
 		return Run{}, err
 	}
@@ -84,6 +110,9 @@ func (m *Machine) launch(r *run, pins Pins, audit string) Run {
 	m.pins.Put(r.Summary.ID, &pins)
 	m.ledger.Audit(audit, r.Summary.ID)
 	m.admit(r)
+	if r.Envelope.Owner.Kind == "" {
+		m.ledger.Settle()
+	}
 	return m.archive(r).View()
 }
 
@@ -101,7 +130,7 @@ func (m *Machine) freeze(root *spec.Workflow, inventory string) (setup *Setup, p
 }
 
 // create makes a run, unless the workflow's overlap forbids it. The caller must then admit it.
-func (m *Machine) create(setup *Setup, summary Summary) (*run, error) {
+func (m *Machine) create(owner core.Owner, setup *Setup, summary Summary) (*run, error) {
 	root := setup.Plan.Root
 	switch l := m.lane(root.Name); {
 	case l.active > 0 && root.Overlap == spec.OverlapSkip:
@@ -111,7 +140,7 @@ func (m *Machine) create(setup *Setup, summary Summary) (*run, error) {
 	}
 	summary.ID, summary.Workflow, summary.Kind, summary.Created = m.ledger.NextID("r"), root.Name, root.Kind, m.ledger.Now()
 	setup.Top = cmp.Or(setup.Top, summary.ID)
-	r := &run{Summary: summary}
+	r := &run{Summary: summary, Envelope: m.ledger.Envelope(owner)}
 	r.attach(setup)
 	m.setups.Put(summary.ID, setup)
 	return r, nil

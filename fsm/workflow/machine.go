@@ -18,8 +18,9 @@ import (
 // run is a live run. Its setup and each step's progress are separate records, so that a step costs the store the
 // same in a large graph as in a small one.
 type run struct {
-	Summary Summary `cbor:"Summary"`
-	Halt    halt    `cbor:"Halt"`
+	Envelope core.Envelope `cbor:"envelope"`
+	Summary  Summary       `cbor:"Summary"`
+	Halt     halt          `cbor:"Halt"`
 
 	setup     *Setup
 	graph     *graph
@@ -77,8 +78,8 @@ func New(ledger *core.Ledger, peers Peers) *Machine {
 		progress: core.NewTable[Progress](ledger, "steps"),
 	}
 	m.waits = ledger.Deadlines.Alarm("wait", m.waitEnded)
-	peers.Jobs.OnStepEnd, peers.Gates.OnClose, peers.Projects.Pinned = m.jobEnded, m.gateClosed, m.pinnedTrees
-	peers.Addresses.OnBatchEnd = m.addressesEnded
+	peers.Projects.Pinned = m.pinnedTrees
+	ledger.OnEnd(core.OwnerStep, m.workEnded)
 	peers.Tasks.Handle(choreOwner, task.Handler{Ended: m.choreEnded})
 	ledger.OnLoad(m.reindex)
 	return m
@@ -91,6 +92,12 @@ func (m *Machine) reindex() {
 			if progress := m.progress.Get(stepKey(r, v)); progress != nil {
 				r.graph.set(v, *progress)
 			}
+			envelope := r.Envelope
+			envelope.Owner = m.ownedBy(r, v)
+			m.peers.Jobs.Adopt(v.progress.JID, envelope)
+			m.peers.Gates.Adopt(v.progress.Gate, envelope)
+			m.peers.Addresses.AdoptBatch(envelope)
+			m.Adopt(v.progress.Child, envelope)
 			// In a run that has begun, a step that is due can only be waiting for its pool.
 			if due, _ := v.due(); due && r.Summary.State != RunQueued {
 				v.enqueue()
@@ -151,6 +158,7 @@ func (m *Machine) advance(r *run) {
 	if r.advancing || r.Summary.State.Final() {
 		return
 	}
+	defer m.ledger.ActFor(r.Envelope)()
 	r.advancing = true
 	for len(r.agenda) > 0 {
 		v := r.agenda[0]
@@ -207,7 +215,7 @@ func (m *Machine) finish(r *run) {
 		l.queued = l.queued[1:]
 		m.begin(next)
 	}
-	m.childEnded(archive)
+	m.ledger.End(r.Envelope, core.End{Noun: "run", ID: id, Outcome: core.Outcome(state), Reason: r.Summary.Reason, Artifacts: archive.View().Artifacts})
 }
 
 func (v *vertex) blame() string {

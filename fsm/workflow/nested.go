@@ -25,7 +25,7 @@ func (m *Machine) createChild(r *run, v *vertex) (_ *run, err error) {
 	if setup.Given, err = child.Take(offered, false); err != nil {
 		return nil, err
 	}
-	return m.create(setup, Summary{StartedBy: r.Summary.StartedBy, Parent: r.Summary.ID, ParentStep: v.name})
+	return m.create(m.ownedBy(r, v), setup, Summary{StartedBy: r.Summary.StartedBy, Parent: r.Summary.ID, ParentStep: v.name})
 }
 
 // mirror shows a step as waiting while only gates hold its nested run.
@@ -39,19 +39,4 @@ func (m *Machine) mirror(child *run) {
 		m.record(r, v, progress)
 		m.advance(r)
 	}
-}
-
-var childOutcomes = map[RunState]StepState{RunSuccess: StepSuccess, RunError: StepSuccess, RunFailed: StepFailed, RunCanceled: StepCanceled}
-
-func (m *Machine) childEnded(child Archive) {
-	ended := child.Summary
-	if ended.Parent == "" {
-		return
-	}
-	r, v := m.locate(ended.Parent, ended.ParentStep)
-	reason := ""
-	if v.progress.Tainted = ended.State == RunError; ended.State != RunSuccess {
-		reason = "run " + ended.ID + " ended as " + string(ended.State) + ": " + ended.Reason
-	}
-	m.endStep(r, v, childOutcomes[ended.State], reason, child.View().Artifacts)
 }

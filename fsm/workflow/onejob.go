@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/hostlist"
@@ -24,25 +25,27 @@ type OneJob struct {
 	Vars       param.Vars     `json:"vars,omitempty"`
 	Retries    int            `json:"retries,omitempty"`
 	RetryDelay param.Duration `json:"retry_delay,omitempty"`
+	// Declared is as in a Launch.
+	Declared []string `json:"-" cbor:"declared,omitempty"`
 }
 
 // StartJob runs a template as a workflow of one step, which gives it its project, inventory, survey and secrets.
-func (m *Machine) StartJob(job OneJob, context param.Vars) (Run, error) {
+func (m *Machine) StartJob(owner core.Owner, job OneJob, terms Terms) (string, error) {
 	resource, err := m.peers.Catalog.Get(spec.KindJobTemplate, job.Name)
 	if err != nil {
-		return Run{}, err
+		return "", err
 	}
 	template := resource.JobTemplate
 	step := spec.Step{Job: job.Name, Remote: spec.Remote{Retries: job.Retries, RetryDelay: job.RetryDelay}}
 	if template.Inventory != "" && (template.Playbook != "" || template.Target == "") {
 		if step.Limit, err = m.narrowInventory(template, job); err != nil {
-			return Run{}, err
+			return "", err
 		}
 		job.Limits = nil
 	}
 	if template.Inventory == "" || template.Playbook != "" || template.Target != "" {
 		if template.Target == "" && job.Within == "" {
-			return Run{}, fmt.Errorf("%s has no target: give it one, or apply the rulebook with --target", template.Ref())
+			return "", fmt.Errorf("%s has no target: give it one, or apply the rulebook with --target", template.Ref())
 		}
 		step.Target = match.Limit(cmp.Or(template.Target, job.Within), job.Within)
 		for _, limit := range job.Limits {
@@ -52,7 +55,8 @@ func (m *Machine) StartJob(job OneJob, context param.Vars) (Run, error) {
 	// No workflow's name has a colon, so this one shares no queue.
 	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: "job:" + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
 	root.Overlap = spec.OverlapAllow
-	return m.start(root, Launch{Vars: job.Vars}, context)
+	run, err := m.start(owner, root, Launch{Vars: job.Vars}, terms.Context)
+	return run.ID, err
 }
 
 // narrowInventory lists the hosts that every limit allows, because Ansible's own patterns can only add to a list.

@@ -50,7 +50,7 @@ func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms
 		}
 	}
 	terms.Run, terms.Step, terms.User = r.Summary.ID, v.name, r.Summary.StartedBy
-	started, err := m.peers.Jobs.Start(request, terms)
+	started, err := m.peers.Jobs.Start(m.ownedBy(r, v), request, terms)
 	return started.JID, err
 }
 
@@ -136,23 +136,4 @@ func (m *Machine) oneOf(nodes []string) []string {
 		return node.State == roster.Alive
 	}))
 	return nodes[i : i+1]
-}
-
-var jobOutcomes = map[job.State]StepState{job.Success: StepSuccess, job.Failed: StepFailed, job.Canceled: StepCanceled}
-
-func (m *Machine) jobEnded(ended job.Ended) {
-	r, v := m.locate(ended.Run, ended.Step)
-	reason := ended.Reason
-	if ended.Failures > 1 {
-		reason += fmt.Sprintf(" (%d of %d nodes failed)", ended.Failures, len(ended.Nodes))
-	}
-	switch {
-	case v.spec.InventoryUpdate == "":
-		v.progress.Failed = ended.Failed
-		m.endStep(r, v, jobOutcomes[ended.State], reason, param.Merge(r.setup.Carry.partial(v.name), ended.Artifacts))
-	case ended.State == job.Success:
-		m.sourceRead(r, v, ended.Artifacts)
-	default:
-		m.endStep(r, v, jobOutcomes[ended.State], reason, nil)
-	}
 }

@@ -83,7 +83,7 @@ func (m *Machine) Resume(from Resumption) (Run, error) {
 			}
 		}
 	}
-	r, err := m.create(setup, Summary{StartedBy: m.ledger.Origin.User, ResumedFrom: old.Summary.ID})
+	r, err := m.create(core.Owner{}, setup, Summary{StartedBy: m.ledger.Origin.User, ResumedFrom: old.Summary.ID})
 	if err != nil {
 		return Run{}, err
 	}

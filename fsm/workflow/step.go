@@ -65,7 +65,7 @@ func (r *run) vars(v *vertex) param.Vars {
 }
 
 func (m *Machine) delegate(r *run, v *vertex, chore task.Chore) string {
-	owner := task.Owner{Kind: choreOwner, ID: stepKey(r, v)}
+	owner := core.Owner{Kind: choreOwner, ID: stepKey(r, v)}
 	return m.peers.Tasks.Create(task.Task{Node: task.Leader, Owner: owner, Work: task.Work{Chore: &chore}}, 0)
 }
 
@@ -183,10 +183,22 @@ func (m *Machine) validateAddresses(r *run, v *vertex) error {
 	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
 }
 
-func (m *Machine) addressesEnded(key string, allPassed bool, reason string, artifacts param.Vars) {
-	// Others may wait for addresses too.
-	if runID, _, _ := strings.Cut(key, "/"); m.runs.Get(core.IDKey(runID)) != nil {
-		r, v := m.locateKey(key)
-		m.endStep(r, v, map[bool]StepState{true: StepSuccess, false: StepFailed}[allPassed], reason, artifacts)
+func (m *Machine) workEnded(key string, end core.End) {
+	r, v := m.locateKey(key)
+	state := StepState(end.Outcome)
+	if end.Outcome == core.Recovered {
+		state, v.progress.Tainted = StepSuccess, true
+	}
+	if end.Noun == "run" && end.Outcome != core.Succeeded {
+		end.Reason = "run " + end.ID + " ended as " + string(end.Outcome) + ": " + end.Reason
+	}
+	v.progress.Failed, v.progress.Bypassed = end.FailedNodes, end.Outcome == core.Skipped
+	switch {
+	case v.spec.InventoryUpdate == "":
+		m.endStep(r, v, state, end.Reason, param.Merge(r.setup.Carry.partial(v.name), end.Artifacts))
+	case state == StepSuccess:
+		m.sourceRead(r, v, end.Artifacts)
+	default:
+		m.endStep(r, v, state, end.Reason, nil)
 	}
 }

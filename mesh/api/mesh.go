@@ -73,7 +73,9 @@ func (c *call) join(in *withBody[schema.JoinRequest]) (schema.Admission, error) 
 	if err := standing(); core.Refused(err, core.Unavailable) {
 		return schema.Admission{}, err
 	}
-	if _, err := submit(c, fsm.Enrol, fsm.Enrolment{Who: who, From: c.request.RemoteAddr, Token: c.token.Hash}); err != nil {
+	enrolment := fsm.Enrolment{Who: who, From: c.request.RemoteAddr, Token: c.token.Hash}
+	c.token.Hash = "" // a join token has no role in the API, and the op checks it itself
+	if _, err := submit(c, fsm.Enrol, enrolment); err != nil {
 		return schema.Admission{}, err
 	}
 	if err := cmp.Or(c.cluster.Sync(c.ctx()), standing()); err != nil {

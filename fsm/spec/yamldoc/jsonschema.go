@@ -64,6 +64,9 @@ func Describe(t reflect.Type, defs map[string]Schema) Schema {
 
 func describeStruct(t reflect.Type, defs map[string]Schema) Schema {
 	name := t.Name()
+	if name != "" {
+		name = t.String() // with its package, since several have a Group
+	}
 	_, described := defs[name]
 	if described && name != "" {
 		return Schema{Ref: "#/definitions/" + name}

@@ -1,0 +1,81 @@
+package core
+
+import (
+	"slices"
+	"time"
+)
+
+// Role is a named set of permissions.
+type Role string
+
+// Principal is who stands behind a command or a piece of work.
+type Principal struct {
+	// User is who asks: a person, or else a rule or a schedule.
+	User   string   `cbor:"user,omitempty"`
+	Roles  []Role   `cbor:"roles,omitempty"`
+	Groups []string `cbor:"groups,omitempty"`
+	// Others are the further people behind it, who sent a rule its event or began the run that this one resumes.
+	Others []string `cbor:"others,omitempty"`
+}
+
+// People lists everyone behind the principal, sorted.
+func (p Principal) People() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{p.User}, p.Others...))))
+}
+
+// Owner is the record that started some work, and is told when it ends. Work that a person started has none.
+type Owner struct {
+	Kind string `cbor:"Kind"`
+	ID   string `cbor:"ID"`
+}
+
+// The kinds of owner that start runs, jobs, gates and address batches.
+const (
+	OwnerStep     = "step"
+	OwnerReaction = "reaction"
+	OwnerSchedule = "schedule"
+)
+
+// Envelope is stored with every run, job, gate and address batch, and passed to all that it starts.
+type Envelope struct {
+	Owner     Owner     `cbor:"owner,omitzero"`
+	Principal Principal `cbor:"principal,omitzero"`
+	// Team is whose the work is. It is empty for the whole mesh's.
+	Team  string `cbor:"team,omitempty"`
+	Chain Chain  `cbor:"chain,omitzero"`
+}
+
+// Origin says on whose behalf the state is being changed.
+type Origin struct {
+	Principal
+	Team string
+	Chain
+	// Waited is how long an event lay in its node's outbox.
+	Waited time.Duration
+}
+
+// Chain is the event that something follows from, and how many reactions lie behind it. Tasks and deadlines keep
+// it, so that a loop of rules is still seen when it passes through them.
+type Chain struct {
+	Cause uint64 `cbor:"Cause,omitempty"`
+	Depth uint64 `cbor:"Depth,omitempty"`
+}
+
+// Envelope gives the envelope for work that the owner starts now.
+func (l *Ledger) Envelope(owner Owner) Envelope {
+	return Envelope{Owner: owner, Principal: l.Origin.Principal, Team: l.Origin.Team, Chain: l.Origin.Chain}
+}
+
+// ActFor does what comes next on behalf of some work, until the function that it returns is called.
+func (l *Ledger) ActFor(work Envelope) (restore func()) {
+	before := l.Origin
+	l.Origin = Origin{Principal: work.Principal, Team: work.Team, Chain: work.Chain}
+	return func() { l.Origin = before }
+}
+
+// Follow makes what comes next a part of the chain, until the function that it returns is called.
+func (l *Ledger) Follow(chain Chain) (restore func()) {
+	before := l.Origin
+	l.Origin.Chain = chain
+	return func() { l.Origin = before }
+}
