@@ -34,6 +34,8 @@ const (
 type Client struct {
 	// OnStale, if set before the first call, is told why an answer may be out of date.
 	OnStale func(reason string)
+	// Network may be replaced before the first call.
+	Network port.Network
 
 	token string
 	http  *http.Transport
@@ -51,12 +53,14 @@ func New(target Context) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{token: target.Token, http: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
+	c := &Client{Network: port.System, token: target.Token, http: &http.Transport{
 		TLSClientConfig:     trust.Pinned(pin),
 		TLSHandshakeTimeout: trust.HandshakeTimeout, ResponseHeaderTimeout: answerTimeout,
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ReadBufferSize: 32 << 10, DisableCompression: true,
 	}}
+	c.http.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		return port.Connect(ctx, c.Network, address)
+	}
 	for _, address := range target.Addresses {
 		c.addresses = append(c.addresses, port.WithDefault(address))
 	}

@@ -40,6 +40,9 @@ type Config struct {
 	Credentials *trust.Credentials
 	Replica     *replica.Replica
 	LogEntries  uint64
+	Network     port.Network
+	// Clock, if set, stamps the entries in place of the system's.
+	Clock func() time.Time
 	// Founding is set on the server that creates the mesh.
 	Founding *fsm.Founding
 	// Refounding is set on a server that was restored or recovered. It is the first command of the new mesh.
@@ -81,9 +84,12 @@ type Consensus struct {
 
 // Open prepares a server's Raft. Nothing leads or follows until Start.
 func Open(config Config) (*Consensus, error) {
+	if config.Clock == nil {
+		config.Clock = now
+	}
 	c := &Consensus{
 		config: config, self: raft.ServerID(config.Credentials.Who.ID), started: make(chan struct{}), opened: time.Now(),
-		dialer:   &dialer{credentials: config.Credentials, locate: config.Locate, log: config.Log},
+		dialer:   &dialer{network: config.Network, credentials: config.Credentials, locate: config.Locate, log: config.Log},
 		inbox:    port.NewInbox(idAddress(config.Credentials.Who.ID)),
 		trailing: &trailing{sent: map[raft.ServerID]sentSnapshot{}},
 	}

@@ -18,6 +18,7 @@ import (
 
 // dialer reaches servers by id. Raft knows each server only by that id, so a change of address changes nothing in it.
 type dialer struct {
+	network     port.Network
 	credentials *trust.Credentials
 	locate      func(id string) []string
 	log         *slog.Logger
@@ -33,7 +34,7 @@ func (d *dialer) addresses(id raft.ServerID) []string {
 
 func (d *dialer) dial(ctx context.Context, id raft.ServerID, route port.Route) (net.Conn, error) {
 	conn, address, err := port.First(ctx, d.addresses(id), func(ctx context.Context, address string) (net.Conn, error) {
-		raw, err := port.Dial(ctx, address, port.Preamble{Route: route})
+		raw, err := port.Dial(ctx, d.network, address, port.Preamble{Route: route})
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ func (c *Consensus) meshTime() time.Time {
 	if p.since.IsZero() || latest.After(carried) {
 		p.stamp, p.since, carried = latest, time.Now(), latest
 	}
-	if clock := now(); clock.After(carried) {
+	if clock := c.config.Clock(); clock.After(carried) {
 		return clock
 	}
 	return carried

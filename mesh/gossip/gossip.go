@@ -61,7 +61,7 @@ func Start(config Config) (*Gossip, error) {
 	life, stop := context.WithCancel(context.Background())
 	g := &Gossip{config: config, stop: stop, servers: map[string]server{}, present: map[string]int{}}
 	g.transport = &transport{
-		udp: config.Port.UDP, streams: port.NewInbox(resolved), packets: make(chan *memberlist.Packet), life: life,
+		port: config.Port, streams: port.NewInbox(resolved), packets: make(chan *memberlist.Packet), life: life,
 		advertise: netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), resolved.AddrPort().Port()),
 	}
 	settings := memberlist.DefaultLANConfig()
@@ -107,7 +107,8 @@ func (g *Gossip) rejoin(ctx context.Context) {
 				joins.Go(func() { _, _ = g.list.Join([]string{seed}) }) // a seed may be down; the next round tries again
 			}
 		}
-		if joins.Wait(); !port.Pause(ctx, wait) {
+		joins.Wait()
+		if !port.Pause(ctx, wait) {
 			return
 		}
 	}
@@ -148,7 +149,8 @@ func (d delegate) NotifyJoin(node *memberlist.Node) {
 func (d delegate) NotifyLeave(node *memberlist.Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.present[node.Address()]--; d.present[node.Address()] <= 0 {
+	d.present[node.Address()]--
+	if d.present[node.Address()] <= 0 {
 		delete(d.present, node.Address())
 	}
 	delete(d.servers, node.Name)

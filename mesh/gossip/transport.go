@@ -14,7 +14,7 @@ import (
 
 // transport runs memberlist over the node's shared port.
 type transport struct {
-	udp       net.PacketConn
+	port      *port.Port
 	advertise netip.AddrPort
 	streams   *port.Inbox
 	packets   chan *memberlist.Packet
@@ -24,7 +24,7 @@ type transport struct {
 func (t *transport) receive() {
 	buffer := make([]byte, 64<<10)
 	for {
-		n, from, err := t.udp.ReadFrom(buffer)
+		n, from, err := t.port.UDP.ReadFrom(buffer)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -46,7 +46,7 @@ func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 func (t *transport) WriteTo(packet []byte, address string) (time.Time, error) {
 	to, err := netip.ParseAddrPort(address)
 	if err == nil {
-		_, err = t.udp.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+		_, err = t.port.UDP.WriteTo(packet, net.UDPAddrFromAddrPort(to))
 	}
 	return time.Now(), err
 }
@@ -54,7 +54,7 @@ func (t *transport) WriteTo(packet []byte, address string) (time.Time, error) {
 func (t *transport) PacketCh() <-chan *memberlist.Packet { return t.packets }
 
 func (t *transport) DialTimeout(address string, _ time.Duration) (net.Conn, error) {
-	return port.Dial(t.life, address, port.Preamble{Route: port.Gossip})
+	return port.Dial(t.life, t.port.Network, address, port.Preamble{Route: port.Gossip})
 }
 
 func (t *transport) StreamCh() <-chan net.Conn { return t.streams.Conns() }

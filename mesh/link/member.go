@@ -32,6 +32,7 @@ type MemberConfig struct {
 	Credentials *trust.Credentials
 	Claims      roster.Claims
 	Executor    Executor
+	Network     port.Network
 	// Watch runs a beacon or a source until the context ends.
 	Watch func(context.Context, watch.Watch, watch.Outlet)
 	// Route lists the addresses to try, given those of the servers as last heard.

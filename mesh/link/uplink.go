@@ -40,7 +40,7 @@ func (m *Member) keepLinked(ctx, linking context.Context) error {
 // dial reaches the leader through whichever node answers first.
 func (m *Member) dial(ctx context.Context, route port.Route) (net.Conn, string, error) {
 	return port.First(ctx, m.Addresses(), func(ctx context.Context, address string) (net.Conn, error) {
-		raw, err := port.Dial(ctx, address, port.Preamble{Route: route})
+		raw, err := port.Dial(ctx, m.config.Network, address, port.Preamble{Route: route})
 		if err != nil {
 			return nil, err
 		}

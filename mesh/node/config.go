@@ -13,6 +13,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
+	"opsmesh/mesh/link"
 	"opsmesh/mesh/port"
 	"opsmesh/mesh/retention"
 )
@@ -45,6 +46,11 @@ type Config struct {
 	Hold bool
 
 	Log *slog.Logger
+
+	// A simulation replaces these. Left out, they are the system's.
+	Network  port.Network
+	Clock    func() time.Time
+	Executor link.Executor
 }
 
 // advertised works out the address at which others reach the port.
@@ -71,7 +77,7 @@ func (c Config) advertised(ctx context.Context, p *port.Port) (string, error) {
 // ownAddress is the one on the way to the mesh, or else the machine's private or public one. It sends nothing.
 func (c Config) ownAddress(ctx context.Context, p *port.Port) string {
 	for _, peer := range c.Join {
-		if conn, err := new(net.Dialer).DialContext(ctx, "udp", peer); err == nil {
+		if conn, err := c.Network.DialContext(ctx, "udp", peer); err == nil {
 			own, other := conn.LocalAddr().(*net.UDPAddr), conn.RemoteAddr().(*net.UDPAddr)
 			_ = conn.Close()
 			// A node may list itself, and Debian puts a machine's own name on loopback.

@@ -75,6 +75,7 @@ func (n *Node) join(ctx context.Context) (schema.Admission, error) {
 		return schema.Admission{}, err
 	}
 	defer mesh.Close()
+	mesh.Network = n.config.Network
 	request, err := trust.NewRequest(n.identity.Name, n.identity.Role, n.identity.Key)
 	if err != nil {
 		return schema.Admission{}, err

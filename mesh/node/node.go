@@ -116,6 +116,7 @@ func (n *Node) background(work func(context.Context)) {
 
 func (n *Node) open(ctx context.Context) (err error) {
 	config := &n.config
+	config.Network = cmp.Or(config.Network, port.System)
 	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
 		return err
 	}
@@ -168,7 +169,7 @@ func (n *Node) listen(ctx context.Context) (err error) {
 	if n.config.OutboundOnly {
 		return nil
 	}
-	if n.port, err = port.Listen(ctx, port.WithDefault(n.config.Listen)); err != nil {
+	if n.port, err = port.Listen(ctx, n.config.Network, port.WithDefault(n.config.Listen)); err != nil {
 		return err
 	}
 	n.onClose(func() error {
@@ -191,10 +192,13 @@ func (n *Node) startGossip(seeds func() []string) (err error) {
 }
 
 func (n *Node) openMember(route func(servers []string) []string) (err error) {
-	files := &project.Cache{Dir: n.path(treesFolder), Fetch: func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }}
+	fetch := func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }
+	files := &project.Cache{Dir: n.path(treesFolder), Fetch: fetch}
+	programs := runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Socket: n.socketPath(), Unpack: files.Unpack}
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
-		Executor: executor{Runner: runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Socket: n.socketPath(), Unpack: files.Unpack}, allowed: n.claims.RunsJobs},
+		Executor: cmp.Or[link.Executor](n.config.Executor, &executor{Runner: programs, allowed: n.claims.RunsJobs}),
+		Network:  n.config.Network,
 		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, TakeKeys: n.takeKeys, Fail: n.stop, Log: n.config.Log,
 	})
 	if err != nil {

@@ -81,6 +81,7 @@ func (n *Node) openServer() (err error) {
 	}
 	s.consensus, err = consensus.Open(consensus.Config{
 		Dir: n.config.DataDir, Credentials: n.credentials, Replica: s.replica, LogEntries: n.config.LogEntries,
+		Network: n.config.Network, Clock: n.config.Clock,
 		Founding: s.founding(), Refounding: refounding, Locate: s.locate, Lead: s.lead, Fail: n.stop, Log: n.config.Log,
 	})
 	if err != nil {

@@ -70,14 +70,17 @@ func (n *Node) openSocket() (_ net.Listener, err error) {
 	}
 	defer os.RemoveAll(private)
 	first := filepath.Join(private, "s")
-	listener, err := withShortPath(first, func(short string) (*net.UnixListener, error) {
-		return net.ListenUnix("unix", &net.UnixAddr{Name: short})
+	listener, err := withShortPath(first, func(short string) (net.Listener, error) {
+		return n.config.Network.Listen(n.life, "unix", short)
 	})
 	if err != nil {
 		return nil, err
 	}
-	listener.SetUnlinkOnClose(false)
-	if err := cmp.Or(os.Chmod(first, mode), os.Rename(first, path)); err != nil {
+	listener.(*net.UnixListener).SetUnlinkOnClose(false)
+	if err := os.Chmod(first, mode); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	if err := os.Rename(first, path); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

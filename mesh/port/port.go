@@ -53,6 +53,7 @@ const (
 type Conn struct {
 	net.Conn
 	Preamble
+	network Network
 	ahead   *bufio.Reader
 	release func()
 }
@@ -83,12 +84,13 @@ func (c *Conn) readPreamble() error {
 }
 
 // Dial opens a connection to a node.
-func Dial(ctx context.Context, address string, preamble Preamble) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+func Dial(ctx context.Context, network Network, address string, preamble Preamble) (net.Conn, error) {
+	conn, err := Connect(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.Write(append([]byte{byte(preamble.Route), preamble.Hops, byte(len(preamble.Via))}, preamble.Via...)); err != nil {
+	head := []byte{byte(preamble.Route), preamble.Hops, byte(len(preamble.Via))}
+	if _, err := conn.Write(append(head, preamble.Via...)); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
@@ -97,22 +99,22 @@ func Dial(ctx context.Context, address string, preamble Preamble) (net.Conn, err
 
 // Port is a node's TCP and UDP sockets.
 type Port struct {
-	TCP net.Listener
-	UDP net.PacketConn
+	TCP     net.Listener
+	UDP     net.PacketConn
+	Network Network
 }
 
 // Listen binds both sockets. For port 0 it finds a number that is free for both.
-func Listen(ctx context.Context, address string) (*Port, error) {
-	var config net.ListenConfig
+func Listen(ctx context.Context, network Network, address string) (*Port, error) {
 	_, number, _ := net.SplitHostPort(address) // Listen reports a malformed address
 	for attempt := 0; ; attempt++ {
-		tcp, err := config.Listen(ctx, "tcp", address)
+		tcp, err := network.Listen(ctx, "tcp", address)
 		if err != nil {
 			return nil, fmt.Errorf("cannot open the node's port: %w", err)
 		}
-		udp, err := config.ListenPacket(ctx, "udp", tcp.Addr().String())
+		udp, err := network.ListenPacket(ctx, "udp", tcp.Addr().String())
 		if err == nil {
-			return &Port{TCP: tcp, UDP: udp}, nil
+			return &Port{TCP: tcp, UDP: udp, Network: network}, nil
 		}
 		_ = tcp.Close()
 		if number != "0" || attempt == 20 {
@@ -148,7 +150,7 @@ func (p *Port) Serve(ctx context.Context, handlers map[Route]func(context.Contex
 			continue
 		}
 		unwatch := context.AfterFunc(ctx, func() { _ = raw.Close() })
-		conn := &Conn{Conn: raw, ahead: bufio.NewReaderSize(raw, 16), release: func() { unwatch() }}
+		conn := &Conn{Conn: raw, network: p.Network, ahead: bufio.NewReaderSize(raw, 16), release: func() { unwatch() }}
 		serving.Go(func() {
 			if err := conn.readPreamble(); err != nil || handlers[conn.Route] == nil {
 				_ = conn.Close()

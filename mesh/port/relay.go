@@ -19,12 +19,13 @@ const (
 // Relay passes the connection's bytes to and from the first of the addresses that answers, until either side
 // closes. If none answers it returns an error and leaves the connection open.
 func (c *Conn) Relay(ctx context.Context, addresses []string) error {
-	onward := c.Preamble
-	if onward.Hops++; c.Hops >= maxHops {
+	if c.Hops >= maxHops {
 		return errors.New("relayed too often")
 	}
+	onward := c.Preamble
+	onward.Hops++
 	far, _, err := First(ctx, addresses, func(ctx context.Context, address string) (net.Conn, error) {
-		return Dial(ctx, address, onward)
+		return Dial(ctx, c.network, address, onward)
 	})
 	if err != nil {
 		return err
