@@ -85,7 +85,8 @@ func (l *Ledger) publishBlock(source string, block event.Block, entries []event.
 func (l *Ledger) number(source string, block event.Block, count uint64, duplicates event.Mask) event.Segment {
 	segment := event.Segment{
 		First: l.head.LastSeq + 1, Last: l.head.LastSeq + count, Time: l.Now(), Source: source,
-		Cause: l.Origin.Cause, Depth: l.Origin.Depth, Waited: uint64(max(0, l.Origin.Waited/time.Second)), Duplicates: duplicates, Block: block,
+		Cause: l.Origin.Cause, Depth: l.Origin.Depth, Lineage: l.Chain().Lineage,
+		Waited: uint64(max(0, l.Origin.Waited/time.Second)), Duplicates: duplicates, Block: block,
 	}
 	l.head.LastSeq = segment.Last
 	l.effects.Segments = append(l.effects.Segments, segment)

@@ -57,7 +57,7 @@ func (d *Deadlines) Alarm(kind string, due func(id string)) Alarm {
 // Set replaces the deadline of id.
 func (a Alarm) Set(id string, at time.Time) {
 	a.Clear(id)
-	d, added := a.deadlines, deadline{At: at, Kind: a.kind, ID: id, Chain: a.deadlines.ledger.Origin.Chain}
+	d, added := a.deadlines, deadline{At: at, Kind: a.kind, ID: id, Chain: a.deadlines.ledger.Chain()}
 	if next, exists := d.Next(); !exists || at.Before(next) {
 		d.ledger.Touch(TopicDeadline)
 	}

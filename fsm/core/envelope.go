@@ -54,13 +54,6 @@ type Origin struct {
 	Waited time.Duration
 }
 
-// Chain is the event that something follows from, and how many reactions lie behind it. Tasks and deadlines keep
-// it, so that a loop of rules is still seen when it passes through them.
-type Chain struct {
-	Cause uint64 `cbor:"Cause,omitempty"`
-	Depth uint64 `cbor:"Depth,omitempty"`
-}
-
 // Envelope gives the envelope for work that the owner starts now.
 func (l *Ledger) Envelope(owner Owner) Envelope {
 	return Envelope{Owner: owner, Principal: l.Origin.Principal, Team: l.Origin.Team, Chain: l.Origin.Chain}
@@ -70,12 +63,5 @@ func (l *Ledger) Envelope(owner Owner) Envelope {
 func (l *Ledger) ActFor(work Envelope) (restore func()) {
 	before := l.Origin
 	l.Origin = Origin{Principal: work.Principal, Team: work.Team, Chain: work.Chain}
-	return func() { l.Origin = before }
-}
-
-// Follow makes what comes next a part of the chain, until the function that it returns is called.
-func (l *Ledger) Follow(chain Chain) (restore func()) {
-	before := l.Origin
-	l.Origin.Chain = chain
 	return func() { l.Origin = before }
 }

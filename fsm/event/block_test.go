@@ -20,10 +20,15 @@ func TestEventsSurviveBlocksAndPages(t *testing.T) {
 		var packer event.Packer
 		var want []event.Event
 		segment := event.Segment{First: 7, Time: time.Unix(1, 2).UTC(), Source: rapid.String().Draw(t, "source")}
+		if rapid.Bool().Draw(t, "has lineage") {
+			senders := event.People("").With(rapid.SliceOf(rapid.StringN(1, 3, -1)).Draw(t, "senders")...)
+			segment.Lineage = event.Lineage{Root: rapid.Uint64().Draw(t, "root"), Trail: "0a1b2c3d", Senders: senders}
+		}
 		for i := range rapid.IntRange(1, 40).Draw(t, "count") {
 			e := event.Event{
 				Seq: segment.First + uint64(len(want)), ID: rapid.StringN(1, 9, -1).Draw(t, "id"), Time: segment.Time, Source: segment.Source,
-				Tag: rapid.StringN(1, 2, -1).Draw(t, "tag"), Data: core.JSON(strings.Repeat(rapid.String().Draw(t, "data"), 9)),
+				Lineage: segment.Lineage,
+				Tag:     rapid.StringN(1, 2, -1).Draw(t, "tag"), Data: core.JSON(strings.Repeat(rapid.String().Draw(t, "data"), 9)),
 			}
 			if packer.Add(e.Tag, []byte(e.ID), e.Data); i > 0 && rapid.Bool().Draw(t, "duplicate") {
 				segment.Duplicates.Set(i)
@@ -34,7 +39,7 @@ func TestEventsSurviveBlocksAndPages(t *testing.T) {
 		segment.Block = packer.Blocks()[0]
 		skip := rapid.IntRange(0, len(want)-1).Draw(t, "skip")
 		var got []event.Event
-		renderer := event.Renderer{Filter: everyTag}
+		renderer := event.Renderer{Filter: everyTag, Sealed: true}
 		for stored, err := range event.Page(nil).Append(&segment).Segments() {
 			fsmtest.Equal(t, "page error", err, nil)
 			fsmtest.Equal(t, "render error", renderer.Render(&stored, want[skip].Seq, func(_ uint64, line []byte) bool {

@@ -29,15 +29,16 @@ const (
 
 // Event is one entry of the bus, as readers see it.
 type Event struct {
-	Seq    uint64          `json:"seq"`
-	ID     string          `json:"id"`
-	Time   time.Time       `json:"time"`
-	Tag    string          `json:"tag"`
-	Source string          `json:"source"`
-	Cause  uint64          `json:"cause,omitempty" doc:"The seq of the event that this one reacts to."`
-	Depth  uint64          `json:"depth,omitempty" doc:"How many reactions lie behind this event."`
-	Waited uint64          `json:"waited,omitempty" doc:"Whole seconds that the event waited on its node for the mesh."`
-	Data   json.RawMessage `json:"data"`
+	Seq    uint64    `json:"seq"`
+	ID     string    `json:"id"`
+	Time   time.Time `json:"time"`
+	Tag    string    `json:"tag"`
+	Source string    `json:"source"`
+	Cause  uint64    `json:"cause,omitempty" doc:"The seq of the event that this one reacts to."`
+	Depth  uint64    `json:"depth,omitempty" doc:"How many reactions lie behind this event."`
+	Waited uint64    `json:"waited,omitempty" doc:"Whole seconds that the event waited on its node for the mesh."`
+	Lineage
+	Data json.RawMessage `json:"data"`
 }
 
 // CheckTag refuses a tag that users may not publish.

@@ -26,7 +26,7 @@ type Renderer struct {
 	Prefix []byte
 	// AuditFloor hides the audit events below it, which were deleted. Each keeps its number, under RemovedTag.
 	AuditFloor uint64
-	// Sealed gives secret values sealed, which only the reactor needs, instead of masked.
+	// Sealed gives what only the reactor needs: secret values sealed instead of masked, and the whole lineage.
 	Sealed bool
 
 	header  Header
@@ -111,6 +111,15 @@ func (r *Renderer) prepare(s *Segment) {
 	if s.Cause != 0 {
 		r.origin = strconv.AppendUint(append(r.origin, `,"cause":`...), s.Cause, 10)
 		r.origin = strconv.AppendUint(append(r.origin, `,"depth":`...), s.Depth, 10)
+	}
+	if s.Root != 0 {
+		r.origin = strconv.AppendUint(append(r.origin, `,"root":`...), s.Root, 10)
+	}
+	if r.Sealed && s.Trail != "" {
+		r.origin = quote(append(r.origin, `,"trail":`...), s.Trail)
+	}
+	if r.Sealed && s.Senders != "" {
+		r.origin = quote(append(r.origin, `,"senders":`...), string(s.Senders))
 	}
 	if s.Waited != 0 {
 		r.origin = strconv.AppendUint(append(r.origin, `,"waited":`...), s.Waited, 10)

@@ -12,9 +12,10 @@ type Segment struct {
 	Time         time.Time
 	Source       string
 	Cause, Depth uint64
-	Waited       uint64 // seconds
-	Duplicates   Mask   // entries that were already on the bus, and have no number here
-	Block        Block
+	Lineage
+	Waited     uint64 // seconds
+	Duplicates Mask   // entries that were already on the bus, and have no number here
+	Block      Block
 }
 
 // Mask is a set of entry positions.
@@ -32,13 +33,22 @@ func (m *Mask) Set(i int) {
 func (m Mask) Has(i int) bool { return i/8 < len(m) && m[i/8]&(1<<(i%8)) != 0 }
 
 // Size estimates the bytes that the segment takes.
-func (s *Segment) Size() int { return len(s.Block) + len(s.Source) + len(s.Duplicates) + 32 }
+func (s *Segment) Size() int {
+	return len(s.Block) + len(s.Source) + len(s.Duplicates) + len(s.Trail) + len(s.Senders) + 32
+}
 
 // Page is a run of consecutive segments, the unit in which events are stored.
 type Page []byte
 
+// withLineage comes before a segment's lineage, if it has one. No segment starts at that number.
+const withLineage = 0
+
 // Append adds a segment to the page.
 func (p Page) Append(s *Segment) Page {
+	if s.Lineage != (Lineage{}) {
+		p = binary.AppendUvarint(append(p, withLineage), s.Root)
+		p = appendField(appendField(p, s.Trail), string(s.Senders))
+	}
 	for _, number := range [...]uint64{s.First, s.Last - s.First, uint64(s.Time.UnixNano()), s.Cause, s.Depth, s.Waited} {
 		p = binary.AppendUvarint(p, number)
 	}
@@ -50,6 +60,10 @@ func (p Page) Segments() iter.Seq2[Segment, error] {
 	return func(yield func(Segment, error) bool) {
 		for in := (fields{rest: p}); len(in.rest) > 0; {
 			s := Segment{First: in.number()}
+			if s.First == withLineage {
+				s.Root, s.Trail, s.Senders = in.number(), string(in.bytes()), People(in.bytes())
+				s.First = in.number()
+			}
 			s.Last = s.First + in.number()
 			s.Time = time.Unix(0, int64(in.number())).UTC()
 			s.Cause, s.Depth, s.Waited = in.number(), in.number(), in.number()

@@ -131,7 +131,9 @@ func (r *live) envelope() core.Envelope {
 		Principal: core.Principal{
 			User: event.RuleSource + r.tallyKey(), Roles: []core.Role{access.Operator}, Others: r.Reaction.Senders,
 		},
-		Chain: core.Chain{Cause: r.Reaction.Cause, Depth: r.Reaction.Depth},
+		Chain: core.Chain{
+			Cause: r.Reaction.Cause, Depth: r.Reaction.Depth, Lineage: event.Lineage{Root: r.Reaction.Root, Trail: r.Reaction.Trail},
+		},
 	}
 }
 

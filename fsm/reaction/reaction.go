@@ -43,6 +43,9 @@ type Reaction struct {
 	Steps  []Step   `json:"actions,omitempty"`
 
 	Depth uint64 `json:"-" cbor:"depth"`
+	// Root and Trail go into the lineage of all that follows.
+	Root  uint64 `json:"-" cbor:"root,omitempty"`
+	Trail string `json:"-" cbor:"trail,omitempty"`
 	// Senders are the people who sent the events, or stand behind the work that did.
 	Senders []string `json:"-" cbor:"senders,omitempty"`
 	// Due is when the trigger happened.
