@@ -43,6 +43,10 @@ integration:
 soak faults="500" seed="1":
     go test -tags integration -count=1 -timeout 0 -v -run Integration ./fixtures/soak -args -faults {{ faults }} -seed {{ seed }}
 
+# Run whole meshes in virtual time, under seeded faults.
+simulate faults="10000" seed="1":
+    go test ./fixtures/simulation -count=1 -timeout 0 -v -run Promises -args -faults {{ faults }} -seed {{ seed }}
+
 # Vet and lint all code.
 lint:
     go vet -tags integration ./...

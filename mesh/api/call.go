@@ -47,7 +47,10 @@ func (c *call) reading() bool {
 func (c *call) admit(r route, weight int64) error {
 	if r.needs != open {
 		// Status needs only Identify, and must answer at once when there is no leader.
-		if err := c.authorize(r.needs, c.reading() && (r.needs != access.Identify || c.cluster.Led())); err != nil {
+		if c.reading() && r.needs == access.Identify && !c.cluster.Led() {
+			c.stale = core.Refuse(core.Unavailable, "server %s has no leader", c.host.Identity().Name)
+		}
+		if err := c.authorize(r.needs, c.reading() && c.stale == nil); err != nil {
 			return err
 		}
 		c.describeMesh()
