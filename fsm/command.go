@@ -37,6 +37,8 @@ type Outcome struct {
 	Digest  []byte        `cbor:"3,keyasint,omitempty"`
 	// Seq is the bus's last event before the command, so that all its consequences come later.
 	Seq uint64 `cbor:"4,keyasint"`
+	// Archived goes with the refusal of a repeat. If core.Answers still has that key, Replay gives the true outcome.
+	Archived string `cbor:"5,keyasint,omitempty"`
 }
 
 // Entry is the commands that the leader packed into one log entry.
@@ -123,8 +125,11 @@ func (s *State) execute(command Command) Outcome {
 		command = whole
 	}
 	keyed := command.Key != core.Key{}
-	if earlier, repeated := s.Ledger.Window.Outcome(command.Key); keyed && repeated {
-		return replay(earlier, command)
+	switch earlier, archived, repeated := s.Ledger.Window.Outcome(command.Key); {
+	case keyed && repeated && archived != "":
+		return Outcome{Archived: archived, Refusal: &core.Refusal{Code: core.Conflict, Message: answerGone}}
+	case keyed && repeated:
+		return Replay(earlier, command)
 	}
 	if err := s.authorize(command); err != nil {
 		return refused(err)
@@ -143,7 +148,10 @@ func (s *State) execute(command Command) Outcome {
 	return outcome
 }
 
-func replay(remembered []byte, command Command) Outcome {
+const answerGone = "a request with this Idempotency-Key was already carried out, and its answer is no longer kept"
+
+// Replay answers a repeated command with the outcome that was remembered for its key.
+func Replay(remembered []byte, command Command) Outcome {
 	outcome, err := core.Decode[Outcome](remembered)
 	if err != nil {
 		return refused(err)

@@ -6,6 +6,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/roster"
 )
@@ -56,12 +57,18 @@ type Cutoff struct {
 	Runs   []string   `cbor:"Runs"`
 	Jobs   []string   `cbor:"Jobs"`
 	Gates  []string   `cbor:"Gates"`
+	// Unread is what readers still want of the events that go.
+	Unread []cursor.Backlog `cbor:"unread,omitempty"`
 }
 
 // Prune removes old history.
 var Prune = define("mesh.prune", func(s *State, c Cutoff) (None, error) {
+	if c.Events.Seq > s.Ledger.Head().Events.Seq { // else this is a repeat
+		for _, backlog := range c.Unread {
+			s.Cursors.SetAside(backlog)
+		}
+	}
 	s.Ledger.TrimBus(c.Events, c.Audit)
-	s.Cursors.SkipRemoved()
 	for _, id := range c.Runs {
 		s.Runs.Forget(id)
 	}
@@ -72,4 +79,9 @@ var Prune = define("mesh.prune", func(s *State, c Cutoff) (None, error) {
 		gate.Closed.Delete(s.Ledger, core.IDKey(id))
 	}
 	return None{}, nil
+})
+
+// AcknowledgeLosses takes the events that readers have missed out of the mesh's problems.
+var AcknowledgeLosses = define("mesh.acknowledge-losses", func(s *State, _ None) ([]cursor.Loss, error) {
+	return s.Cursors.Acknowledge(), nil
 })

@@ -219,7 +219,7 @@ func TestEverythingEnds(t *testing.T) {
 			}
 			r.Pass(time.Minute)
 		}
-		r.Pass(time.Hour)
+		r.Pass(2 * core.WindowAge)
 		r.Flush()
 		for _, table := range []string{"runs", "setups", "pins", "steps", "jobs", "gates", "tasks", "deadlines"} {
 			fsmtest.Equal(t, "left in "+table, slices.Collect(maps.Keys(r.Store[core.Bucket("live/"+table)])), nil)

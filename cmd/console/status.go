@@ -11,14 +11,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"opsmesh/fsm/cursor"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return a.reads("status", "Show the leader, the servers and what is waiting", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
+	cmd := a.reads("status", "Show the leader, the servers and what is waiting", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 		status, err := mesh.Status(ctx)
 		return show(a, status, err, func() { a.printStatus(status) })
+	})
+	acknowledge := a.writes("acknowledge", "Take lost events out of the status", cobra.NoArgs, a.acknowledgeLosses)
+	acknowledge.Example = "  opsmesh status acknowledge"
+	cmd.AddCommand(acknowledge)
+	return cmd
+}
+
+func (a *app) acknowledgeLosses(ctx context.Context, mesh *client.Client, _ []string) error {
+	losses, err := mesh.AcknowledgeLosses(ctx)
+	return list(a, losses, err, "READER,LOST,FROM,TO,SINCE", func(l cursor.Loss) []string {
+		return []string{l.Cursor, fmt.Sprint(l.Events), fmt.Sprint(l.From), fmt.Sprint(l.To), clock(l.Since)}
 	})
 }
 

@@ -14,8 +14,11 @@ func (a *app) subscriptionCommand() *cobra.Command {
 	return group("subscription", "Show deliveries, and redeliver dead letters",
 		a.reads("list", "List the subscriptions' lag and problems", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 			statuses, err := mesh.Subscriptions(ctx)
-			return list(a, statuses, err, "NAME,SEQ,LAG,DEAD LETTERS,PROBLEM", func(s subscription.Status) []string {
-				return []string{s.Name, strconv.FormatUint(s.Delivered, 10), strconv.FormatUint(s.Lag, 10), strconv.Itoa(s.DeadLetters), s.Problem}
+			return list(a, statuses, err, "NAME,SEQ,LAG,DEAD LETTERS,LOST,PROBLEM", func(s subscription.Status) []string {
+				return []string{
+					s.Name, strconv.FormatUint(s.Delivered, 10), strconv.FormatUint(s.Lag, 10), strconv.Itoa(s.DeadLetters),
+					strconv.FormatUint(s.Lost, 10), s.Problem,
+				}
 			})
 		}),
 		a.reads("dead-letters NAME", "List the events that a subscription gave up on", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {

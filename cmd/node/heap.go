@@ -12,7 +12,7 @@ const (
 	// would otherwise collect it a hundred times a second under load.
 	heapFloor = 32 << 20
 	// heapShare is the part of a cap on memory at which garbage is collected, whatever is live.
-	heapShare = 0.6
+	heapShare = 0.5
 )
 
 // raiseHeapFloor holds a block that the collector counts, but that takes no memory, since it is never touched.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/reaction"
@@ -33,6 +34,7 @@ type Matcher struct {
 	books     []*book
 	memory    *memory
 	scope     map[string]any // reused
+	trying    *rule          // which is blamed for a panic
 	reactions []reaction.Reaction
 	bytes     int // of the events behind the reactions
 }
@@ -60,13 +62,25 @@ func (m *Matcher) Take(e event.Event, now time.Time) {
 	m.Pass(e.Time)
 	t := newTrigger(e, m.keys)
 	for _, b := range m.books {
-		h, heard := b.hears(t)
-		if !heard {
-			continue
+		h := hit{Event: e, trigger: t}
+		m.trying = nil
+		err := supervise.Recover(func() error {
+			m.hear(b, h, now)
+			return nil
+		})
+		if err != nil && len(b.rules) > 0 {
+			m.decline(cmp.Or(m.trying, b.rules[0]), h, reaction.Failed, err.Error())
 		}
-		if candidates := b.candidates(t.scopeAs(h, opened)); len(candidates) > 0 {
-			m.offer(b, candidates, hit{Event: e, Hearing: h, trigger: t}, now)
-		}
+	}
+}
+
+func (m *Matcher) hear(b *book, h hit, now time.Time) {
+	var heard bool
+	if h.Hearing, heard = b.hears(h.trigger); !heard {
+		return
+	}
+	if candidates := b.candidates(h.trigger.scopeAs(h.Hearing, opened)); len(candidates) > 0 {
+		m.offer(b, candidates, h, now)
 	}
 }
 
@@ -76,6 +90,7 @@ func (m *Matcher) offer(b *book, candidates []int, h hit, now time.Time) {
 	outcome, reason := m.judge(b, h, now)
 	for _, i := range candidates {
 		r := b.rules[i]
+		m.trying = r
 		entry := slices.IndexFunc(r.conditions, func(c *condition.Condition) bool { return c.Holds(m.scope) })
 		var taken bool
 		switch {
@@ -161,7 +176,11 @@ func (m *Matcher) fire(r *rule, hits []hit, due time.Time) {
 	fired.Outcome, fired.Due = reaction.Fired, due
 	f := &firing{rule: r, hits: hits, node: fired.Node, keys: m.keys}
 	for i, action := range r.Steps() {
-		step, err := f.step(action, r.arguments[i])
+		step := reaction.Step{Action: action.Types()[0]}
+		err := supervise.Recover(func() (err error) {
+			step, err = f.step(action, r.arguments[i])
+			return err
+		})
 		if err != nil {
 			fired.Outcome, fired.Reason, fired.Steps = reaction.Failed, step.Action+": "+err.Error(), nil
 			break

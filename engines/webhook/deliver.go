@@ -58,7 +58,7 @@ func (d *Deliverer) Run(ctx context.Context) error {
 	if err == nil && d.Status.Redeliver {
 		err = d.redeliver(ctx, to)
 	}
-	for wanted := tagFilter(d.Subscription.Tags); err == nil && ctx.Err() == nil; {
+	for wanted := TagFilter(d.Subscription.Tags); err == nil && ctx.Err() == nil; {
 		err = d.deliverSome(ctx, to, wanted)
 	}
 	if errors.Is(err, errStopped) {
@@ -67,7 +67,8 @@ func (d *Deliverer) Run(ctx context.Context) error {
 	return err
 }
 
-func tagFilter(patterns []string) func(string) bool {
+// TagFilter tells which tags a subscription with these patterns delivers.
+func TagFilter(patterns []string) func(string) bool {
 	globs := make([]match.Glob, len(patterns))
 	for i, pattern := range patterns {
 		globs[i], _ = match.ParseGlob(pattern) // checked when it was parsed

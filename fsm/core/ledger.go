@@ -72,7 +72,8 @@ func NewLedger() *Ledger {
 	l.Conceal = func(data json.RawMessage) (_, _ json.RawMessage) { return data, nil }
 	l.owners = map[string]func(string, End){}
 	l.heads = NewTable[Head](l, "ledger")
-	l.Deadlines, l.Window = newDeadlines(l), newWindow(l)
+	l.Deadlines = newDeadlines(l)
+	l.Window = newWindow(l)
 	return l
 }
 

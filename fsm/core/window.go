@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -11,8 +12,6 @@ import (
 const (
 	WindowAge  = time.Hour
 	WindowKeys = 500_000
-	// windowBytes bounds the remembered answers, which can be as large as a run of many steps.
-	windowBytes = 64 << 20
 )
 
 // Key is the hash by which the window knows an idempotency key or an event id.
@@ -23,6 +22,7 @@ const (
 	claimSize = keySize + 8
 
 	windowBucket Bucket = "live/window"
+	windowName          = "window"
 )
 
 // NewKey hashes its parts, which must hold no NUL byte unless they come last.
@@ -48,6 +48,19 @@ type Window struct {
 	stored uint64 // slots below this number are in the store
 	bytes  int    // of the outcomes
 	moved  bool   // first has risen since the last drain
+
+	standing  *standing
+	standings *Table[standing]
+	expiry    Alarm
+}
+
+// standing is the window's own record.
+type standing struct {
+	// Skipped is how far the window's clock is behind the mesh's, by the jumps that it has not followed.
+	Skipped time.Duration `cbor:"skipped"`
+	// Archived is the size of the outcomes in Answers, where no slot below FirstAnswer has one.
+	Archived    int    `cbor:"archived"`
+	FirstAnswer uint64 `cbor:"first_answer"`
 }
 
 type slot struct {
@@ -58,23 +71,50 @@ type slot struct {
 }
 
 func newWindow(ledger *Ledger) *Window {
-	w := &Window{ledger: ledger, known: map[Key]uint64{}}
+	w := &Window{ledger: ledger, known: map[Key]uint64{}, standing: &standing{}}
+	w.standings = NewTable[standing](ledger, "window-standing")
+	w.expiry = ledger.Deadlines.Alarm(windowName, func(string) { w.setExpiry() })
 	ledger.tables = append(ledger.tables, w)
 	ledger.OnLoad(w.reindex)
 	return w
 }
 
-// Outcome returns what was remembered for a command's key.
-func (w *Window) Outcome(key Key) ([]byte, bool) {
+// Outcome returns what was remembered for a command's key, or else the key under which Answers has or had it.
+func (w *Window) Outcome(key Key) (outcome []byte, archived string, known bool) {
 	number, ok := w.known[key]
 	if !ok || number < w.first || number >= w.next() {
-		return nil, false
+		return nil, "", false
 	}
-	return w.slots[number-w.first].Outcome, true
+	if s := w.slots[number-w.first]; s.archivedSize() == 0 {
+		return s.Outcome, "", true
+	}
+	return nil, NumberKey(number), true
 }
 
-// Remember keeps a command's outcome.
-func (w *Window) Remember(key Key, outcome []byte) { w.push(w.claim(nil, key, w.next()), outcome) }
+// Remember keeps a command's outcome, which must be CBOR.
+func (w *Window) Remember(key Key, outcome []byte) {
+	w.push(w.claim(nil, key, w.next()), w.place(outcome))
+}
+
+// Skip keeps the window from aging by a jump of the mesh's time that is about to happen.
+func (w *Window) Skip(jump time.Duration) {
+	if jump > 0 && len(w.slots) > 0 {
+		w.standing.Skipped += jump
+		w.save()
+	}
+}
+
+func (w *Window) now() time.Time { return w.ledger.Now().Add(-w.standing.Skipped) }
+
+func (w *Window) save() { w.standings.Put(windowName, w.standing) }
+
+// setExpiry has an idle mesh empty its window in time, since a server that starts cannot tell idle time from a jump.
+func (w *Window) setExpiry() {
+	if len(w.slots) > 0 {
+		age := w.now().Sub(time.Unix(0, w.slots[len(w.slots)-1].Time))
+		w.expiry.Set("", w.ledger.Now().Add(WindowAge-age+time.Second))
+	}
+}
 
 func (w *Window) next() uint64 { return w.first + uint64(len(w.slots)) }
 
@@ -84,19 +124,25 @@ func (w *Window) claim(claims []byte, key Key, value uint64) []byte {
 }
 
 func (w *Window) push(claims, outcome []byte) {
-	w.slots = append(w.slots, slot{Time: w.ledger.Now().UnixNano(), Claims: claims, Outcome: outcome})
+	w.slots = append(w.slots, slot{Time: w.now().UnixNano(), Claims: claims, Outcome: outcome})
 	w.bytes += len(outcome)
+	if len(w.slots) == 1 {
+		w.setExpiry()
+	}
 }
 
 func (w *Window) expire() {
-	oldest := w.ledger.Now().Add(-WindowAge).UnixNano()
+	oldest := w.now().Add(-WindowAge).UnixNano()
 	for len(w.slots) > 0 {
 		claims := w.slots[0].Claims
-		if w.slots[0].Time >= oldest && len(w.known)-len(claims)/claimSize < WindowKeys && w.bytes <= windowBytes {
+		if w.slots[0].Time >= oldest && len(w.known)-len(claims)/claimSize < WindowKeys {
 			return
 		}
 		for ; len(claims) > 0; claims = claims[claimSize:] {
 			delete(w.known, Key(claims))
+		}
+		if w.slots[0].archivedSize() > 0 {
+			w.dropAnswer(w.first)
 		}
 		w.bytes -= len(w.slots[0].Outcome)
 		w.slots[0] = slot{}
@@ -156,6 +202,7 @@ func (w *Window) load(source Source) error {
 }
 
 func (w *Window) reindex() {
+	w.standing = cmp.Or(w.standings.Get(windowName), w.standing)
 	// The oldest run may begin with slots that had expired.
 	first := w.ledger.head.FirstSlot
 	if len(w.slots) > 0 {

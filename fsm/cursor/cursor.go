@@ -9,17 +9,22 @@ type Cursor struct {
 	Version uint64 `cbor:"Version"`
 	Seq     uint64 `cbor:"Seq"` // the last event dealt with
 	Memory  []byte `cbor:"Memory"`
+	// Unread is the last event that retention has set aside for the reader, or zero.
+	Unread uint64 `cbor:"unread,omitempty"`
 }
 
 // Machine holds the cursors.
 type Machine struct {
 	ledger  *core.Ledger
 	cursors *core.Table[Cursor]
+	losses  *core.Table[Loss]
 }
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger) *Machine {
-	return &Machine{ledger: ledger, cursors: core.NewTable[Cursor](ledger, "cursors")}
+	return &Machine{
+		ledger: ledger, cursors: core.NewTable[Cursor](ledger, "cursors"), losses: core.NewTable[Loss](ledger, "losses"),
+	}
 }
 
 // Open returns a cursor. A new one starts from now.
@@ -31,7 +36,12 @@ func (m *Machine) Open(name string) Cursor {
 }
 
 // Close removes a cursor.
-func (m *Machine) Close(name string) { m.cursors.Delete(name) }
+func (m *Machine) Close(name string) {
+	if c := m.cursors.Get(name); c != nil {
+		m.dropUnread(c, c.Unread)
+		m.cursors.Delete(name)
+	}
+}
 
 // Get returns a cursor.
 func (m *Machine) Get(name string) (Cursor, bool) {
@@ -54,20 +64,14 @@ func (m *Machine) Swap(next Cursor) (Cursor, error) {
 	if c == nil || c.Version != next.Version || next.Seq < c.Seq || next.Seq > m.ledger.Head().LastSeq {
 		return Cursor{}, core.Refuse(core.Conflict, "cursor %q has moved", next.Name)
 	}
+	next.Unread = m.dropUnread(c, next.Seq)
 	return m.save(next), nil
 }
 
-// SkipRemoved moves each cursor that retention has overtaken to the oldest event kept, and reports it.
-func (m *Machine) SkipRemoved() {
-	removed := m.ledger.Head().Events.Seq - 1
-	for name, c := range m.cursors.Sorted() {
-		if c.Seq < removed {
-			m.ledger.Emit("mesh/cursor/"+name+"/overtaken", core.JSON(struct {
-				Cursor string `json:"cursor"`
-				From   uint64 `json:"missed_from"`
-				To     uint64 `json:"missed_to"`
-			}{name, c.Seq + 1, removed}))
-			m.save(Cursor{Name: name, Seq: removed, Memory: c.Memory})
-		}
+// List returns the cursors by name.
+func (m *Machine) List() (cursors []Cursor) {
+	for _, c := range m.cursors.Sorted() {
+		cursors = append(cursors, *c)
 	}
+	return cursors
 }

@@ -47,6 +47,7 @@ type Status struct {
 	Delivered   uint64 `json:"seq" doc:"The last event dealt with."`
 	Lag         uint64 `json:"lag" doc:"How many events, of any tag, lie beyond it."`
 	DeadLetters int    `json:"dead_letters"`
+	Lost        uint64 `json:"lost,omitempty" doc:"Events that retention removed undelivered, until that is acknowledged."`
 	Problem     string `json:"problem,omitempty"`
 	Retired     bool   `json:"retired,omitempty" doc:"The receiver answered 410. An edit or a redelivery starts it again."`
 	Redeliver   bool   `json:"redelivering,omitempty"`
@@ -156,6 +157,7 @@ func (m *Machine) view(status *Status) Status {
 	view := *status
 	place, _ := m.cursors.Get(Cursor(status.Name))
 	view.Delivered, view.Lag = place.Seq, m.ledger.Head().LastSeq-place.Seq
+	view.Lost = m.cursors.Lost(place.Name)
 	return view
 }
 

@@ -10,6 +10,7 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/cursor"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
@@ -40,6 +41,8 @@ func (s *server) operationRoutes() {
 		})
 	handle(s, route{"releaseHold", "POST /api/v1/hold/release", "Let automation go on", access.Administer},
 		func(c *call, _ *struct{}) (fsm.Hold, error) { return submit(c, fsm.Release, fsm.None{}) })
+	handle(s, route{"acknowledgeLosses", "POST /api/v1/status/acknowledge", "Take lost events out of the status", access.Administer},
+		func(c *call, _ *struct{}) ([]cursor.Loss, error) { return submit(c, fsm.AcknowledgeLosses, fsm.None{}) })
 	handle(s, route{"rotateGossipKey", "POST /api/v1/gossip/rotate", "Give all nodes a new gossip key", access.Administer},
 		func(c *call, _ *struct{}) (fsm.None, error) { return submit(c, fsm.RetireGossipKey, fsm.None{}) })
 	handle(s, route{"rescue", "POST /api/v1/rescue", "Make an admin token for whoever can read a server's root key", open}, (*call).rescue)

@@ -7,6 +7,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
+	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/store"
 )
@@ -21,11 +22,26 @@ func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error
 		command.Key, command.Digest = core.NewKey("command", c.token.User, key), c.digest()
 	}
 	outcome, err := c.cluster.Submit(c.ctx(), command)
+	if err == nil && outcome.Archived != "" {
+		outcome, err = c.recall(outcome, command)
+	}
 	if err != nil {
 		return out, err
 	}
 	c.setSeq(outcome.Seq)
 	return op.Answer(outcome)
+}
+
+// recall looks in history for the first answer to a repeated command, which the state machine cannot do.
+func (c *call) recall(repeat fsm.Outcome, command fsm.Command) (fsm.Outcome, error) {
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return repeat, err
+	}
+	first, found, err := replica.Archived(c.replica, core.Answers, repeat.Archived)
+	if !found {
+		return repeat, err
+	}
+	return fsm.Replay(first, command), nil
 }
 
 // seal hides a value of the request from all but the tasks that are given it.

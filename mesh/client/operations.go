@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/cursor"
 	"opsmesh/mesh/backup"
 	"opsmesh/mesh/schema"
 )
@@ -40,6 +41,11 @@ func (c *Client) Hold(ctx context.Context) (fsm.Hold, error) {
 // ReleaseHold lets automation go on.
 func (c *Client) ReleaseHold(ctx context.Context) (fsm.Hold, error) {
 	return call[fsm.Hold](ctx, c, action(route("hold", "release"), nil))
+}
+
+// AcknowledgeLosses takes the events that subscriptions and rules have lost out of the status, and returns them.
+func (c *Client) AcknowledgeLosses(ctx context.Context) ([]cursor.Loss, error) {
+	return call[[]cursor.Loss](ctx, c, action(route("status", "acknowledge"), nil))
 }
 
 // RotateGossipKey gives all nodes a new gossip key.

@@ -53,9 +53,9 @@ func (c *Consensus) append(l *leadership, batch []*proposal) ([]fsm.Outcome, err
 	if !c.quorumInReach() {
 		return nil, errNotProposed
 	}
-	entry := fsm.Entry{Format: fsm.Format, Time: c.meshTime().UTC(), Commands: make([]fsm.Command, len(batch))}
-	for i, p := range batch {
-		entry.Commands[i] = p.command
+	entry := c.newEntry(len(batch))
+	for _, p := range batch {
+		entry.Commands = append(entry.Commands, p.command)
 	}
 	future := c.raft.Apply(core.Encode(entry), 0)
 	if err := c.settle(future); errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
@@ -64,13 +64,13 @@ func (c *Consensus) append(l *leadership, batch []*proposal) ([]fsm.Outcome, err
 		return nil, errInDoubt
 	}
 	result := future.Response().(applied)
-	if len(result.outcomes) != len(batch) {
+	if len(result.outcomes) != len(entry.Commands) {
 		return nil, errInDoubt
 	}
 	if last := l.committed.Load(); last == nil || last.index < result.index {
 		l.committed.Store(&applied{index: result.index, term: result.term})
 	}
-	return result.outcomes, nil
+	return result.outcomes[len(entry.Commands)-len(batch):], nil
 }
 
 // settle waits for a future. Raft leaves some unanswered when it shuts down.

@@ -3,7 +3,22 @@ package consensus
 import (
 	"sync"
 	"time"
+
+	"opsmesh/fsm"
 )
+
+// smallestJump is how far the clock must be ahead of the time that has passed, to count as having jumped.
+const smallestJump = time.Second
+
+// newEntry stamps an entry with room for so many commands. If the clock has jumped, its first command says so.
+func (c *Consensus) newEntry(commands int) fsm.Entry {
+	clock, steady := c.meshTime().UTC(), c.config.Replica.SteadyTime()
+	entry := fsm.Entry{Format: fsm.Format, Time: clock, Commands: make([]fsm.Command, 0, commands)}
+	if clock.Sub(steady) >= smallestJump {
+		entry.Time, entry.Commands = steady, append(entry.Commands, fsm.JumpClock.With(clock))
+	}
+	return entry
+}
 
 // pace carries the mesh's time on from the latest stamp, by the monotonic clock.
 type pace struct {

@@ -47,17 +47,18 @@ func (l *Leader) reactUntilChange(term context.Context, done uint64) (uint64, er
 	latest := func(rulebook, tag string, seq uint64) bool {
 		return replica.Read(l.Replica, func(state *fsm.State) bool { return state.Watches.Latest(rulebook, tag, seq) })
 	}
-	return reactor.NewMatcher(books, memory, l.Root, latest).Run(ctx, reactorMesh{l, term}, place, done)
+	return reactor.NewMatcher(books, memory, l.Root, latest).Run(ctx, reactorMesh{l, term, place.Name}, place, done)
 }
 
 // reactorMesh is the leader as the reactor sees it.
 type reactorMesh struct {
 	*Leader
-	term context.Context
+	term   context.Context
+	cursor string
 }
 
 func (m reactorMesh) Events(seq uint64, wanted func(string) bool) ([]event.Event, uint64, error) {
-	return m.Replica.SealedEventsAfter(seq, wanted)
+	return m.Replica.BusOf(m.cursor).SealedEventsAfter(seq, wanted)
 }
 
 func (m reactorMesh) Holds(version uint64) bool {

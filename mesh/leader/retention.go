@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -48,12 +49,7 @@ func (l *Leader) enforceRetention(term context.Context) {
 	flushed := l.Replica.Watch(replica.TopicFlushed)
 	defer flushed.Close()
 	for port.Pause(term, 500*time.Millisecond) {
-		cut, due, err := policy.Plan(l.Replica, time.Now())
-		if err == nil && due {
-			if err = l.propose(term, fsm.Prune.With(cut)); err == nil {
-				err = l.Replica.Flush()
-			}
-		}
+		err := l.prune(term)
 		if err != nil && term.Err() == nil {
 			l.Log.Warn("retention failed", "cause", err)
 		}
@@ -63,4 +59,20 @@ func (l *Leader) enforceRetention(term context.Context) {
 		case <-term.Done():
 		}
 	}
+}
+
+// prune makes the next cut, in as many commands as the events that it sets aside for readers need.
+func (l *Leader) prune(term context.Context) error {
+	cut, due, err := l.Retention.Plan(l.Replica, time.Now())
+	for planned := cut.Events; err == nil && due; cut = (fsm.Cutoff{}) {
+		if err := l.Replica.Flush(); err != nil {
+			return err
+		}
+		cut.Events, cut.Unread, err = l.Retention.SetAside(l.Replica.Stored(), l.Replica.Head().Events, planned, l.readers())
+		if err == nil {
+			err = l.propose(term, fsm.Prune.With(cut))
+		}
+		due = cut.Events.Seq < planned.Seq
+	}
+	return cmp.Or(err, l.Replica.Flush())
 }

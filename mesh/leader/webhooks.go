@@ -41,14 +41,17 @@ func (l *Leader) deliverer(state *fsm.State, name string) *webhook.Deliverer {
 	}
 	resource, _ := state.Catalog.Get(spec.KindSubscription, name) // a status lives as long as its resource
 	place, _ := state.Cursors.Get(subscription.Cursor(name))
-	return &webhook.Deliverer{Mesh: subscriberMesh{l}, MeshID: l.MeshID, Subscription: resource.Subscription, Status: status, Cursor: place}
+	return &webhook.Deliverer{Mesh: subscriberMesh{l, place.Name}, MeshID: l.MeshID, Subscription: resource.Subscription, Status: status, Cursor: place}
 }
 
 // subscriberMesh is the leader as a deliverer sees it.
-type subscriberMesh struct{ *Leader }
+type subscriberMesh struct {
+	*Leader
+	cursor string
+}
 
 func (m subscriberMesh) Events(seq uint64, wanted func(string) bool) ([]event.Event, uint64, error) {
-	return m.Replica.EventsAfter(seq, wanted)
+	return m.Replica.BusOf(m.cursor).EventsAfter(seq, wanted)
 }
 
 func (m subscriberMesh) Await(ctx context.Context, seq uint64) { m.Replica.AwaitEventAfter(ctx, seq) }

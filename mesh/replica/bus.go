@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/event"
 	"opsmesh/mesh/store"
 )
@@ -17,10 +18,15 @@ import (
 type Bus struct {
 	replica *Replica
 	audited bool
+	cursor  string // whose unread events it also reads
 }
 
 // Bus returns a reader. If only audited tags are wanted, it reaches back past the retention of ordinary events.
 func (r *Replica) Bus(audited bool) Bus { return Bus{replica: r, audited: audited} }
+
+// BusOf returns the reader for a cursor, which reaches the events that retention has set aside for that. With no name,
+// it is an ordinary one.
+func (r *Replica) BusOf(cursor string) Bus { return Bus{replica: r, cursor: cursor} }
 
 // Floor tells how far back the reader reaches.
 func (b Bus) Floor() core.Floor { return b.floor(b.replica.Head()) }
@@ -28,6 +34,8 @@ func (b Bus) Floor() core.Floor { return b.floor(b.replica.Head()) }
 func (b Bus) floor(head core.Head) core.Floor {
 	if b.audited {
 		return head.Audit
+	} else if b.cursor != "" {
+		return core.Floor{Seq: 1}
 	}
 	return head.Events
 }
@@ -51,7 +59,7 @@ func (b Bus) Read(from uint64, limit int) (segments []event.Segment, next uint64
 	case from > head.LastSeq:
 		return nil, from, nil
 	case from < head.Events.Seq:
-		return b.readAudit(from, head.Events.Seq, limit)
+		return b.readOlder(from, head.Events.Seq, limit)
 	case len(recent) > 0 && from >= recent[0].First:
 		return recent[sort.Search(len(recent), func(i int) bool { return recent[i].Last >= from }):], head.LastSeq + 1, nil
 	}
@@ -67,11 +75,16 @@ func (b Bus) Read(from uint64, limit int) (segments []event.Segment, next uint64
 	return nil, from, core.Refuse(core.Unavailable, "this server's store lacks event %d", from)
 }
 
-func (b Bus) readAudit(from, until uint64, limit int) ([]event.Segment, uint64, error) {
+// readOlder reads below the floor of the bus, where only some events are kept.
+func (b Bus) readOlder(from, until uint64, limit int) ([]event.Segment, uint64, error) {
 	if err := b.replica.Flush(); err != nil {
 		return nil, from, err
 	}
-	segments, err := b.readStored(core.Audit, from, limit)
+	bucket := core.Audit
+	if b.cursor != "" {
+		bucket = cursor.Unread(b.cursor)
+	}
+	segments, err := b.readStored(bucket, from, limit)
 	if floor := b.Floor(); from < floor.Seq {
 		return nil, from, Removed(floor)
 	}
@@ -129,18 +142,18 @@ const (
 )
 
 // EventsAfter returns some of the wanted events after seq, as readers see them, and the number up to which it has looked.
-func (r *Replica) EventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
-	return r.eventsAfter(seq, event.Renderer{Filter: wanted})
+func (b Bus) EventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
+	return b.eventsAfter(seq, event.Renderer{Filter: wanted})
 }
 
 // SealedEventsAfter is EventsAfter with secret values sealed instead of masked.
-func (r *Replica) SealedEventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
-	return r.eventsAfter(seq, event.Renderer{Filter: wanted, Sealed: true})
+func (b Bus) SealedEventsAfter(seq uint64, wanted func(tag string) bool) ([]event.Event, uint64, error) {
+	return b.eventsAfter(seq, event.Renderer{Filter: wanted, Sealed: true})
 }
 
-func (r *Replica) eventsAfter(seq uint64, renderer event.Renderer) (events []event.Event, through uint64, err error) {
-	segments, _, err := r.Bus(false).Read(seq+1, bytesAtOnce)
-	renderer.AuditFloor, through = r.Head().Audit.Seq, seq
+func (b Bus) eventsAfter(seq uint64, renderer event.Renderer) (events []event.Event, through uint64, err error) {
+	segments, next, err := b.Read(seq+1, bytesAtOnce)
+	renderer.AuditFloor, through = b.replica.Head().Audit.Seq, next-1
 	size := 0
 	room := func() bool { return len(events) < eventsAtOnce && size < bytesAtOnce }
 	for i := 0; err == nil && i < len(segments) && room(); i++ {

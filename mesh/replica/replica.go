@@ -38,6 +38,7 @@ type Replica struct {
 	mu      sync.RWMutex
 	state   *fsm.State
 	applied uint64
+	stamped time.Time // when the state's time last rose here, or was loaded
 	recent  recentEvents
 	storing []core.Write // what the flush under way has taken
 	history fingerprints
@@ -71,6 +72,7 @@ func (r *Replica) load() error {
 		return errors.Join(err, opened.Close())
 	}
 	r.state, r.applied, r.recent = state, opened.Number(appliedKey), recentEvents{}
+	r.stamped = time.Now()
 	r.flushed, r.history = r.applied, fingerprints{latest: Fingerprint{Index: r.applied, Seq: state.Ledger.Head().LastSeq, Sum: uint32(opened.Number(fingerprintKey))}}
 	context.AfterFunc(opened.Trust, func() { r.distrust(context.Cause(opened.Trust)) })
 	if old := r.store.Swap(opened); old != nil {
@@ -92,12 +94,16 @@ func (r *Replica) Apply(index uint64, entry []byte) ([]fsm.Outcome, error) {
 		r.mu.Unlock()
 		return nil, nil
 	}
+	before := r.state.Ledger.Now()
 	outcomes, err := r.state.Apply(entry)
 	if err != nil {
 		r.mu.Unlock()
 		return nil, err
 	}
 	r.applied = index
+	if r.state.Ledger.Now().After(before) {
+		r.stamped = time.Now()
+	}
 	effects := r.state.Ledger.TakeEffects()
 	r.recent.add(effects.Segments)
 	r.history.add(index, r.state.Ledger.Head().LastSeq, outcomes, effects.Segments)
@@ -140,6 +146,11 @@ func Lookup[T, U any](r *Replica, view func(*fsm.State) (T, U)) (T, U) {
 // Head returns the ledger's head, of which Counters must not be used.
 func (r *Replica) Head() core.Head {
 	return Read(r, func(s *fsm.State) core.Head { return s.Ledger.Head() })
+}
+
+// SteadyTime is the state's time, plus what has passed since by this process's monotonic clock.
+func (r *Replica) SteadyTime() time.Time {
+	return Read(r, func(s *fsm.State) time.Time { return s.Ledger.Now().Add(time.Since(r.stamped)) })
 }
 
 // WriteBehind flushes shortly after each change, until ctx ends or a write fails.
