@@ -38,12 +38,14 @@ var (
 	})
 )
 
-// Letter is one item of a node's outbox: an event, a watch's health, or else a report.
+// Letter is one item of a node's outbox: an event, a watch's health, its own, or else a report.
 type Letter struct {
 	Mark   roster.Mark `cbor:"Mark"`
 	Report task.Report `cbor:"Report"`
 	Event  *NodeEvent  `cbor:"Event,omitempty"`
 	Health *Health     `cbor:"Health,omitempty"`
+	// Problem is what is wrong with the node itself, or empty once nothing is.
+	Problem *string `cbor:"problem,omitempty"`
 }
 
 // Mail is letters from one node, in order.
@@ -64,6 +66,8 @@ var Deliver = define("node.deliver", func(s *State, mail Mail) (None, error) {
 			s.takeEvent(node, letter.Event)
 		case letter.Health != nil:
 			s.Watches.SetHealth(node, letter.Health.Watch, letter.Health.Trouble)
+		case letter.Problem != nil:
+			s.Nodes.SetProblem(node, letter.Mark.Boot, *letter.Problem)
 		default:
 			s.Tasks.Take(node, letter.Report)
 		}

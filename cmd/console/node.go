@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"opsmesh/fsm/match"
 	"opsmesh/fsm/roster"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/labels"
@@ -13,14 +16,9 @@ import (
 func (a *app) nodeCommand() *cobra.Command {
 	return group("node", "List, accept, label and remove nodes",
 		a.rotateGossipKeyCommand(),
-		a.reads("list", "List the nodes", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
-			nodes, err := mesh.Nodes(ctx)
-			return list(a, nodes, err, "NAME,ROLE,STATE,SINCE,ADDRESS,VERSION,LABELS", func(n roster.Node) []string {
-				return []string{n.Name, string(n.Role), string(n.State), clock(n.Since), n.Address, n.Version, joined(labels.Pairs(n.Labels))}
-			})
-		}),
-		a.writes("label NAME KEY=VALUE|KEY- ...", "Set labels, or remove them with KEY-", cobra.MinimumNArgs(2), a.labelNode),
-		a.nodeVerb("accept", "accepted", "Let a waiting node in, or vouch for a member's name", (*client.Client).AcceptNode),
+		a.reads("list [TARGET]", "List the nodes", cobra.MaximumNArgs(1), a.listNodes),
+		a.labelCommand(),
+		a.acceptCommand(),
 		a.nodeVerb("reject", "rejected", "Turn a waiting node away", (*client.Client).RejectNode),
 		a.nodeVerb("remove", "removed", "Lock a node out and free its name", (*client.Client).RemoveNode),
 	)
@@ -33,13 +31,24 @@ func (a *app) nodeVerb(verb, done, summary string, do func(*client.Client, conte
 	})
 }
 
-func (a *app) labelNode(ctx context.Context, mesh *client.Client, args []string) error {
-	change, err := labels.ParseChange(args[1:])
+func (a *app) listNodes(ctx context.Context, mesh *client.Client, args []string) error {
+	nodes, _, err := selectNodes(ctx, mesh, cmp.Or(optional(args, 0), "*"))
+	return list(a, nodes, err, "NAME,ROLE,STATE,SINCE,ADDRESS,VERSION,LABELS,PROVEN,PROBLEM", func(n roster.Node) []string {
+		return []string{
+			n.Name, string(n.Role), string(n.State), clock(n.Since), n.Address, n.Version,
+			joined(labels.Pairs(n.Labels)), joined(labels.Proven(n)), n.Problem,
+		}
+	})
+}
+
+// selectNodes gives the nodes that a target selects by their own word, pending ones and servers included.
+func selectNodes(ctx context.Context, mesh *client.Client, target string) ([]roster.Node, match.Target, error) {
+	fits, err := match.ParseTarget(target)
 	if err != nil {
-		return misuse{err}
+		return nil, nil, misuse{err}
 	}
-	node, err := mesh.LabelNode(ctx, args[0], change)
-	return show(a, node, err, func() { a.printf("node %s: %s", node.Name, joined(labels.Pairs(node.Labels))) })
+	nodes, err := mesh.Nodes(ctx)
+	return slices.DeleteFunc(nodes, func(n roster.Node) bool { return !fits(n.Subject()) }), fits, err
 }
 
 func (a *app) rotateGossipKeyCommand() *cobra.Command {

@@ -42,15 +42,15 @@ func (a *app) createTokenCommand() *cobra.Command {
 		token, err := mesh.CreateToken(ctx, grant)
 		return show(a, token, err, func() { a.printf("%s", token.Secret) })
 	})
-	cmd.Example = "  opsmesh token create web-nodes --role agent --ttl 1h > agent.token\n  opsmesh token create ci --role publisher --tags 'ci/*'"
+	cmd.Example = "  opsmesh token create web-nodes --role agent --label role=web --ttl 1h > agent.token\n  opsmesh token create ci --role publisher --tags 'ci/*'"
 	flags := cmd.Flags()
 	flags.StringSliceVar(&roles, "role", nil, "`roles` among "+joined(access.Roles))
 	flags.StringVar(&grant.User, "user", "", "whom the token belongs to (default: its name)")
 	flags.Var(&grant.TTL, "ttl", "how long it lasts (default: 24h for a join token, else for ever)")
 	flags.StringVar(&grant.Tags, "tags", "", "a `glob` that narrows what a publisher may send")
-	flags.IntVar(&grant.Uses, "uses", 0, "how many nodes a join token admits (default: any number)")
+	flags.IntVar(&grant.Uses, "uses", 0, "how many nodes a join token admits (default: 1 with the role server, else any number)")
 	flags.StringVar(&grant.Node, "node", "", "the only `name` that a join token admits, which then counts for secrets")
-	flags.StringToStringVar(&grant.Labels, "label", nil, "a label, as `key=value`, that a join token fixes for its nodes; may be repeated")
+	flags.StringToStringVar(&grant.Labels, "label", nil, "a label, as `key=value`, that a join token proves for its nodes; may be repeated")
 	flags.BoolVar(&grant.RequireAccept, "require-accept", false, "keep a join token's nodes pending until \"node accept\"")
 	_ = cmd.MarkFlagRequired("role") // defined just above
 	return cmd

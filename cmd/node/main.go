@@ -35,7 +35,7 @@ func main() {
   opsmesh-node server --join s1:7400 --token-file server.token --name s2 --data-dir /var/lib/opsmesh`,
 	}), nodeCommand(access.Agent, &cobra.Command{
 		Short:   "Run an agent, which carries out jobs and checks",
-		Example: "  opsmesh-node agent --join s1:7400,s2:7400 --token-file agent.token --data-dir /var/lib/opsmesh --label role=web",
+		Example: "  opsmesh-node agent --join s1:7400,s2:7400 --token-file agent.token --data-dir /var/lib/opsmesh",
 	}))
 	root.AddCommand(eventCommand(), restoreCommand(), recoverCommand(), adminTokenCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -1,4 +1,5 @@
-# Installs the package on every host and joins it as an agent:
+# Installs the package on every host and joins it as an agent, with the labels of the token:
+#   opsmesh token create web --role agent --label role=web > agent.token
 #   ansible-playbook -i hosts join-play.yaml -e package=opsmesh.deb -e join=s1,s2,s3 -e token_file=agent.token
 - name: Join an opsmesh mesh
   hosts: all

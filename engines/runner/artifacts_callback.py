@@ -1,4 +1,4 @@
-"""Hands a playbook's run-wide set_stats data to opsmesh as the step's artifacts, except what is marked no_log."""
+"""Hands a playbook's run-wide set_stats data to opsmesh as the step's artifacts, with the names of those marked no_log."""
 import json
 import os
 
@@ -42,7 +42,8 @@ class CallbackModule(CallbackBase):
             hidden = set(artifacts)
         else:
             hidden = {name for name, value in artifacts.items() if self.any_hidden and (name not in shown or shown[name] != value)}
-        if hidden:
-            self._display.display("opsmesh: artifacts left out because of no_log: " + ", ".join(sorted(hidden)))
-        with open(os.environ["OPSMESH_ARTIFACTS"], "w", encoding="utf-8") as out:
-            json.dump({name: value for name, value in artifacts.items() if name not in hidden}, out, default=str)
+        path = os.environ["OPSMESH_ARTIFACTS"]
+        with open(os.path.join(os.path.dirname(path), "no-log.json"), "w", encoding="utf-8") as out:
+            json.dump(sorted(map(str, hidden)), out)
+        with open(path, "w", encoding="utf-8") as out:
+            json.dump(artifacts, out, default=str)

@@ -2,17 +2,10 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"maps"
-	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
-
-	"github.com/shirou/gopsutil/v4/host"
-	"github.com/shirou/gopsutil/v4/mem"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec/builtin"
@@ -53,31 +46,4 @@ func serviceResult(function string, result task.Result) task.Result {
 		return returned(core.JSON(result.Success))
 	}
 	return result
-}
-
-// grains gives the facts that the machine knows of itself without asking the network, and the labels over them.
-func (r Runner) grains(ctx context.Context, call task.Call) task.Result {
-	facts := map[string]any{"kernel": runtime.GOOS, "num_cpus": runtime.NumCPU()}
-	if info, _ := host.InfoWithContext(ctx); info != nil { // what it cannot tell stays out
-		maps.Copy(facts, map[string]any{
-			"host": info.Hostname, "os": info.Platform, "os_family": info.PlatformFamily, "osrelease": info.PlatformVersion,
-			"kernelrelease": info.KernelVersion, "cpuarch": info.KernelArch,
-		})
-	}
-	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
-		facts["mem_total"] = memory.Total >> 20
-	}
-	ipv4, ipv6 := []string{}, []string{}
-	addresses, _ := net.InterfaceAddrs() // then none is known
-	for _, address := range addresses {
-		if subnet, ok := address.(*net.IPNet); ok && subnet.IP.To4() != nil {
-			ipv4 = append(ipv4, subnet.IP.String())
-		} else if ok {
-			ipv6 = append(ipv6, subnet.IP.String())
-		}
-	}
-	facts["ipv4"], facts["ipv6"] = ipv4, ipv6
-	_ = json.Unmarshal(call.Vars["labels"], &facts) // the mesh has written them
-	facts["id"], facts["labels"] = r.Node, call.Vars["labels"]
-	return returned(core.JSON(facts))
 }

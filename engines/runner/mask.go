@@ -3,13 +3,12 @@ package runner
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,130 +19,144 @@ import (
 // minMaskedLine keeps the short lines of a key or a document from blanking out ordinary words.
 const minMaskedLine = 8
 
-// masks are the texts that a task must not report.
-type masks [][]byte
+var (
+	// trivial values occur in any output, and where their masks stood would give them away.
+	trivial = regexp.MustCompile(`(?is)^(.{0,2}|\d{3}|true|false|yes|off|null|none|\*\*\*)$`)
+	// wordlike values may be a part of ordinary text, and are masked only where they stand alone.
+	wordlike = regexp.MustCompile(`(?s)^(.{0,5}|\d{0,7}|[A-Z]?[a-z]{0,7})$`)
+)
 
-// saveMasks keeps the forms in which the values are likely to be printed, for whichever process reads the output.
+// masks find the texts that a task must not report.
+type masks struct {
+	texts   []maskedText
+	encoded [][]byte // in Base64
+	// margin is how far beyond a place the output decides whether a secret stands there.
+	margin int64
+}
+
+type maskedText struct {
+	spelling
+	wordlike bool
+}
+
+// saveMasks keeps the texts within the values, for whichever process reads the output.
 func saveMasks(dir string, values []json.RawMessage) error {
 	var texts []string
 	for _, value := range values {
-		forEachString(value, func(text string, _, _ int) {
-			quoted, ascii := core.JSON(text), asciiJSON(text)
-			texts = append(texts, strings.TrimSpace(text), string(quoted[1:len(quoted)-1]), ascii)
+		for _, text := range stringsOf(value) {
+			texts = append(texts, strings.TrimSpace(text))
+			if address, err := url.Parse(text); err == nil && address.User != nil {
+				password, given := address.User.Password()
+				if !given {
+					password = address.User.Username() // a token
+				}
+				texts = append(texts, password)
+			}
 			for line := range strings.Lines(text) {
 				if line = strings.TrimSpace(line); len(line) >= minMaskedLine {
 					texts = append(texts, line)
 				}
 			}
-		})
-		if jsontext.Value(value).Kind() == '0' {
-			texts = append(texts, string(value))
 		}
 	}
-	if texts = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(texts))), func(text string) bool { return text == "" }); len(texts) == 0 {
+	slices.Sort(texts)
+	if texts = slices.DeleteFunc(slices.Compact(texts), trivial.MatchString); len(texts) == 0 {
 		return nil
 	}
 	return os.WriteFile(filepath.Join(dir, maskFile), core.Encode(texts), 0o600)
 }
 
-// asciiJSON is text as Python's json module writes it.
-func asciiJSON(text string) string {
-	var escaped strings.Builder
-	quoted := core.JSON(text)
-	for _, unit := range utf16.Encode([]rune(string(quoted[1 : len(quoted)-1]))) {
-		if unit < utf8.RuneSelf {
-			escaped.WriteByte(byte(unit))
-		} else {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
-}
-
-// forEachString visits the string values of a JSON document, with where each stands.
-func forEachString(document []byte, visit func(text string, from, to int)) {
+// stringsOf lists the strings and numbers of a JSON document, without its keys.
+func stringsOf(document []byte) (texts []string) {
 	decoder := jsontext.NewDecoder(bytes.NewReader(document), jsontext.AllowDuplicateNames(true))
-	for kind := decoder.PeekKind(); kind != 0; kind = decoder.PeekKind() {
-		if kind != '"' {
-			_, _ = decoder.ReadToken() // PeekKind reports a failure
-			continue
-		}
-		raw, _ := decoder.ReadValue()
-		if within, count := decoder.StackIndex(decoder.StackDepth()); within != '{' || count%2 == 0 {
-			text, _ := jsontext.AppendUnquote(nil, raw)
-			visit(string(text), int(decoder.InputOffset())-len(raw), int(decoder.InputOffset()))
+	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		within, count := decoder.StackIndex(decoder.StackDepth())
+		if isKey := within == '{' && count%2 == 1; !isKey && (token.Kind() == '"' || token.Kind() == '0') {
+			texts = append(texts, token.String())
 		}
 	}
+	return texts
 }
 
 func loadMasks(dir string) (m masks) {
 	stored, _ := os.ReadFile(filepath.Join(dir, maskFile)) // most tasks have none
 	texts, _ := core.Decode[[]string](stored)
 	for _, text := range texts {
-		m = append(m, []byte(text))
+		masked := maskedText{spelling: spell(text), wordlike: wordlike.MatchString(text)}
+		m.texts, m.encoded = append(m.texts, masked), append(m.encoded, base64Forms(text)...)
+		m.margin = max(m.margin, int64(masked.longest()+wordContext), int64(2*len(text)+2*minWrapped))
 	}
 	return m
 }
 
-func (m masks) longest() (size int64) {
-	for _, text := range m {
-		size = max(size, int64(len(text)))
+// find visits each place in data that holds a secret.
+func (m masks) find(data []byte, visit func(from, to int)) {
+	for _, text := range m.texts {
+		text.find(data, func(from, to int) {
+			if !text.wordlike || standsAlone(data, from, to) {
+				visit(from, to)
+			}
+		})
 	}
-	return size
+	if len(m.encoded) == 0 {
+		return
+	}
+	joined, places := unwrap(data)
+	for _, form := range m.encoded {
+		eachIndex(joined, form, func(at int) { visit(int(places[at]), int(places[at+len(form)-1])+1) })
+	}
 }
 
-// unfinished is the length of the longest end of data that a secret starts with.
+// within reports whether data holds a secret.
+func (m masks) within(data []byte) (found bool) {
+	m.find(data, func(int, int) { found = true })
+	return found
+}
+
+// unfinished is the length of the end of data that may yet turn out to be a secret, or not to be one.
 func (m masks) unfinished(data []byte) int64 {
-	for i := range data {
-		if slices.ContainsFunc(m, func(text []byte) bool { return len(text) > len(data)-i && bytes.HasPrefix(text, data[i:]) }) {
-			return int64(len(data) - i)
+	first := len(data)
+	for _, text := range m.texts {
+		for at := max(0, len(data)-text.longest()-wordContext); at < first; at++ {
+			size, open := text.match(data[at:])
+			undecided := size > 0 && text.wordlike && at+size+wordContext > len(data) && !bytes.HasSuffix(data, []byte("\n"))
+			if open || undecided {
+				first = at
+			}
 		}
 	}
-	return 0
+	joined, places := unwrap(data)
+	for _, form := range m.encoded {
+		for at := max(0, len(joined)-len(form)+1); at < len(joined); at++ {
+			if bytes.HasPrefix(form, joined[at:]) {
+				first = min(first, int(places[at]))
+			}
+		}
+	}
+	return int64(len(data) - first)
 }
 
 // apply returns data[from:to], with each run of bytes that belong to a secret replaced by the mask.
 func (m masks) apply(data []byte, from, to int) []byte {
 	to = min(to, len(data))
-	if from = min(from, to); len(m) == 0 {
+	if from = min(from, to); len(m.texts) == 0 {
 		return data[from:to]
 	}
-	hidden := make([]bool, len(data))
-	for _, text := range m {
-		for at, marked := 0, 0; ; at++ {
-			next := bytes.Index(data[at:], text)
-			if next < 0 {
-				break
-			}
-			at += next
-			for marked = max(marked, at); marked < at+len(text); marked++ {
-				hidden[marked] = true
-			}
-		}
-	}
+	reach := make([]int32, len(data)) // the end of the longest secret that starts at each place
+	m.find(data, func(start, end int) { reach[start] = max(reach[start], int32(end)) })
 	shown := make([]byte, 0, to-from)
-	for i := from; i < to; i++ {
-		if !hidden[i] {
-			shown = append(shown, data[i])
-		} else if i == from || !hidden[i-1] {
-			shown = append(shown, secret.Mask...)
+	hiddenUntil, masking := 0, false
+	for i := range to {
+		hiddenUntil = max(hiddenUntil, int(reach[i]))
+		switch {
+		case i < from:
+		case i >= hiddenUntil:
+			shown, masking = append(shown, data[i]), false
+		case !masking:
+			shown, masking = append(shown, secret.Mask...), true
 		}
 	}
 	return shown
 }
 
-// inJSON masks the strings of a document.
-func (m masks) inJSON(document json.RawMessage) json.RawMessage {
-	if len(m) == 0 {
-		return document
-	}
-	if slices.ContainsFunc(m, func(text []byte) bool { return bytes.Equal(text, document) }) {
-		return core.JSON(secret.Mask)
-	}
-	var masked []byte
-	copied := 0
-	forEachString(document, func(text string, from, to int) {
-		masked, copied = append(append(masked, document[copied:from]...), core.JSON(string(m.apply([]byte(text), 0, len(text))))...), to
-	})
-	return append(masked, document[copied:]...)
-}
+func (m masks) inText(text string) string { return string(m.apply([]byte(text), 0, len(text))) }

@@ -29,7 +29,7 @@ type output struct {
 
 // open gives the file and its size, or nil: a step may have removed it, and has then printed nothing that is known.
 func (o *output) open() (*os.File, int64) {
-	file, err := os.OpenFile(o.path, os.O_RDWR, 0)
+	file, err := os.Open(o.path)
 	if err != nil {
 		return nil, 0
 	}
@@ -54,18 +54,15 @@ func (o *output) send(text []byte, live bool) {
 	}
 }
 
-// advance sends what is new of the start, and frees the disk under the middle.
+// advance sends what is new of the start.
 func (o *output) advance() {
 	file, size := o.open()
 	defer file.Close()
-	margin := o.masks.longest()
+	margin := o.masks.margin
 	if o.seen < min(size, keptBytes+margin) {
 		// The last bytes may be the beginning of a secret.
 		o.seen = size
 		o.send(o.part(file, 0, min(keptBytes, size-o.masks.unfinished(read(file, max(0, size-margin), size)))), true)
-	}
-	if size > 2*(keptBytes+margin) {
-		free(file, keptBytes+margin, size-keptBytes-margin)
 	}
 }
 
@@ -87,6 +84,6 @@ func (o *output) ends(file *os.File, size, keep int64) []byte {
 
 // part reads some of the file, masked. It looks beyond both edges for a secret that they would cut.
 func (o *output) part(file *os.File, from, to int64) []byte {
-	start := max(0, from-o.masks.longest())
-	return o.masks.apply(read(file, start, to+o.masks.longest()), int(from-start), int(to-start))
+	start := max(0, from-o.masks.margin)
+	return o.masks.apply(read(file, start, to+o.masks.margin), int(from-start), int(to-start))
 }

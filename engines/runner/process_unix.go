@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,20 +22,23 @@ import (
 const supervisor = `trap : TERM; echo $$ >&3; exec 4>&2 2>/dev/null; (exec "$@" 2>&4 3>&- 4>&-); echo $? >&3`
 
 func spawn(dir, workDir string, argv, env []string) (*process, error) {
-	const appendOnly = os.O_WRONLY | os.O_CREATE | os.O_APPEND | os.O_TRUNC
-	status, err := os.OpenFile(filepath.Join(dir, statusFile), appendOnly, 0o600)
+	status, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer status.Close()
-	output, err := os.OpenFile(filepath.Join(dir, outputFile), appendOnly, 0o600)
+	// The blank takes room for the exit code now, in case the disk is full by then.
+	if _, err := status.WriteString(" "); err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(status.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, err
+	}
+	output, err := outputPipe(filepath.Join(dir, outputFile), keptBytes+loadMasks(dir).margin)
 	if err != nil {
 		return nil, err
 	}
 	defer output.Close()
-	if err := syscall.Flock(int(status.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, err
-	}
 	cmd := &exec.Cmd{
 		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: workDir,
 		Stdout: output, Stderr: output, ExtraFiles: []*os.File{status}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
@@ -41,7 +46,7 @@ func spawn(dir, workDir string, argv, env []string) (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{group: func() int { return cmd.Process.Pid }, ended: make(chan struct{})}
+	p := &process{sessions: func() []int { return []int{cmd.Process.Pid} }, ended: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // the exit code that counts is in the status file
 		close(p.ended)
@@ -49,22 +54,19 @@ func spawn(dir, workDir string, argv, env []string) (*process, error) {
 	return p, nil
 }
 
-// adopt watches a supervisor that is not this process's child.
-func adopt(ctx context.Context, statusPath string) (*process, error) {
+// adopt watches a step that is not this process's child, and whose files may be gone.
+func adopt(ctx context.Context, dir string) *process {
+	statusPath := filepath.Join(dir, statusFile)
 	status, err := os.Open(statusPath)
-	if err != nil {
-		return nil, err
-	}
 	alive := func() bool {
-		return errors.Is(syscall.Flock(int(status.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+		return err == nil && errors.Is(syscall.Flock(int(status.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 	}
-	p := &process{group: func() int { return 0 }, ended: make(chan struct{})}
-	// After a reboot the recorded id may be another program's.
-	if !alive() {
-		close(p.ended)
-		return p, status.Close()
+	p := &process{ended: make(chan struct{})}
+	if alive() {
+		p.sessions = func() []int { return []int{readStatus(statusPath).pid} }
+	} else {
+		p.sessions = sync.OnceValue(func() []int { return sessionsOf(dir, readStatus(statusPath).pid) })
 	}
-	p.group = func() int { return readStatus(statusPath).pid }
 	go func() {
 		defer status.Close()
 		for alive() {
@@ -75,21 +77,39 @@ func adopt(ctx context.Context, statusPath string) (*process, error) {
 		}
 		close(p.ended)
 	}()
-	return p, nil
+	return p
 }
 
-// stop ends the whole process group: politely first, and then for certain.
-func (p *process) stop() {
-	group := p.group()
-	if group <= 1 {
-		return
+// signal reaches the step's whole session, in which a command such as timeout starts a process group of its own.
+// It reports whether any process was left.
+func (p *process) signal(s syscall.Signal) bool {
+	sessions := slices.DeleteFunc(slices.Clone(p.sessions()), func(session int) bool { return session <= 1 })
+	members := inSessions(sessions)
+	for _, session := range sessions {
+		_ = syscall.Kill(-session, s) // it may be gone already
 	}
-	signal := func(s syscall.Signal) { _ = syscall.Kill(-group, s) } // it may be gone already
-	signal(syscall.SIGTERM)
+	for _, m := range members {
+		if group, err := syscall.Getpgid(m.pid); err == nil && group != m.session {
+			_ = syscall.Kill(m.pid, s)
+		}
+	}
+	return len(members) > 0
+}
+
+// stop ends all of a step's processes: politely first, and then for certain. It returns only once they have gone.
+func (p *process) stop() {
+	p.signal(syscall.SIGTERM)
+	patience, cancel := context.WithTimeout(context.Background(), killAfter)
+	defer cancel()
 	select {
 	case <-p.ended:
-	case <-time.After(killAfter):
+		if p.orphaned {
+			p.outlive(patience)
+		}
+	case <-patience.Done():
 	}
-	signal(syscall.SIGKILL)
+	for wait := time.Millisecond; p.signal(syscall.SIGKILL); wait = min(2*wait, survivorPoll) {
+		time.Sleep(wait)
+	}
 	<-p.ended
 }

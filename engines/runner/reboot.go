@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"opsmesh/fsm/core"
@@ -15,6 +17,8 @@ const (
 	rebootFile = "reboot"
 	// rebootPatience is how long the machine may take to go down once the command has succeeded.
 	rebootPatience = 15 * time.Minute
+	// restartPatience takes its place once the node's process has started again without a new boot id.
+	restartPatience = 10 * time.Second
 )
 
 func bootID() []byte {
@@ -36,14 +40,20 @@ func rebooter(dir string, call task.Call) (launch, error) {
 	return launch{argv: append([]string{"/bin/sh", "-c", `sleep 1 && exec "$@"`, "sh"}, argv...)}, errors.Join(err, writeErr, note.Close())
 }
 
+// failedReboot reports whether the command failed by itself. One that a signal ended may have met the shutdown.
+func failedReboot(exitCode int) bool {
+	const byHangup, byInterrupt = 129, 130
+	return !slices.Contains([]int{0, byHangup, byInterrupt, exitByKill, exitByTerm}, exitCode)
+}
+
 // awaitReboot gives no result for a command that worked, or that the shutdown killed: the next process does.
-func awaitReboot(ctx context.Context, command task.Result) task.Result {
-	if command.Ending == task.Returned && command.Retcode > 0 && command.Retcode < 128 {
+func awaitReboot(ctx context.Context, command task.Result, patience time.Duration) task.Result {
+	if command.Ending == task.Returned && failedReboot(command.Retcode) {
 		return command
 	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(rebootPatience):
+	case <-time.After(patience):
 		return task.Failure(task.Broken, "the reboot command ended, but the machine did not go down")
 	}
 	if why, stopped := errors.AsType[task.Stop](context.Cause(ctx)); stopped {
@@ -52,9 +62,11 @@ func awaitReboot(ctx context.Context, command task.Result) task.Result {
 	return task.Failure(task.Lost, "the node is shutting down")
 }
 
-// afterReboot is the result of a reboot that an earlier process began: the node is back.
-func afterReboot(dir string) (task.Result, bool) {
-	before, err := os.ReadFile(filepath.Join(dir, rebootFile))
-	returned := core.JSON(map[string]bool{"boot_id_changed": string(before) != string(bootID())})
-	return task.Result{Success: true, Ending: task.Returned, Return: returned}, err == nil
+// afterReboot is the result of a reboot that an earlier process began under the given boot id.
+func afterReboot(ctx context.Context, dir string, before []byte, report func(task.Report)) task.Result {
+	s := readStatus(filepath.Join(dir, statusFile))
+	if len(before) > 0 && !bytes.Equal(before, bootID()) && !failedReboot(s.exitCode) {
+		return returned(core.JSON(map[string]bool{"boot_id_changed": true}))
+	}
+	return awaitReboot(ctx, watch(ctx, dir, adopt(ctx, dir), report), restartPatience)
 }

@@ -84,7 +84,7 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 	}
 	result := watch(ctx, r.folder(id), started, report)
 	if call.Function == builtin.Reboot {
-		return awaitReboot(ctx, result)
+		return awaitReboot(ctx, result, rebootPatience)
 	} else if isService {
 		return serviceResult(call.Function, result)
 	}
@@ -118,20 +118,25 @@ func workDir(dir string, call task.Call) string {
 	return "/"
 }
 
-// Resume picks up a shell step that an earlier process started.
+// Resume picks up a shell step that an earlier process may have started. It returns once nothing of it runs.
 func (r Runner) Resume(ctx context.Context, id string, report func(task.Report)) task.Result {
-	if result, rebooted := afterReboot(r.folder(id)); rebooted {
-		return result
+	if before, err := os.ReadFile(filepath.Join(r.folder(id), rebootFile)); err == nil {
+		return afterReboot(ctx, r.folder(id), before, report)
 	}
-	found, err := adopt(ctx, filepath.Join(r.folder(id), statusFile))
-	if err != nil {
-		return task.Failure(task.Lost, "the node restarted, and the task did not survive")
-	}
-	result := watch(ctx, r.folder(id), found, report)
+	result := watch(ctx, r.folder(id), adopt(ctx, r.folder(id)), report)
 	if function, err := os.ReadFile(filepath.Join(r.folder(id), serviceFile)); err == nil {
 		return serviceResult(string(function), result)
 	}
 	return result
+}
+
+// Kept lists the tasks that have files.
+func (r Runner) Kept() (ids []string) {
+	entries, _ := os.ReadDir(r.Dir) // it is made for the first task
+	for _, entry := range entries {
+		ids = append(ids, entry.Name())
+	}
+	return ids
 }
 
 // Forget removes a task's files.
@@ -158,7 +163,7 @@ func command(dir string, args []string) ([]string, error) {
 
 func (r Runner) environment(dir string, call task.Call) []string {
 	env := append(environ.Inherited(), "OPSMESH_NODE="+r.Node, "OPSMESH_SOCKET="+r.Socket, "OPSMESH_TASK="+filepath.Base(dir),
-		"OPSMESH_VARS="+filepath.Join(dir, varsFile), "OPSMESH_ARTIFACTS="+filepath.Join(dir, artifactsFile))
+		"OPSMESH_VARS="+filepath.Join(dir, varsFile), artifactsVariable(dir))
 	for name, value := range call.Env {
 		env = append(env, name+"="+value)
 	}

@@ -1,32 +1,33 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
 const (
 	pollEvery = 100 * time.Millisecond
 	killAfter = 10 * time.Second
+	// survivorPoll is how often the node looks for what is left of a step, which means reading all of /proc.
+	survivorPoll = 5 * pollEvery
+
+	// A shell's exit codes for a command that SIGKILL or SIGTERM has ended.
+	exitByKill, exitByTerm = 137, 143
 )
 
 // process is a running supervisor.
 type process struct {
-	group func() int
-	ended chan struct{}
+	sessions func() []int
+	ended    chan struct{}
+	// orphaned is set once the supervisor or its command has been killed. The step lasts until its session is empty.
+	orphaned bool
 }
 
 type status struct {
@@ -42,23 +43,50 @@ func readStatus(path string) status {
 	return s
 }
 
-// watch sends a process's output as it grows, and gives its result.
+// killed reports whether a signal from outside ended the supervisor or its command, whose children may live on.
+func (s status) killed() bool {
+	return !s.exited || s.exitCode == exitByKill || s.exitCode == exitByTerm
+}
+
+// outlive waits until none of the step's processes is left, or ctx ends.
+func (p *process) outlive(ctx context.Context) {
+	for ctx.Err() == nil && len(inSessions(p.sessions())) > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(survivorPoll):
+		}
+	}
+}
+
+// watch sends a process's output as it grows, and gives its result once the work is known to have ended.
 func watch(ctx context.Context, dir string, p *process, report func(task.Report)) task.Result {
 	out := &output{path: filepath.Join(dir, outputFile), report: report, masks: loadMasks(dir)}
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for {
+	for ended := p.ended; ; {
 		select {
 		case <-poll.C:
 			out.advance()
-		case <-p.ended:
-			return conclude(dir, out, task.Returned)
+		case <-ended:
+			if p.orphaned && ctx.Err() != nil {
+				ended = nil
+				continue
+			}
+			if p.orphaned || !readStatus(filepath.Join(dir, statusFile)).killed() {
+				return conclude(dir, out, task.Returned)
+			}
+			gone := make(chan struct{})
+			p.orphaned, ended = true, gone
+			go func() {
+				p.outlive(ctx)
+				close(gone)
+			}()
 		case <-ctx.Done():
 			why, stopping := errors.AsType[task.Stop](context.Cause(ctx))
 			if !stopping {
 				return task.Failure(task.Lost, "the node is shutting down")
 			}
-			if readStatus(filepath.Join(dir, statusFile)).exited {
+			if !readStatus(filepath.Join(dir, statusFile)).killed() {
 				return conclude(dir, out, task.Returned)
 			}
 			p.stop()
@@ -76,36 +104,12 @@ func conclude(dir string, out *output, ending task.Ending) task.Result {
 	case !s.exited:
 		result = task.Failure(task.Lost, "its processes were killed, or the machine restarted")
 	}
+	closeOutput(out.path)
 	result.Return, result.Abridged = out.finish()
 	var err error
-	if result.Artifacts, err = readArtifacts(filepath.Join(dir, artifactsFile), out.masks); err != nil {
-		result.Reason = cmp.Or(result.Reason, "$OPSMESH_ARTIFACTS: "+err.Error())
+	if result.Artifacts, result.Secret, err = readArtifacts(dir, out.masks); err != nil {
+		result.Reason = cmp.Or(result.Reason, "$OPSMESH_ARTIFACTS: "+out.masks.inText(err.Error()))
 	}
 	result.Success = result.Ending == task.Returned && result.Retcode == 0 && err == nil
 	return result
-}
-
-func readArtifacts(path string, secrets masks) (param.Vars, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, param.MaxVars+1))
-	switch {
-	case len(text) > param.MaxVars:
-		return nil, fmt.Errorf("larger than %d KiB", param.MaxVars>>10)
-	case err != nil || len(bytes.TrimSpace(text)) == 0:
-		return nil, err
-	}
-	var artifacts param.Vars
-	if err := json.Unmarshal(text, &artifacts); err != nil {
-		return nil, fmt.Errorf("not one JSON object: %w", err)
-	}
-	for name, value := range artifacts {
-		artifacts[name] = secrets.inJSON(value)
-	}
-	return artifacts, nil
 }

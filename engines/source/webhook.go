@@ -45,7 +45,8 @@ func listen(ctx context.Context, config *rulebook.WebhookSource, out watch.Outle
 			return context.WithoutCancel(ctx)
 		},
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(config.Host, strconv.Itoa(config.Port)))
+	address := net.JoinHostPort(cmp.Or(config.Host, "127.0.0.1"), strconv.Itoa(config.Port))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}

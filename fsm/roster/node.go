@@ -35,6 +35,7 @@ type Claims struct {
 	Level    uint64 `cbor:"Level"` // of the ops that its build can apply
 	Labels   Labels `cbor:"Labels"`
 	RunsJobs bool   `cbor:"RunsJobs"`
+	Facts    Facts  `cbor:"facts,omitempty"`
 }
 
 // Node is one machine.
@@ -51,11 +52,14 @@ type Node struct {
 	RunsJobs  bool        `json:"runs_jobs"`
 	Awaiting  bool        `json:"awaiting_acceptance,omitempty"`
 	NameFixed bool        `json:"name_fixed" doc:"Whether its join token or an admin vouches for its name."`
+	// Assigned labels win over claimed ones.
+	Assigned Labels `json:"proven_labels,omitempty" cbor:"assigned" doc:"Those that its join token or an admin gave."`
+	Facts    Facts  `json:"facts,omitempty" cbor:"facts,omitempty" doc:"What it has detected of its machine."`
+	Problem  string `json:"problem,omitempty" cbor:"problem,omitempty" doc:"What it reports of its disk or journal."`
 
-	Boot     string `json:"-" cbor:"boot"`
-	Claimed  Labels `json:"-" cbor:"claimed"`
-	Assigned Labels `json:"-" cbor:"assigned"` // by an admin or the join token; these win
-	Marks    []Mark `json:"-" cbor:"marks"`
+	Boot    string `json:"-" cbor:"boot"`
+	Claimed Labels `json:"-" cbor:"claimed"`
+	Marks   []Mark `json:"-" cbor:"marks"`
 }
 
 // Reflects reports whether an arrival with these claims would change nothing.
@@ -67,5 +71,5 @@ func (n *Node) Works() bool { return n.RunsJobs && n.State != Pending }
 // Subject is what a target sees of the node.
 func (n *Node) Subject() match.Subject {
 	address, _ := netip.ParseAddrPort(n.Address) // a node known by host name, or by none, is in no subnet
-	return match.Subject{Name: n.Name, Labels: n.Labels, IP: address.Addr()}
+	return match.Subject{Name: n.Name, Labels: n.Labels, Facts: n.Facts, IP: address.Addr()}
 }

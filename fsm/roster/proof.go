@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/match"
 )
 
@@ -44,4 +45,23 @@ func (m *Machine) Vouch(name string, fits match.Target) error {
 		return fmt.Errorf("refused a secret, because %w", err)
 	}
 	return nil
+}
+
+// Confirmation accepts a node, or with a Change labels it.
+type Confirmation struct {
+	Name string `cbor:"name"`
+	// ID, if given, is the key that the admin saw. A name that was freed since may be another machine's by now.
+	ID     string   `cbor:"id,omitempty"`
+	Change *Relabel `cbor:"change,omitempty"`
+}
+
+// Confirm applies a Confirmation.
+func (m *Machine) Confirm(c Confirmation) (Node, error) {
+	if node := m.nodes.Get(c.Name); node != nil && c.ID != "" && node.ID != c.ID {
+		return Node{}, core.Refuse(core.Conflict, "node %q has the key %s, and not %.64s: it is another machine", c.Name, node.ID, c.ID)
+	}
+	if c.Change != nil {
+		return m.Label(c.Name, *c.Change)
+	}
+	return m.Accept(c.Name)
 }

@@ -54,6 +54,10 @@ func (m *Machine) Arrive(a Arrival) error {
 		return err
 	}
 	node := m.nodes.Get(a.Who.Name)
+	if node.Boot != a.Claims.Boot {
+		node.Problem = "" // the new process says so if it lasts
+	}
+	node.Facts = a.Claims.Facts.bounded()
 	node.Boot, node.Address, node.Version = a.Claims.Boot, a.Claims.Address, a.Claims.Version
 	node.Claimed, node.RunsJobs, node.Level = a.Claims.Labels, a.Claims.RunsJobs, a.Claims.Level
 	node.mergeLabels()

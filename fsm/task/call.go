@@ -46,7 +46,7 @@ func (c Call) Sealed() bool {
 			return true
 		}
 	}
-	return c.Playbook != nil && len(c.Playbook.Credentials) > 0
+	return c.Playbook != nil && (len(c.Playbook.Credentials) > 0 || secret.Within(c.Playbook.Inventory))
 }
 
 // Opened returns the call as its node gets it. open gives nil for what is not the mesh's own ciphertext.
@@ -67,6 +67,7 @@ func (c Call) Opened(open func(ciphertext []byte) json.RawMessage) *Call {
 	if c.Vars = unseal(c.Vars); c.Playbook != nil {
 		c.Playbook = new(*c.Playbook)
 		c.Playbook.Credentials = unseal(c.Playbook.Credentials)
+		c.Playbook.Inventory = unseal(param.Vars{"": c.Playbook.Inventory})[""]
 	}
 	return &c
 }

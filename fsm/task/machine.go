@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/roster"
@@ -113,7 +112,7 @@ func (m *Machine) Take(node string, report Report) {
 		m.progress(t, report)
 	}
 	if report.Result != nil && m.tasks.Get(t.ID) != nil {
-		m.end(t, vetted(*report.Result))
+		m.end(t, Vetted(*report.Result))
 	}
 }
 
@@ -147,11 +146,11 @@ func (m *Machine) start(t *Task) {
 	}
 }
 
-// vetted keeps a node's malformed JSON, and any sealed value that it would like opened, off the bus.
-func vetted(result Result) Result {
+// Vetted keeps a node's malformed JSON off the bus.
+func Vetted(result Result) Result {
 	size := len(result.Return) + len(result.Reason) + result.Artifacts.Size()
 	unsound := func(value json.RawMessage) bool {
-		return !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true)) || event.CheckNesting(value) != nil || conceal.Forged(value)
+		return !jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true)) || event.CheckNesting(value) != nil
 	}
 	values := slices.AppendSeq([]json.RawMessage{core.JSON(result.Reason)}, maps.Values(result.Artifacts))
 	if size > event.MaxData || (result.Return != nil && unsound(result.Return)) || slices.ContainsFunc(values, unsound) {

@@ -16,6 +16,12 @@ type named struct {
 	Name string `path:"name"`
 }
 
+// SeenNode names a node as an admin saw it. It is exported so that the API's library reads it when it is embedded.
+type SeenNode struct {
+	Name string `path:"name"`
+	ID   string `query:"id" doc:"Refuse unless the node has this key."`
+}
+
 type health struct {
 	Status string `json:"status"`
 }
@@ -33,16 +39,18 @@ func (s *server) meshRoutes() {
 	handle(s, route{"removeNode", "DELETE /api/v1/nodes/{name}", "Lock a node out and free its name", access.Administer},
 		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.RemoveNode, in.Name) })
 	handle(s, route{"acceptNode", "POST /api/v1/nodes/{name}/accept", "Let a waiting node in, or vouch for a node's name", access.Administer},
-		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.AcceptNode, in.Name) })
+		func(c *call, in *SeenNode) (roster.Node, error) {
+			return submit(c, fsm.ConfirmNode, roster.Confirmation{Name: in.Name, ID: in.ID})
+		})
 	handle(s, route{"rejectNode", "POST /api/v1/nodes/{name}/reject", "Turn a waiting node away", access.Administer},
 		func(c *call, in *named) (roster.Node, error) { return submit(c, fsm.RejectNode, in.Name) })
 	handle(s, route{"labelNode", "POST /api/v1/nodes/{name}/labels", "Set and remove labels", access.Administer},
 		func(c *call, in *struct {
-			Name string `path:"name"`
+			SeenNode
 			Body roster.Relabel
 		},
 		) (roster.Node, error) {
-			return submit(c, fsm.LabelNode, fsm.Labelling{Node: in.Name, Change: in.Body})
+			return submit(c, fsm.ConfirmNode, roster.Confirmation{Name: in.Name, ID: in.ID, Change: &in.Body})
 		})
 
 	handle(s, route{"createToken", "POST /api/v1/tokens", "Create a token", access.Administer}, (*call).createToken)

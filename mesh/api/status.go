@@ -36,9 +36,12 @@ func problems(s *fsm.State, status schema.Status) []string {
 		}
 	}
 	note(voters > 1 && alive == voters/2+1, "the loss of one more server would stop the mesh")
-	var failed []string
+	var failed, troubled []string
 	versions := map[string]bool{}
 	for _, node := range s.Nodes.List() {
+		if node.Problem != "" {
+			troubled = append(troubled, "node "+node.Name+": "+node.Problem)
+		}
 		if node.Role == access.Server && node.Version != "" {
 			versions[node.Version] = true
 		} else if node.State == roster.Failed {
@@ -47,6 +50,8 @@ func problems(s *fsm.State, status schema.Status) []string {
 	}
 	note(len(versions) > 1, "the servers run different versions")
 	note(len(failed) > 0, "agents that have failed (%d): %s", len(failed), strings.Join(failed[:min(len(failed), namedNodes)], ", "))
+	found = append(found, troubled[:min(len(troubled), namedNodes)]...)
+	note(len(troubled) > namedNodes, "%d more nodes have problems: see \"opsmesh node list\"", len(troubled)-namedNodes)
 	for _, queue := range status.Queues {
 		note(queue.Paused && queue.Queued > 0, "validation %s: %s", queue.Validation, queue.Reason)
 	}

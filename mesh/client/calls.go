@@ -32,9 +32,9 @@ func (c *Client) RemoveNode(ctx context.Context, name string) (roster.Node, erro
 	return call[roster.Node](ctx, c, remove(route("nodes", name)))
 }
 
-// AcceptNode lets a waiting node in, or vouches for a member's name.
-func (c *Client) AcceptNode(ctx context.Context, name string) (roster.Node, error) {
-	return call[roster.Node](ctx, c, action(route("nodes", name, "accept"), nil))
+// AcceptNode lets a waiting node in, or vouches for a member's name. Given an id, the node must have that key.
+func (c *Client) AcceptNode(ctx context.Context, name, id string) (roster.Node, error) {
+	return call[roster.Node](ctx, c, action(route("nodes", name, "accept"), query("id", id)))
 }
 
 // RejectNode turns a waiting node away.
@@ -42,9 +42,11 @@ func (c *Client) RejectNode(ctx context.Context, name string) (roster.Node, erro
 	return call[roster.Node](ctx, c, action(route("nodes", name, "reject"), nil))
 }
 
-// LabelNode changes a node's labels.
-func (c *Client) LabelNode(ctx context.Context, name string, change roster.Relabel) (roster.Node, error) {
-	return call[roster.Node](ctx, c, post(route("nodes", name, "labels"), change))
+// LabelNode changes a node's labels. Given an id, the node must have that key.
+func (c *Client) LabelNode(ctx context.Context, name, id string, change roster.Relabel) (roster.Node, error) {
+	labelling := post(route("nodes", name, "labels"), change)
+	labelling.query = query("id", id)
+	return call[roster.Node](ctx, c, labelling)
 }
 
 // CreateToken makes a token.

@@ -28,13 +28,8 @@ func (s *session) dispatch() error {
 			}
 			return node, err
 		})
-		for _, frame := range frames {
-			if a := frame.Assign; a != nil && a.Task.Work.Call != nil && a.Task.Work.Call.Sealed() {
-				a.Task.Work.Call = a.Task.Work.Call.Opened(s.hub.root.OpenValue)
-			}
-		}
-		if err == nil && len(frames) > 0 {
-			err = s.send(frames...)
+		if err == nil {
+			err = s.handOver(frames)
 		}
 		if err == nil {
 			err = s.arrive(node) // undoes a verdict of failure that crossed with this link
@@ -50,6 +45,32 @@ func (s *session) dispatch() error {
 			return nil
 		}
 	}
+}
+
+// handOver opens the secrets of the frames' tasks and sends them, a few at a time if they are large.
+func (s *session) handOver(frames []down) error {
+	from, size := 0, 0
+	for i, frame := range frames {
+		if a := frame.Assign; a != nil && a.Task.Work.Call != nil {
+			call := a.Task.Work.Call
+			if call.Sealed() {
+				a.Task.Work.Call = call.Opened(s.hub.root.OpenValue)
+			}
+			size += call.Vars.Size()
+			if call.Playbook != nil {
+				size += len(call.Playbook.Inventory) + len(call.Playbook.Text)
+			}
+		}
+		if size < batchBytes && i < len(frames)-1 {
+			continue
+		}
+		if err := s.send(frames[from : i+1]...); err != nil {
+			return err
+		}
+		clear(frames[from : i+1])
+		from, size = i+1, 0
+	}
+	return nil
 }
 
 func (s *session) update(frames []down, state *fsm.State, node roster.Node) []down {
@@ -78,6 +99,8 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 	var fresh []*task.Task
 	for t := range state.Tasks.OnNode(node.Name) {
 		switch canceled, known := s.told[t.ID]; {
+		case !known && (t.Settled || (t.Canceled && !t.Started.IsZero())):
+			fresh = append(fresh, t) // for the node to look for what is left of it
 		case t.Canceled && !canceled:
 			news.Cancel = append(news.Cancel, t.ID)
 		case !known && held:
@@ -102,6 +125,7 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 type watchesTold struct {
 	revision uint64
 	labels   roster.Labels
+	facts    roster.Facts
 	works    bool
 	encoded  []byte
 }
@@ -109,14 +133,18 @@ type watchesTold struct {
 // news returns the node's watches if they have changed. It runs at every change to the node's tasks, so it first
 // looks at whether they can have.
 func (t *watchesTold) news(watches *watch.Machine, node roster.Node) *[]watch.Watch {
-	if t.encoded != nil && t.revision == watches.Revision() && t.works == node.Works() && maps.Equal(t.labels, node.Labels) {
+	sameNode := t.works == node.Works() && maps.Equal(t.labels, node.Labels) && maps.Equal(t.facts, node.Facts)
+	if t.encoded != nil && t.revision == watches.Revision() && sameNode {
 		return nil
 	}
 	current, before := watches.Of(node), t.encoded
 	if current == nil {
 		current = []watch.Watch{} // so that none is not read as no news
 	}
-	if *t = (watchesTold{revision: watches.Revision(), labels: node.Labels, works: node.Works(), encoded: core.Encode(current)}); bytes.Equal(before, t.encoded) {
+	*t = watchesTold{
+		revision: watches.Revision(), labels: node.Labels, facts: node.Facts, works: node.Works(), encoded: core.Encode(current),
+	}
+	if bytes.Equal(before, t.encoded) {
 		return nil
 	}
 	return &current

@@ -39,7 +39,7 @@ func FuzzFrames(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: vet(frame.Letters, conceal.Discard)})); err != nil {
+			if _, err := core.Decode[fsm.Mail](core.Encode(fsm.Mail{Letters: vet(frame.Letters, conceal.Discard, nil)})); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -6,12 +6,19 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/spec/eventdata"
+	"opsmesh/fsm/task"
 )
 
 // vet keeps out of the log a node's bad JSON, its secrets, and the times that can be read but not written.
-func vet(letters []fsm.Letter, seal conceal.Sealer) []fsm.Letter {
+// inventories holds the tasks that read an inventory's source.
+func vet(letters []fsm.Letter, seal conceal.Sealer, inventories map[string]bool) []fsm.Letter {
 	for _, letter := range letters {
 		if result := letter.Report.Result; result != nil {
+			sealed, err := sealResult(*result, inventories[letter.Report.Task], seal)
+			if err != nil {
+				sealed = task.Failure(task.Broken, err.Error())
+			}
+			*result = sealed
 			if _, err := result.Started.MarshalText(); err != nil {
 				result.Started = time.Time{}
 			}
@@ -30,4 +37,18 @@ func vet(letters []fsm.Letter, seal conceal.Sealer) []fsm.Letter {
 		}
 	}
 	return letters
+}
+
+// inventoriesAmong finds the letters' tasks that read an inventory's source.
+func inventoriesAmong(letters []fsm.Letter) func(*fsm.State) map[string]bool {
+	return func(state *fsm.State) map[string]bool {
+		found := map[string]bool{}
+		for _, letter := range letters {
+			t := state.Tasks.Get(letter.Report.Task)
+			if t != nil && t.Work.Call != nil && t.Work.Call.Function == task.FunctionInventory {
+				found[t.ID] = true
+			}
+		}
+		return found
+	}
 }

@@ -41,15 +41,13 @@ type MemberConfig struct {
 	StopTasks bool
 	// TakeKeys keeps what the leader has renewed.
 	TakeKeys func(Keys) error
-	// Fail stops the node.
-	Fail func(error)
-	Log  *slog.Logger
+	Log      *slog.Logger
 }
 
 // Member is a node's end of the link.
 type Member struct {
 	config MemberConfig
-	store  *store.Store
+	store  *journalFile
 	outbox *outbox
 	worker *worker
 	keeper *keeper
@@ -66,7 +64,7 @@ type Member struct {
 
 // OpenMember opens the node's journal.
 func OpenMember(config MemberConfig) (*Member, error) {
-	s, err := store.Open(config.Path, 0)
+	s, err := openJournalFile(config.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +76,7 @@ func OpenMember(config MemberConfig) (*Member, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	m.worker = &worker{
-		executor: config.Executor, outbox: m.outbox, clock: m.stamp, fail: config.Fail,
+		executor: config.Executor, outbox: m.outbox, clock: m.stamp,
 		slots: make(chan struct{}, maxRunning), tasks: map[string]*work{},
 	}
 	m.worker.life, m.worker.stop = context.WithCancelCause(context.Background())
@@ -123,6 +121,7 @@ func (m *Member) Run(ctx context.Context) error {
 	var leave sync.WaitGroup
 	ctx, stop := context.WithCancel(ctx)
 	err := m.worker.recover()
+	leave.Go(func() { m.reportHealth(ctx) })
 	leave.Go(func() {
 		m.keeper.run(ctx)
 		cause := context.Canceled

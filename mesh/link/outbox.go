@@ -10,7 +10,6 @@ import (
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/task"
 	"opsmesh/mesh/replica"
-	"opsmesh/mesh/store"
 )
 
 const (
@@ -31,7 +30,7 @@ type entry struct {
 // outbox is a node's journal, and its letters that the mesh has not confirmed. Letters that could be made again
 // stay in memory; one that could not is synced, with all before it.
 type outbox struct {
-	store  *store.Store
+	store  *journalFile
 	boot   string
 	posted chan struct{}
 
@@ -52,7 +51,7 @@ type queued struct {
 	stored bool
 }
 
-func openOutbox(s *store.Store, boot string) (*outbox, error) {
+func openOutbox(s *journalFile, boot string) (*outbox, error) {
 	o := &outbox{store: s, boot: boot, posted: make(chan struct{}, 1)}
 	return o, s.Each(outboxBucket, func(_ string, value []byte) error {
 		letter, err := core.Decode[fsm.Letter](value)
@@ -77,12 +76,35 @@ func journalWrite(id string, e entry) core.Write {
 // sync writes durably, along with the cleanup that is waiting.
 func (o *outbox) sync(writes ...core.Write) error {
 	o.mu.Lock()
-	writes, o.cleanup = append(o.cleanup, writes...), nil
+	cleanup := o.cleanup
+	o.cleanup = nil
 	o.mu.Unlock()
-	if len(writes) == 0 {
+	if len(cleanup)+len(writes) == 0 {
 		return nil
 	}
-	return o.store.Write(writes)
+	err := o.store.Write(slices.Concat(cleanup, writes))
+	if err != nil {
+		o.mu.Lock()
+		o.cleanup = append(cleanup, o.cleanup...)
+		o.mu.Unlock()
+	}
+	return err
+}
+
+// syncLetters stores the letters that wait only in memory, and then the writes. The caller holds writing.
+func (o *outbox) syncLetters(writes ...core.Write) error {
+	o.mu.Lock()
+	unstored := markStored(o.letters)
+	o.mu.Unlock()
+	err := o.sync(append(unstored, writes...)...)
+	if err != nil {
+		o.mu.Lock()
+		for i := max(0, len(o.letters)-len(unstored)); i < len(o.letters); i++ {
+			o.letters[i].stored = false
+		}
+		o.mu.Unlock()
+	}
+	return err
 }
 
 // post queues a report. If ended is given, the report and that entry are synced together, while the report is already
@@ -91,10 +113,10 @@ func (o *outbox) post(report task.Report, ended *entry) error {
 	o.writing.Lock()
 	defer o.writing.Unlock()
 	o.queue(o.number([]fsm.Letter{{Report: report}}))
-	if ended == nil {
+	if ended == nil || holdsSecret(report) {
 		return nil
 	}
-	return o.sync(append(o.takeUnstored(), journalWrite(report.Task, *ended))...)
+	return o.syncLetters(journalWrite(report.Task, *ended))
 }
 
 // add queues letters. Durable ones are synced first, in one step with the writes that go along.
@@ -103,7 +125,7 @@ func (o *outbox) add(letters []fsm.Letter, durable bool, along ...core.Write) er
 	defer o.writing.Unlock()
 	added := o.number(letters)
 	if durable {
-		if err := o.sync(slices.Concat(o.takeUnstored(), markStored(added), along)...); err != nil {
+		if err := o.syncLetters(append(markStored(added), along...)...); err != nil {
 			return err
 		}
 	}
@@ -137,18 +159,20 @@ func (o *outbox) full() bool {
 	return o.bytes >= maxOutbox
 }
 
-func (o *outbox) takeUnstored() []core.Write {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return markStored(o.letters)
-}
+// holdsSecret marks a result that stays out of the journal, whose freed pages would keep it. After a crash it is
+// read again from the task's files.
+func holdsSecret(report task.Report) bool { return report.Result != nil && len(report.Result.Secret) > 0 }
 
 // markStored gives the writes for the letters at the end that are not yet stored.
 func markStored(letters []queued) (writes []core.Write) {
 	for i := len(letters) - 1; i >= 0 && !letters[i].stored; i-- {
 		letter := &letters[i]
 		letter.stored = true
-		writes = append(writes, core.Write{Bucket: outboxBucket, Key: core.NumberKey(letter.Mark.Seq), Value: core.Encode(letter.Letter)})
+		kept := letter.Letter
+		if holdsSecret(kept.Report) {
+			kept.Report.Result = nil
+		}
+		writes = append(writes, core.Write{Bucket: outboxBucket, Key: core.NumberKey(kept.Mark.Seq), Value: core.Encode(kept)})
 	}
 	return writes
 }

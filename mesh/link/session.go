@@ -154,7 +154,7 @@ func (s *session) deliver() {
 	for {
 		select {
 		case letters := <-s.mail:
-			letters = vet(letters, s.hub.root.SealValue)
+			letters = vet(letters, s.hub.root.SealValue, replica.Read(s.hub.replica, inventoriesAmong(letters)))
 			if s.hub.leader.Propose(s.ctx, fsm.Deliver.With(fsm.Mail{From: s.who, Letters: letters})) != nil {
 				return
 			}

@@ -22,8 +22,10 @@ const (
 // Executor carries out tasks. Each call returns once the work has ended, or once ctx has: see task.Stop.
 type Executor interface {
 	Run(ctx context.Context, t task.Task, report func(task.Report)) task.Result
-	// Resume picks up a task that an earlier process may have started.
+	// Resume picks up a task that an earlier process may have started, and returns once nothing of it runs.
 	Resume(ctx context.Context, id string, report func(task.Report)) task.Result
+	// Kept lists the tasks that have left something on disk.
+	Kept() []string
 	// Forget removes what a task has left on disk.
 	Forget(id string)
 }
@@ -33,7 +35,6 @@ type worker struct {
 	executor Executor
 	outbox   *outbox
 	clock    func() time.Duration
-	fail     func(error)
 
 	life    context.Context
 	stop    context.CancelCauseFunc
@@ -52,9 +53,14 @@ type work struct {
 	ended, dropped bool
 }
 
-// recover takes up the tasks in the journal.
+// recover takes up the tasks in the journal, and those whose files show that the journal has lost them.
 func (w *worker) recover() error {
 	entries, err := w.outbox.journal()
+	for _, id := range w.executor.Kept() {
+		if _, journaled := entries[id]; !journaled {
+			entries[id] = entry{Started: time.Now()}
+		}
+	}
 	for id, e := range entries {
 		if e.Ended {
 			w.tasks[id] = &work{stop: func(error) {}, journaled: true, ended: true}
@@ -62,14 +68,16 @@ func (w *worker) recover() error {
 	}
 	for id, e := range entries {
 		if !e.Ended {
-			w.begin(id, true, func(ctx context.Context) {
-				w.carryOut(ctx, id, e, true, func(ctx context.Context, report func(task.Report)) task.Result {
-					return w.executor.Resume(ctx, id, report)
-				})
-			})
+			w.begin(id, true, func(ctx context.Context) { w.resume(ctx, id, e) })
 		}
 	}
 	return err
+}
+
+func (w *worker) resume(ctx context.Context, id string, e entry) {
+	w.carryOut(ctx, id, e, true, func(ctx context.Context, report func(task.Report)) task.Result {
+		return w.executor.Resume(ctx, id, report)
+	})
 }
 
 func (w *worker) known() []string {
@@ -95,6 +103,14 @@ func (w *worker) begin(id string, journaled bool, do func(context.Context)) {
 
 func (w *worker) assign(a assignment) {
 	t, journaled := a.Task, !a.Task.Work.Repeatable()
+	// The mesh asks after work of which this node has no record. Its processes may run all the same.
+	if t.Settled || (journaled && !t.Started.IsZero()) {
+		w.begin(t.ID, true, func(ctx context.Context) { w.resume(ctx, t.ID, entry{Started: time.Now(), Timeout: t.Timeout}) })
+		if t.Canceled {
+			w.cancel(t.ID)
+		}
+		return
+	}
 	w.begin(t.ID, journaled, func(ctx context.Context) {
 		if journaled {
 			select {
@@ -107,8 +123,6 @@ func (w *worker) assign(a assignment) {
 		case w.life.Err() != nil:
 		case ctx.Err() != nil:
 			w.finish(t.ID, task.Failure(task.Canceled, "canceled before it started"), nil)
-		case journaled && !t.Started.IsZero():
-			w.finish(t.ID, task.Failure(task.Lost, "the task was started, but this node's journal does not have it"), nil)
 		case t.Started.IsZero() && w.clock() > a.NotAfter:
 			w.finish(t.ID, task.Failure(task.Unreachable, t.Node+" could not start it in time"), nil)
 		default:
@@ -157,10 +171,8 @@ func (w *worker) carryOut(ctx context.Context, id string, e entry, journaled boo
 }
 
 func (w *worker) finish(id string, result task.Result, ended *entry) {
-	if err := w.outbox.post(task.Report{Task: id, Result: &result}, ended); err != nil {
-		w.fail(fmt.Errorf("cannot keep the result of a task: %w", err))
-		return
-	}
+	// A result that cannot be synced is sent from memory, and after a crash is read again from the task's files.
+	_ = w.outbox.post(task.Report{Task: id, Result: &result}, ended)
 	w.mark(id, func(t *work) {
 		if t.ended = true; t.journaled {
 			w.worked = time.Now()

@@ -141,7 +141,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	config.Log = config.Log.With("node", cmp.Or(n.identity.Name, config.Name))
 	n.claims = roster.Claims{
 		Boot: rand.Text(), Address: n.address, Version: schema.Version, Level: fsm.Level, Labels: config.Labels,
-		RunsJobs: config.Role == access.Agent || config.AllowJobs,
+		RunsJobs: config.Role == access.Agent || config.AllowJobs, Facts: runner.Facts(ctx),
 	}
 	if config.Role == access.Server {
 		return n.openServer()
@@ -199,7 +199,7 @@ func (n *Node) openMember(route func(servers []string) []string) (err error) {
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
 		Executor: cmp.Or[link.Executor](n.config.Executor, &executor{Runner: programs, allowed: n.claims.RunsJobs}),
 		Network:  n.config.Network,
-		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, TakeKeys: n.takeKeys, Fail: n.stop, Log: n.config.Log,
+		Watch:    n.keepWatch, StopTasks: n.config.StopTasks, TakeKeys: n.takeKeys, Log: n.config.Log,
 	})
 	if err != nil {
 		return err

@@ -33,3 +33,15 @@ func ParseChange(words []string) (roster.Relabel, error) {
 	}
 	return change, nil
 }
+
+// Proven lists what a join token or an admin has said of a node: its name, and the keys of labels.
+func Proven(n roster.Node) []string {
+	proven := slices.Sorted(maps.Keys(n.Assigned))
+	if n.NameFixed {
+		proven = slices.Insert(proven, 0, "name")
+	}
+	if len(proven) == 0 {
+		return []string{"nothing"}
+	}
+	return proven
+}

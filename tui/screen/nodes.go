@@ -75,11 +75,15 @@ func openNode(env *ui.Env, name string) ui.Screen {
 		if n.Awaiting {
 			sheet.Field("Waits for", text.Warn.Of("an admin to accept or reject it"))
 		}
+		if n.Problem != "" {
+			sheet.Field("Problem", text.Warn.Of(n.Problem))
+		}
 		sheet.Field("Role", roleOf(env, n))
 		sheet.Field("Address", text.Plain.Of(n.Address))
 		sheet.Field("Version", text.Plain.Of(n.Version))
 		sheet.Field("Key", text.Plain.Of(n.ID))
 		sheet.Field("Labels", text.Plain.Of(labelsOf(n)))
+		sheet.Field("Proven", text.Plain.Of(strings.Join(labels.Proven(n), " ")))
 		sheet.Heading("Current tasks")
 		writeTasks(env, sheet, n)
 	})
@@ -140,7 +144,7 @@ func askAcceptance(env *ui.Env, n roster.Node) {
 	}
 	env.Ask(&ui.Dialog{
 		Title: "Accept node " + n.Name + "?", Verb: "Accept", Body: ui.Prose(explanation + "\n\nIts key is " + n.ID + "."),
-		// The mesh accepts by name, and a name that was freed can be taken by another machine.
+		// A name that was freed can be taken by another machine, which the mesh would refuse too.
 		Obstacle: func() string {
 			if now, _ := env.Nodes.Get(n.Name); now.ID != n.ID {
 				return "the machine with this key no longer holds that name"
@@ -149,7 +153,7 @@ func askAcceptance(env *ui.Env, n roster.Node) {
 		},
 		Submit: func() (ui.Action, error) {
 			return func(ctx context.Context) (string, error) {
-				_, err := env.Mesh.AcceptNode(ctx, n.Name)
+				_, err := env.Mesh.AcceptNode(ctx, n.Name, n.ID)
 				return "Accepted node " + n.Name, err
 			}, nil
 		},
@@ -163,7 +167,7 @@ func askLabels(env *ui.Env, n roster.Node) {
 		Submit: func() (ui.Action, error) {
 			change, err := labels.ParseChange(strings.Fields(field.Value()))
 			return func(ctx context.Context) (string, error) {
-				labelled, err := env.Mesh.LabelNode(ctx, n.Name, change)
+				labelled, err := env.Mesh.LabelNode(ctx, n.Name, n.ID, change)
 				return n.Name + " has " + text.Count(len(labelled.Labels), "label"), err
 			}, err
 		},

@@ -96,18 +96,26 @@ func (h Hosts) Check() error {
 
 // ForAnsible gives the inventory as a file for Ansible's YAML plugin.
 func (h Hosts) ForAnsible() json.RawMessage {
+	type vars = map[string]json.RawMessage // param.Vars would mask the sealed values
 	type group struct {
-		Hosts    HostVars         `json:"hosts,omitempty"`
-		Vars     param.Vars       `json:"vars,omitempty"`
+		Hosts    map[string]vars  `json:"hosts,omitempty"`
+		Vars     vars             `json:"vars,omitempty"`
 		Children map[string]group `json:"children,omitempty"`
 	}
-	all := group{Hosts: h.Listed, Vars: h.Vars, Children: map[string]group{}}
+	unmasked := func(hosts HostVars) map[string]vars {
+		plain := make(map[string]vars, len(hosts))
+		for name, own := range hosts {
+			plain[name] = param.Merge(own)
+		}
+		return plain
+	}
+	all := group{Hosts: unmasked(h.Listed), Vars: h.Vars, Children: map[string]group{}}
 	for name, g := range h.Groups {
 		children := map[string]group{}
 		for _, inner := range g.Children {
 			children[inner] = group{}
 		}
-		all.Children[name] = group{Hosts: g.Hosts, Vars: g.Vars, Children: children}
+		all.Children[name] = group{Hosts: unmasked(g.Hosts), Vars: g.Vars, Children: children}
 	}
 	return core.JSON(map[string]group{"all": all})
 }

@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/task"
+)
+
+// noLogFile lists the artifacts that a playbook has marked no_log.
+const noLogFile = "no-log.json"
+
+// readArtifacts gives a step's artifacts with their real values, and the paths of those that the leader is to seal.
+func readArtifacts(dir string, secrets masks) (artifacts param.Vars, paths []string, err error) {
+	if artifacts, err = readObject(filepath.Join(dir, artifactsFile)); len(artifacts) == 0 {
+		return nil, nil, err
+	}
+	var noLog []string
+	if listed, err := os.ReadFile(filepath.Join(dir, noLogFile)); !errors.Is(err, fs.ErrNotExist) {
+		if err = errors.Join(err, json.Unmarshal(listed, &noLog)); err != nil {
+			return nil, nil, fmt.Errorf("which of them are no_log is unknown: %w", err)
+		}
+	}
+	vaulted, isInventory := readVaults(dir)
+	_, err = task.MapVariables(artifacts, isInventory, func(v task.Variable) (json.RawMessage, error) {
+		holdsSecret := secrets.within(v.Value) || slices.ContainsFunc(stringsOf(v.Value), func(text string) bool {
+			return secrets.within([]byte(text))
+		})
+		if holdsSecret || slices.Contains(noLog, v.Name) || vaulted.has(v) {
+			paths = append(paths, v.Path)
+		}
+		if givenAsName(secrets, v.Name) {
+			return nil, errors.New("a name holds a secret, and only values can be sealed")
+		}
+		return v.Value, nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return artifacts, paths, nil
+}
+
+// givenAsName passes a name that is a plain word, since it may equal a sealed value by chance.
+func givenAsName(secrets masks, name string) bool {
+	return !wordlike.MatchString(name) && secrets.inText(name) == secret.Mask
+}
+
+func readObject(path string) (param.Vars, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, param.MaxVars+1))
+	switch {
+	case len(text) > param.MaxVars:
+		return nil, fmt.Errorf("larger than %d KiB", param.MaxVars>>10)
+	case err != nil || len(bytes.TrimSpace(text)) == 0:
+		return nil, err
+	}
+	var object param.Vars
+	if err := jsonv2.Unmarshal(text, &object); err != nil {
+		return nil, fmt.Errorf("not one JSON object: %w", err)
+	}
+	return object, nil
+}
