@@ -2,9 +2,11 @@ package reactor
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/reaction"
@@ -13,7 +15,8 @@ import (
 	"opsmesh/fsm/watch"
 )
 
-// book is a rulebook, compiled. All of it was checked at apply, so compiling cannot fail.
+// book is a rulebook, compiled. It was checked at apply. A condition or template that an earlier version accepted, and
+// this one does not, fails when it is tried.
 type book struct {
 	reaction.Book
 	vars  map[string]any
@@ -46,7 +49,8 @@ type rule struct {
 }
 
 func compile(source reaction.Book) *book {
-	b := &book{Book: source, vars: source.Vars.Values()}
+	loader := rulebook.NewLoader(budget.New(context.Background()), source.Vars)
+	b := &book{Book: source, vars: loader.Vars()}
 	for _, s := range source.Sources {
 		if s.Bus == nil {
 			continue
@@ -61,16 +65,16 @@ func compile(source reaction.Book) *book {
 	}
 	for _, written := range source.Rules {
 		if written.Active() {
-			b.rules = append(b.rules, b.compileRule(written))
+			b.rules = append(b.rules, b.compileRule(written, loader))
 		}
 	}
 	b.buildIndex()
 	return b
 }
 
-func (b *book) compileRule(written rulebook.Rule) *rule {
+func (b *book) compileRule(written rulebook.Rule, loader *rulebook.Loader) *rule {
 	r := &rule{Rule: written, book: b}
-	r.conditions, r.names, _ = written.Condition.Conditions(b.vars)
+	r.conditions, r.names, _ = loader.Conditions(written.Condition)
 	r.correlates = slices.ContainsFunc(r.conditions, func(c *condition.Condition) bool { return slices.Contains(c.Roots(), "events") })
 	if written.Throttle != nil {
 		r.groupBy, _ = written.Throttle.Paths()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/secret"
@@ -23,11 +24,13 @@ const maxContext = 3 << 20
 // firing renders the arguments of one rule for the events that matched it. It remembers its first failure.
 type firing struct {
 	*rule
-	hits []hit
-	node string
-	keys Keys
+	hits   []hit
+	node   string
+	keys   Keys
+	budget *budget.Budget
 
 	scopes [3]map[string]any
+	views  [3]*jinja.Scope
 	err    error
 }
 
@@ -62,18 +65,34 @@ func (f *firing) scope(as form) map[string]any {
 	return f.scopes[as]
 }
 
+// view is the scope for templates, which go through a map's keys in the order in which they were written.
+func (f *firing) view(as form) *jinja.Scope {
+	if f.views[as] == nil {
+		f.views[as] = jinja.NewScope(f.scope(as), func(source func([]byte, any)) {
+			for name, raw := range f.book.Vars {
+				source(raw, f.book.vars[name])
+			}
+			for _, h := range f.hits {
+				source(h.trigger.raw(as), h.data(as))
+			}
+		})
+	}
+	return f.views[as]
+}
+
 // render gives a template's value, and what it would be for a reader, who sees no secret.
 func (f *firing) render(template *jinja.Template) (value, public any) {
-	value, err := template.Render(jinja.NewScope(f.scope(opened)))
+	value, err := template.Render(f.budget, f.view(opened))
 	if !f.secret() {
 		f.fail(err)
 		return value, value
 	}
-	public, publicErr := template.Render(jinja.NewScope(f.scope(masked)))
+	public, publicErr := template.Render(f.budget, f.view(masked))
 	if err != nil {
 		// The first message could quote a secret.
 		f.fail(cmp.Or(publicErr, errors.New("a template failed on a sealed value")))
 	} else if publicErr != nil {
+		f.fail(f.budget.Err())
 		public = secret.Mask
 	}
 	return value, public
@@ -115,12 +134,24 @@ func (f *firing) fields(template *jinja.Template) map[string]json.RawMessage {
 	if !isMap && value != nil {
 		f.fail(errors.New("the variables, or the event to post, must be a map"))
 	}
-	shown, _ := public.(map[string]any)
+	shown, isShown := public.(map[string]any)
+	if f.secret() && isShown && !namesWithin(members, shown) {
+		f.fail(errors.New("a sealed value may not decide the names of variables or fields, because readers see those"))
+	}
 	fields := make(map[string]json.RawMessage, len(members))
 	for name, member := range members {
 		fields[name] = core.JSON(f.reseal(member, shown[name]))
 	}
 	return fields
+}
+
+func namesWithin(members, shown map[string]any) bool {
+	for name := range members {
+		if _, found := shown[name]; !found {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *firing) reseal(value, public any) any {
@@ -129,7 +160,7 @@ func (f *firing) reseal(value, public any) any {
 	}
 	members, isMap := value.(map[string]any)
 	shown, isShown := public.(map[string]any)
-	if !isMap || !isShown || len(members) != len(shown) {
+	if !isMap || !isShown || len(members) != len(shown) || !namesWithin(members, shown) {
 		return f.keys.SealValue(core.JSON(value))
 	}
 	resealed := make(map[string]any, len(members))

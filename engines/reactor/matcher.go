@@ -4,6 +4,7 @@ package reactor
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"opsmesh/engines/supervise"
-	"opsmesh/fsm/condition"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec/rulebook"
@@ -33,6 +33,7 @@ type Matcher struct {
 
 	books     []*book
 	memory    *memory
+	work      work
 	scope     map[string]any // reused
 	trying    *rule          // which is blamed for a panic
 	reactions []reaction.Reaction
@@ -41,7 +42,7 @@ type Matcher struct {
 
 // NewMatcher compiles rulebooks, and takes up the memory of earlier batches.
 func NewMatcher(books []reaction.Book, remembered map[string][]byte, keys Keys, latest func(rulebook, tag string, seq uint64) bool) *Matcher {
-	m := &Matcher{keys: keys, latest: latest, scope: map[string]any{}}
+	m := &Matcher{keys: keys, latest: latest, scope: map[string]any{}, work: work{ctx: context.Background()}}
 	for _, b := range books {
 		m.books = append(m.books, compile(b))
 	}
@@ -87,11 +88,12 @@ func (m *Matcher) hear(b *book, h hit, now time.Time) {
 // offer tries the rules in order. The first that takes the event ends the search, unless the rulebook says otherwise.
 func (m *Matcher) offer(b *book, candidates []int, h hit, now time.Time) {
 	m.scope["event"], m.scope["vars"] = h.seen(opened), b.vars
+	m.work.renew()
 	outcome, reason := m.judge(b, h, now)
 	for _, i := range candidates {
 		r := b.rules[i]
 		m.trying = r
-		entry := slices.IndexFunc(r.conditions, func(c *condition.Condition) bool { return c.Holds(m.scope) })
+		entry := m.firstMet(r)
 		var taken bool
 		switch {
 		case outcome == reaction.Fired && r.Condition.Joins():
@@ -105,7 +107,7 @@ func (m *Matcher) offer(b *book, candidates []int, h hit, now time.Time) {
 			m.decline(r, h, outcome, reason)
 			taken = true
 		}
-		if taken && !b.MatchMultipleRules {
+		if m.reportTrouble(r, h, outcome) || (taken && !b.MatchMultipleRules) {
 			return
 		}
 	}
@@ -174,7 +176,7 @@ func (m *Matcher) decline(r *rule, h hit, outcome reaction.Outcome, reason strin
 func (m *Matcher) fire(r *rule, hits []hit, due time.Time) {
 	fired := m.begin(r, hits)
 	fired.Outcome, fired.Due = reaction.Fired, due
-	f := &firing{rule: r, hits: hits, node: fired.Node, keys: m.keys}
+	f := &firing{rule: r, hits: hits, node: fired.Node, keys: m.keys, budget: &m.work.budget}
 	for i, action := range r.Steps() {
 		step := reaction.Step{Action: action.Types()[0]}
 		err := supervise.Recover(func() (err error) {
@@ -182,6 +184,7 @@ func (m *Matcher) fire(r *rule, hits []hit, due time.Time) {
 			return err
 		})
 		if err != nil {
+			m.work.failed()
 			fired.Outcome, fired.Reason, fired.Steps = reaction.Failed, step.Action+": "+err.Error(), nil
 			break
 		}

@@ -29,6 +29,7 @@ type Mesh interface {
 // and is given the number that this one returns: nothing is left to do up to there, even if the cursor is behind,
 // so an edit does not reach back to events that the old rules let pass.
 func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor, done uint64) (uint64, error) {
+	m.work.ctx = ctx
 	var unsettled time.Time // since when the cursor has been behind
 	for seq := max(done, place.Seq); ctx.Err() == nil; done = seq {
 		now := time.Now()
@@ -39,6 +40,9 @@ func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor, done 
 		idle := through == seq
 		if seq = m.takeSome(events, through, now); idle {
 			m.Pass(now)
+		}
+		if m.work.interrupted { // the next run takes these events again
+			return done, nil
 		}
 		if unsettled.IsZero() && seq > place.Seq {
 			unsettled = now
@@ -61,7 +65,7 @@ func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor, done 
 // takeSome stops at a full batch, and returns the number up to which all is taken.
 func (m *Matcher) takeSome(events []event.Event, through uint64, now time.Time) uint64 {
 	for _, e := range events {
-		if m.Take(e, now); m.Full() {
+		if m.Take(e, now); m.Full() || m.work.interrupted {
 			return e.Seq
 		}
 	}
@@ -85,14 +89,15 @@ func (m *Matcher) await(ctx context.Context, mesh Mesh, seq uint64, unsettled ti
 // It stops at the limit, and returns the number up to which it has looked.
 func Rehearse(ctx context.Context, books []reaction.Book, keys Keys, mesh Mesh, seq, until uint64, limit int) ([]reaction.Reaction, uint64, error) {
 	m := NewMatcher(books, nil, keys, func(string, string, uint64) bool { return true })
+	m.work.ctx = ctx
 	for seq < until {
 		events, through, err := mesh.Events(seq, m.Wants)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, seq, err
 		}
 		for _, e := range events {
-			if m.Take(e, e.Time); len(m.reactions) >= limit || m.bytes > maxNoteBytes {
-				return m.reactions, e.Seq, nil
+			if m.Take(e, e.Time); len(m.reactions) >= limit || m.bytes > maxNoteBytes || ctx.Err() != nil {
+				return m.reactions, e.Seq, ctx.Err()
 			}
 		}
 		seq = through

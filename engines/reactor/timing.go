@@ -81,7 +81,7 @@ func (m *Matcher) vacancy(r *rule, n *note, h hit) string {
 		m.scope["events"] = named(n.Hits, opened)
 	}
 	for i, name := range r.names {
-		if !slices.ContainsFunc(n.Hits, func(other hit) bool { return other.Name == name }) && r.conditions[i].Holds(m.scope) {
+		if !slices.ContainsFunc(n.Hits, func(other hit) bool { return other.Name == name }) && m.holds(r.conditions[i]) {
 			return name
 		}
 	}
@@ -159,6 +159,7 @@ func (m *Matcher) Pass(until time.Time) {
 	for earliest, ok := m.memory.byTime.Min(); ok && !earliest.at.After(until); earliest, ok = m.memory.byTime.Min() {
 		n := m.memory.notes[earliest.key]
 		m.memory.remove(n)
+		m.work.renew()
 		switch r := n.rule; {
 		case n.Kind == gathering:
 			m.fire(r, m.gathered(n), n.Until)

@@ -81,16 +81,19 @@ func originOf(e event.Event) string {
 	return ""
 }
 
+func (t *trigger) raw(f form) json.RawMessage {
+	switch f {
+	case opened:
+		return secret.Rewrite(t.Data, t.open)
+	case masked:
+		return secret.Masked(t.Data)
+	}
+	return t.Data
+}
+
 func (t *trigger) decoded(f form) any {
 	if t.data[f] == nil {
-		raw := t.Data
-		switch f {
-		case opened:
-			raw = secret.Rewrite(raw, t.open)
-		case masked:
-			raw = secret.Masked(raw)
-		}
-		t.data[f], _ = jinja.Decode(raw) // the bus holds only valid JSON
+		t.data[f], _ = jinja.Decode(t.raw(f)) // the bus holds only valid JSON
 	}
 	return t.data[f]
 }
@@ -151,6 +154,14 @@ type hit struct {
 }
 
 func (m hit) seen(f form) map[string]any { return m.trigger.seenAs(m.Hearing, f) }
+
+// data is the part of what rules see that was decoded from the event's data.
+func (m hit) data(f form) any {
+	if m.Hearing.Own {
+		return m.seen(f)
+	}
+	return m.seen(f)["data"]
+}
 
 // scope is the node whose sources the event is from. Each node has its own throttles, as if it ran the rulebook.
 func (m hit) scope() string {

@@ -1,25 +1,28 @@
 // Package condition parses and evaluates ansible-rulebook's condition grammar.
 //
-// Values are those that encoding/json decodes with UseNumber. Evaluating never fails: a missing path, or a value
-// of the wrong type, makes its comparison false.
+// Values are those that encoding/json decodes with UseNumber. A value of the wrong type makes its comparison false.
+// A missing path makes it neither true nor false, so that it does not hold, with or without a not before it.
 package condition
 
 import (
 	"fmt"
 	"slices"
+
+	"opsmesh/fsm/budget"
 )
 
-// Limits on one condition.
-const (
-	MaxLength = 16 << 10
-	maxDepth  = 64
-)
+// MaxLength limits the text of one condition.
+const MaxLength = 16 << 10
 
 // Condition is a parsed condition. It is safe for concurrent use.
 type Condition struct {
-	root  expression
+	root  predicate
 	name  string
 	paths []Path
+	// patterns are those that come from paths.
+	patterns []Path
+	// steps is the cost of one evaluation, apart from what depends on the size of the values.
+	steps, size int
 }
 
 // Expander gives the value that a quoted string stands for.
@@ -41,11 +44,23 @@ func ParseExpanding(text string, expand Expander) (*Condition, error) {
 	if p.err != nil {
 		return nil, fmt.Errorf("condition %.200q: %w", text, p.err)
 	}
+	parsed.steps, parsed.size = 1+len(text)/16, 32*len(text)+p.patternBytes
 	return parsed, nil
 }
 
-// Holds reports whether the condition is true. The scope's keys are the roots, such as event and vars.
-func (c *Condition) Holds(scope map[string]any) bool { return holds(c.root, scope) }
+// Failing makes a condition that fails whenever it is tried. It stands in for a stored one that is no longer accepted.
+func Failing(cause error) *Condition { return &Condition{root: failing{cause}} }
+
+// Size estimates the bytes that the parsed condition takes.
+func (c *Condition) Size() int { return c.size }
+
+// Holds reports whether the condition is true, as one evaluation of the budget. The scope's keys are the roots, such
+// as event and vars.
+func (c *Condition) Holds(b *budget.Budget, scope map[string]any) (bool, error) {
+	b.Begin()
+	holds := b.Spend(c.steps) && c.root.test(b, scope) == yes
+	return holds && b.Err() == nil, b.Err()
+}
 
 // Roots names the roots that the condition reads, sorted.
 func (c *Condition) Roots() []string {
@@ -72,13 +87,13 @@ type Requirement struct {
 // Requirements lets a caller index many conditions, instead of trying each one.
 func (c *Condition) Requirements() []Requirement { return requirements(c.root) }
 
-func requirements(e expression) []Requirement {
+func requirements(e predicate) []Requirement {
 	switch e := e.(type) {
 	case logic:
 		if e.and {
 			return append(requirements(e.left), requirements(e.right)...)
 		}
-	case comparison:
+	case *comparison:
 		path, isPath := e.left.(Path)
 		wanted, _ := e.right.(literal)
 		if text, isText := wanted.value.(string); isPath && isText && e.operator == "==" {

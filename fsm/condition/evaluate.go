@@ -3,22 +3,17 @@ package condition
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
+
+	"opsmesh/fsm/budget"
 )
 
 type expression interface {
 	// evaluate gives the value, and false if there is none.
-	evaluate(scope map[string]any) (any, bool)
-}
-
-func holds(e expression, scope map[string]any) bool {
-	value, _ := e.evaluate(scope)
-	truth, _ := value.(bool)
-	return truth
+	evaluate(b *budget.Budget, scope map[string]any) (any, bool)
 }
 
 type literal struct {
@@ -26,62 +21,22 @@ type literal struct {
 	bare  bool // a word without quotes
 }
 
-func (l literal) evaluate(map[string]any) (any, bool) { return l.value, true }
+func (l literal) evaluate(*budget.Budget, map[string]any) (any, bool) { return l.value, true }
 
-type logic struct {
-	and         bool
-	left, right expression
-}
-
-func (l logic) evaluate(scope map[string]any) (any, bool) {
-	if holds(l.left, scope) != l.and {
-		return !l.and, true
-	}
-	return holds(l.right, scope), true
-}
-
-type negation struct{ inner expression }
-
-func (n negation) evaluate(scope map[string]any) (any, bool) { return !holds(n.inner, scope), true }
-
-type defined struct {
-	subject expression
-	negated bool
-}
-
-func (d defined) evaluate(scope map[string]any) (any, bool) {
-	_, found := d.subject.evaluate(scope)
-	return found != d.negated, true
-}
-
-type comparer func(left, right any) bool
-
-type comparison struct {
-	operator    string
-	compare     comparer
-	left, right expression
-}
-
-func (c comparison) evaluate(scope map[string]any) (any, bool) {
-	left, found := c.left.evaluate(scope)
-	if !found {
-		return false, true
-	}
-	right, found := c.right.evaluate(scope)
-	return found && c.compare(left, right), true
-}
+// comparer pays for whatever grows with the values.
+type comparer func(b *budget.Budget, left, right any) bool
 
 type sum struct {
 	subtract    bool
 	left, right expression
 }
 
-func (s sum) evaluate(scope map[string]any) (any, bool) {
-	left, _ := s.left.evaluate(scope)
-	right, _ := s.right.evaluate(scope)
+func (s sum) evaluate(work *budget.Budget, scope map[string]any) (any, bool) {
+	left, _ := s.left.evaluate(work, scope)
+	right, _ := s.right.evaluate(work, scope)
 	a, aIsNumber := left.(json.Number)
 	b, bIsNumber := right.(json.Number)
-	if !aIsNumber || !bIsNumber {
+	if !aIsNumber || !bIsNumber || !work.Spend(16+len(a)+len(b)) {
 		return nil, false
 	}
 	if x, y := whole(a), whole(b); x != nil && y != nil {
@@ -99,49 +54,72 @@ func (s sum) evaluate(scope map[string]any) (any, bool) {
 
 var operators = map[string]comparer{
 	"==":           equal,
-	"!=":           func(a, b any) bool { return !equal(a, b) },
+	"!=":           func(work *budget.Budget, a, b any) bool { return !equal(work, a, b) },
 	"<":            ordered(-1),
 	"<=":           ordered(-1, 0),
 	">":            ordered(1),
 	">=":           ordered(1, 0),
-	"in":           func(item, list any) bool { return contains(list, item) },
-	"not in":       func(item, list any) bool { return !contains(list, item) },
+	"in":           func(work *budget.Budget, item, list any) bool { return contains(work, list, item) },
+	"not in":       func(work *budget.Budget, item, list any) bool { return !contains(work, list, item) },
 	"contains":     contains,
-	"not contains": func(list, item any) bool { return !contains(list, item) },
+	"not contains": func(work *budget.Budget, list, item any) bool { return !contains(work, list, item) },
 }
 
-func equal(a, b any) bool {
+// equal recurses no deeper than the decoder of JSON has.
+func equal(work *budget.Budget, a, b any) bool {
+	same := func(a, b any) bool { return equal(work, a, b) }
 	switch a := a.(type) {
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && compareNumbers(a, b) == 0
+		return ok && work.Spend(1+(len(a)+len(b))/4) && compareNumbers(work, a, b) == 0
+	case string:
+		b, ok := b.(string)
+		return ok && len(a) == len(b) && work.Spend(1+len(a)/64) && a == b
 	case []any:
 		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, equal)
+		return ok && len(a) == len(b) && work.Spend(len(a)) && slices.EqualFunc(a, b, same)
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, equal)
+		return ok && len(a) == len(b) && equalMaps(work, a, b)
 	}
 	return a == b
 }
 
+// equalMaps does not stop at a difference, or its cost would depend on the order in which Go goes through a map.
+func equalMaps(work *budget.Budget, a, b map[string]any) bool {
+	same := true
+	for key, value := range a {
+		if !work.Spend(2 + len(key)/64) {
+			return false
+		}
+		other, found := b[key]
+		same = found && equal(work, value, other) && same
+	}
+	return same
+}
+
 // ordered holds for two numbers, or two texts, that compare as one of the outcomes.
 func ordered(outcomes ...int) comparer {
-	return func(a, b any) bool {
+	return func(work *budget.Budget, a, b any) bool {
 		switch a := a.(type) {
 		case json.Number:
 			b, ok := b.(json.Number)
-			return ok && slices.Contains(outcomes, compareNumbers(a, b))
+			return ok && work.Spend(1+(len(a)+len(b))/4) && slices.Contains(outcomes, compareNumbers(work, a, b))
 		case string:
 			b, ok := b.(string)
-			return ok && slices.Contains(outcomes, strings.Compare(a, b))
+			return ok && work.Spend(1+min(len(a), len(b))/64) && slices.Contains(outcomes, strings.Compare(a, b))
 		}
 		return false
 	}
 }
 
-func contains(list, item any) bool {
-	return slices.ContainsFunc(asList(list), func(member any) bool { return equal(member, item) })
+func contains(work *budget.Budget, list, item any) bool {
+	return some(work, list, func(member any) bool { return equal(work, member, item) })
+}
+
+// some reports whether an item of a list passes. It stops when the budget fails.
+func some(work *budget.Budget, list any, passes func(any) bool) bool {
+	return slices.ContainsFunc(asList(list), func(item any) bool { return !work.Spend(1) || passes(item) })
 }
 
 func asList(value any) []any {
@@ -152,10 +130,11 @@ func asList(value any) []any {
 }
 
 // compareNumbers tells apart whole numbers that a float cannot.
-func compareNumbers(a, b json.Number) int {
+func compareNumbers(work *budget.Budget, a, b json.Number) int {
 	if natural(a) && natural(b) {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 	}
+	work.Spend(4)
 	if order := cmp.Compare(approximate(a), approximate(b)); order != 0 {
 		return order
 	}

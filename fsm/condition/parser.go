@@ -3,6 +3,8 @@ package condition
 import (
 	"encoding/json"
 	"slices"
+
+	"opsmesh/fsm/budget"
 )
 
 // roots are the names that are a path even when nothing follows them.
@@ -18,22 +20,24 @@ type parser struct {
 	expand Expander
 	paths  []Path
 	depth  int
+
+	patterns     []Path
+	patternBytes int
 }
 
 func (p *parser) condition() *Condition {
 	p.advance()
-	parsed := &Condition{root: p.logic()}
+	parsed, root := &Condition{}, p.logic()
 	if p.accept("<<") {
-		name, _ := parsed.root.(Path)
+		name, _ := root.(Path)
 		if len(name.steps) != 2 || name.Root() != "events" || name.Field() == "" {
 			p.fail("<< needs a name such as events.first on its left")
 		}
 		p.paths = nil
-		parsed.name, parsed.root = name.Field(), p.logic()
+		parsed.name, root = name.Field(), p.logic()
 	}
 	p.take(end, "an operator or the end")
-	p.truth(parsed.root)
-	parsed.paths = p.paths
+	parsed.root, parsed.paths, parsed.patterns = p.truth(root), p.paths, p.patterns
 	return parsed
 }
 
@@ -45,17 +49,26 @@ func (p *parser) logic() expression {
 		if operator == "" {
 			return left
 		}
-		left = logic{and: operator == "and", left: p.truth(left), right: p.truth(p.negation())}
+		left = tested{logic{and: operator == "and", left: p.truth(left), right: p.truth(p.negation())}}
 	}
 }
 
-func (p *parser) negation() expression {
-	if p.depth++; p.depth > maxDepth {
-		p.fail("nested deeper than %d levels", maxDepth)
+// deeper guards a recursion of the parser, until the function that it returns is called.
+func (p *parser) deeper() func() {
+	p.depth++
+	if p.depth > budget.Depth {
+		p.fail("nested deeper than %d levels", budget.Depth)
 	}
-	defer func() { p.depth-- }()
+	return func() { p.depth-- }
+}
+
+func (p *parser) negation() expression {
+	defer p.deeper()()
 	if p.accept("not") {
-		return negation{p.truth(p.negation())}
+		before := len(p.paths)
+		inner := p.truth(p.negation())
+		readsMore := slices.ContainsFunc(p.paths[before:], func(path Path) bool { return path.Root() != "vars" })
+		return tested{negation{inner: inner, ofVariables: !readsMore}}
 	}
 	return p.comparisons(p.tests, "in", "not in", "contains", "not contains")
 }
@@ -79,7 +92,7 @@ func (p *parser) comparisons(operand func() expression, names ...string) express
 			p.refuseBare(left)
 			p.refuseBare(right)
 		}
-		left = comparison{operator: operator, compare: operators[operator], left: left, right: right}
+		left = tested{&comparison{operator: operator, compare: operators[operator], left: left, right: right}}
 	}
 }
 
@@ -138,6 +151,7 @@ func (p *parser) named(name string) expression {
 }
 
 func (p *parser) list() expression {
+	defer p.deeper()()
 	items := []any{}
 	for p.err == nil && !p.accept("]") {
 		if len(items) > 0 {
@@ -165,7 +179,7 @@ func (p *parser) refuseBare(e expression) {
 }
 
 // truth refuses what could never be true or false.
-func (p *parser) truth(e expression) expression {
+func (p *parser) truth(e expression) predicate {
 	p.refuseBare(e)
 	switch e := e.(type) {
 	case literal:
@@ -174,6 +188,8 @@ func (p *parser) truth(e expression) expression {
 		}
 	case sum:
 		p.fail("a sum is not a condition: compare it with something")
+	case tested:
+		return e.predicate
 	}
-	return e
+	return flag{e}
 }

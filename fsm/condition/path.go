@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"opsmesh/fsm/budget"
 )
 
 // Path leads from a root to a value, as in event.items[0]["a key"].
@@ -67,7 +69,7 @@ func (s step) from(value any) (any, bool) {
 	return items[index], true
 }
 
-func (p Path) evaluate(scope map[string]any) (any, bool) { return p.Lookup(scope) }
+func (p Path) evaluate(_ *budget.Budget, scope map[string]any) (any, bool) { return p.Lookup(scope) }
 
 // String spells equal paths alike.
 func (p Path) String() string {

@@ -1,145 +1,133 @@
-// Package jinja renders the templates in a rulebook as ansible-rulebook does: an undefined name is an error, and a
-// lone {{ expression }} keeps its type. Values are those that encoding/json decodes with UseNumber.
-// A result is never rendered again, so text from an event stays text.
+// Package jinja renders the templates in a rulebook as ansible-rulebook does, which is as Jinja2's native environment
+// does with strictly undefined names. What it could not render alike, it refuses when it compiles.
+//
+// Values are those that encoding/json decodes with UseNumber. A result is never rendered again, and text that is made
+// from an event is never read as a number or a list.
 package jinja
 
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
-	"github.com/nikolalohinski/gonja/v2/exec"
-	"github.com/nikolalohinski/gonja/v2/loaders"
-	"github.com/nikolalohinski/gonja/v2/nodes"
-
-	"opsmesh/fsm/condition"
+	"opsmesh/fsm/budget"
 )
 
-const maxOutput = 1 << 20
+// Limits beside those of the budget.
+const (
+	maxTokens = 20_000  // of one template
+	maxText   = 1 << 20 // that a template puts together
+	maxResult = 4 << 20 // of all the templates in one value
+	maxNested = 1000    // lists and maps within each other
+	maxDigits = 1000    // of a whole number
+)
 
 // IsTemplate reports whether text is rendered, rather than taken as it stands.
 func IsTemplate(text string) bool {
 	return strings.Contains(text, "{{") && strings.Contains(text, "}}")
 }
 
-// Template is a value in which any text, though no key, may be a template.
+// Template is a value in which any text, though no key, may be a template. It is safe for concurrent use.
 type Template struct {
-	source any
 	render renderer
+	names  []string
+	size   int
+	err    error
 }
 
-type renderer func(*Scope) (any, error)
+type renderer func(*run) any
 
-// Compile checks a value's templates, and refuses those that use what is not supported.
+// Compile checks a value's templates, and refuses those that use what is not supported. Even then it returns a
+// template, which fails with the same error whenever it is rendered.
 func Compile(value any) (*Template, error) {
-	render, err := compile(value)
-	return &Template{source: value, render: render}, err
+	t := &Template{}
+	t.render = t.compile(value)
+	return t, t.err
 }
 
-// Render gives the value with its templates filled in. It may share memory with the scope.
-func (t *Template) Render(scope *Scope) (any, error) { return t.render(scope) }
+// Names lists the names that the template may read from its scope, directly or as in vars.name.
+func (t *Template) Names() []string { return t.names }
 
-func compile(value any) (renderer, error) {
-	if text, ok := value.(string); ok && IsTemplate(text) {
-		render, err := compileText(text)
-		if err != nil {
-			return nil, fmt.Errorf("template %.200q: %w", text, err)
+// Size estimates the bytes that the compiled template takes.
+func (t *Template) Size() int { return t.size }
+
+// Render gives the value with its templates filled in, as one evaluation of the budget. The result may share memory
+// with the scope and the template.
+func (t *Template) Render(b *budget.Budget, scope *Scope) (value any, err error) {
+	if t.err != nil {
+		return nil, t.err
+	}
+	b.Begin()
+	r := &run{budget: b, scope: scope}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = fmt.Errorf("template %.200q: %w", r.source, cause.error)
+		default: // a fault of ours must not stop the leader
+			err = fmt.Errorf("template %.200q: internal error: %v", r.source, cause)
 		}
-		return render, nil
-	}
-	parts, err := mapValues(value, func(item any) (any, error) { return compile(item) })
-	return func(scope *Scope) (any, error) {
-		return mapValues(parts, func(part any) (any, error) { return part.(renderer)(scope) })
-	}, err
+	}()
+	return t.render(r), nil
 }
 
-func compileText(text string) (render renderer, err error) {
-	defer contain(&err)
-	if err := survey(text); err != nil {
-		return nil, err
+func (t *Template) compile(value any) renderer {
+	switch value := value.(type) {
+	case string:
+		if IsTemplate(value) && t.err == nil {
+			return t.compileText(value)
+		}
+	case []any:
+		items := mapped(value, t.compile)
+		return func(r *run) any {
+			r.spend(len(items))
+			return mapped(items, func(item renderer) any { return item(r) })
+		}
+	case map[string]any:
+		keys := slices.Sorted(maps.Keys(value))
+		members := mapped(keys, func(key string) renderer { return t.compile(value[key]) })
+		return func(r *run) any {
+			r.spend(len(keys))
+			fields := make(map[string]any, len(keys))
+			for i, key := range keys {
+				fields[key] = members[i](r)
+			}
+			return fields
+		}
 	}
-	loader := loaders.MustNewMemoryLoader(map[string]string{"/": text})
-	parsed, err := exec.NewTemplate("/", settings, loader, environment())
+	return func(*run) any { return value }
+}
+
+func (t *Template) compileText(source string) renderer {
+	parsed, err := parse(source)
+	if err == nil && t.size+parsed.size > budget.Bytes {
+		err = fmt.Errorf("with the templates before it, it takes more than %d MiB", budget.Bytes>>20)
+	}
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		t.err = fmt.Errorf("template %.200q: %w", source, err)
+		return nil
 	}
-	evaluate := func(scope *Scope) (any, error) {
-		var out boundedText
-		err := parsed.Execute(&out, scope.context())
-		return out.text.String(), err
-	}
-	if parts := parsed.Root().Nodes; len(parts) == 1 {
-		if lone, ok := parts[0].(*nodes.Output); ok {
-			evaluate = func(scope *Scope) (any, error) { return native(lone, scope) }
+	t.names, t.size = append(t.names, parsed.names...), t.size+parsed.size
+	return func(r *run) any {
+		r.source = source
+		if value, found := r.scope.follow(parsed.path); found {
+			r.measure(value)
+			return value
 		}
-	}
-	return shortcut(text, func(scope *Scope) (value any, err error) {
-		defer contain(&err)
-		if value, err = evaluate(scope); err != nil {
-			return nil, fmt.Errorf("template %.200q: %.400s", text, err.Error())
-		}
-		return value, nil
-	}), nil
-}
-
-// shortcut serves the commonest template, a lone path, quickly and with numbers exactly as they were written.
-func shortcut(text string, general renderer) renderer {
-	inner, opens := strings.CutPrefix(text, "{{")
-	inner, closes := strings.CutSuffix(inner, "}}")
-	path, err := condition.ParsePath(inner)
-	if !opens || !closes || err != nil {
-		return general
-	}
-	return func(scope *Scope) (any, error) {
-		if value, found := path.Lookup(scope.values); found {
-			return value, nil
-		}
-		return general(scope)
+		r.begin()
+		return r.export(r.capture(parsed.body))
 	}
 }
 
-func native(output *nodes.Output, scope *Scope) (any, error) {
-	env := *environment()
-	env.Context = scope.context()
-	evaluator := exec.Evaluator{Config: settings, Environment: &env}
-	chosen := output.Expression
-	if output.Condition != nil {
-		if test := evaluator.Eval(output.Condition); test.IsError() {
-			return nil, test
-		} else if !test.IsTrue() {
-			chosen = output.Alternative
-		}
+func mapped[From, To any](items []From, change func(From) To) []To {
+	changed := make([]To, len(items))
+	for i, item := range items {
+		changed[i] = change(item)
 	}
-	if chosen == nil {
-		return "", nil
-	}
-	value := evaluator.Eval(chosen).ToGoSimpleType(false)
-	if err, failed := value.(error); failed {
-		return nil, err
-	}
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return Decode(encoded)
-}
-
-// contain keeps a template that makes the library panic, as "1 % 0" does, from stopping the leader.
-func contain(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the template failed: %v", cause)
-	}
-}
-
-type boundedText struct{ text strings.Builder }
-
-func (b *boundedText) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxOutput {
-		return 0, errors.New("the result is larger than 1 MiB")
-	}
-	return b.text.Write(p)
+	return changed
 }
 
 // Decode reads JSON into the values that templates and conditions take. No JSON at all is null.

@@ -5,25 +5,29 @@ import (
 	"strings"
 	"testing"
 
+	"opsmesh/fsm/budget"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 )
 
 const event = `{"event": {"n": 2, "f": 1.10, "big": 123456789012345678901, "s": "Web-01", "path": "/etc//app/x.conf",
 	"map": {"a": [1, true, null]}, "trap": "{{ 7 * 7 }}", "items": [3, 4]}}`
 
-func render(t *testing.T, value any) (string, error) {
+func renderIn(t *testing.T, scope string, value any) (any, error) {
 	t.Helper()
-	values, err := jinja.Decode([]byte(event))
+	values, err := jinja.Decode([]byte(scope))
 	if err != nil {
 		t.Fatal(err)
 	}
-	template, err := jinja.Compile(value)
-	if err != nil {
-		return "", err
-	}
-	result, err := template.Render(jinja.NewScope(values.(map[string]any)))
-	encoded, _ := json.Marshal(result)
-	return string(encoded), err
+	template, _ := jinja.Compile(value) // a refused one fails when it is rendered
+	sources := func(source func([]byte, any)) { source([]byte(scope), values) }
+	return template.Render(budget.New(t.Context()), jinja.NewScope(values.(map[string]any), sources))
+}
+
+func render(t *testing.T, value any) (string, error) {
+	t.Helper()
+	result, err := renderIn(t, event, value)
+	return string(core.JSON(result)), err
 }
 
 func TestRender(t *testing.T) {
@@ -35,19 +39,18 @@ func TestRender(t *testing.T) {
 		`n={{ event.n }} {{ event.big }}`:       `"n=2 123456789012345678901"`,
 		`{{ event.map | default({}) }}`:         `{"a":[1,true,null]}`,
 		`{{ event.absent | default({}) }}`:      `{}`,
-		`{{ event.absent.deep | default(1) }}`:  `1`,
 		`{{ 'a' if event.n > 1 else 'b' }}`:     `"a"`,
 		`{{ event.absent is not defined }}`:     `true`,
 		`{{ event.n is not none }}`:             `true`,
 		`{{ event.trap }}`:                      `"{{ 7 * 7 }}"`,
 		`x {{ event.trap | lower }}`:            `"x {{ 7 * 7 }}"`,
-		`{{ event.items }}`:                     `[3,4]`,
+		`{{ event['items'] }}`:                  `[3,4]`,
 		`{{ event.s.split('-')[0] }}`:           `"Web"`,
 		`{{ event.path | basename }}`:           `"x.conf"`,
 		`{{ event.path | normpath | dirname }}`: `"/etc/app"`,
 		`{{ 'Yes' | bool }}`:                    `true`,
 		`{{ event.s | regex_replace('web-(\\d+)', '$\\1', ignorecase=true) }}`:        `"$01"`,
-		`{% for i in event['items'] %}{% if (i > 3) %}{{ i }}{% endif %}{% endfor %}`: `"4"`,
+		`{% for i in event['items'] %}{% if (i > 3) %}{{ i }}{% endif %}{% endfor %}`: `4`,
 	} {
 		if got, err := render(t, text); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", text, got, err, want)

@@ -1,59 +1,96 @@
 package jinja
 
 import (
-	"encoding/json"
+	"bytes"
 	"maps"
+	"reflect"
 	"slices"
-	"strings"
+	"unsafe"
 
-	"github.com/nikolalohinski/gonja/v2/exec"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Scope is the names that templates can read.
-type Scope struct{ values map[string]any }
+// eventNames are the names whose values come from outside, so that text made from them stays text.
+var eventNames = []string{"event", "events", "fact", "facts"}
 
-// NewScope makes a scope. Rendering never changes the values.
-func NewScope(values map[string]any) *Scope { return &Scope{values: values} }
-
-// context copies the values, because a template may call append or pop on them.
-func (s *Scope) context() *exec.Context {
-	copied, _ := forLibrary(s.values) // it never fails
-	return exec.NewContext(copied.(map[string]any))
+// Scope is the names that templates can read. It is not safe for concurrent use.
+type Scope struct {
+	values  map[string]any
+	sources Sources
+	order   map[unsafe.Pointer][]string // of each map's keys, by its identity
 }
 
-func forLibrary(value any) (any, error) {
-	number, ok := value.(json.Number)
-	if !ok {
-		return mapValues(value, forLibrary)
-	}
-	if whole, err := number.Int64(); err == nil {
-		return int(whole), nil
-	}
-	if fraction, err := number.Float64(); err == nil && strings.ContainsAny(string(number), ".eE") {
-		return fraction, nil
-	}
-	return string(number), nil // too large to calculate with, but it keeps its digits
+// Sources tells from which JSON the values of a scope were decoded. Go's maps have no order and Python's do, so the
+// first template that goes through a map has the order read from there. Other keys come after those, sorted.
+type Sources func(source func(raw []byte, value any))
+
+// NewScope makes a scope, whose sources may be nil. Rendering never changes the values.
+func NewScope(values map[string]any, sources Sources) *Scope {
+	return &Scope{values: values, sources: sources}
 }
 
-// mapValues copies a list or a map with each member changed, and returns any other value as it is.
-func mapValues(value any, change func(any) (any, error)) (_ any, err error) {
-	switch value := value.(type) {
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			if items[i], err = change(item); err != nil {
-				return nil, err
-			}
+// follow serves the commonest template, a lone path, quickly and with numbers exactly as they were written.
+func (s *Scope) follow(path []string) (value any, found bool) {
+	value = s.values
+	for _, key := range path {
+		fields, _ := value.(map[string]any)
+		if value, found = fields[key]; !found {
+			break
 		}
-		return items, nil
-	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if fields[key], err = change(value[key]); err != nil {
-				return nil, err
-			}
-		}
-		return fields, nil
 	}
-	return value, nil
+	_, isText := value.(string)
+	return value, found && (!isText || slices.Contains(eventNames, path[0]))
+}
+
+func identity(fields map[string]any) unsafe.Pointer { return reflect.ValueOf(fields).UnsafePointer() }
+
+func (r *run) keysInOrder(fields map[string]any) []string {
+	r.spend(8 * len(fields))
+	s := r.scope
+	if s.order == nil && s.sources != nil && len(fields) > 1 {
+		order := map[unsafe.Pointer][]string{}
+		s.sources(func(raw []byte, value any) {
+			r.spend(len(raw) / 4)
+			noteOrder(newDecoder(raw), value, order)
+		})
+		s.order = order
+	}
+	keys, left := make([]string, 0, len(fields)), maps.Clone(fields)
+	r.spend(len(s.order[identity(fields)]))
+	for _, key := range s.order[identity(fields)] {
+		if _, found := left[key]; found {
+			keys = append(keys, key)
+			delete(left, key)
+		}
+	}
+	return append(keys, slices.Sorted(maps.Keys(left))...)
+}
+
+func newDecoder(raw []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// noteOrder reads one JSON value beside what it was decoded to. That it was decoded shows that it is valid.
+func noteOrder(decoder *jsontext.Decoder, value any, order map[unsafe.Pointer][]string) {
+	fields, _ := value.(map[string]any)
+	items, _ := value.([]any)
+	switch kind := decoder.PeekKind(); {
+	case kind == '{' && len(fields) > 0:
+		var keys []string
+		for _, _ = decoder.ReadToken(); decoder.PeekKind() == '"'; {
+			key, _ := decoder.ReadToken()
+			keys = append(keys, key.String())
+			noteOrder(decoder, fields[keys[len(keys)-1]], order)
+		}
+		_, _ = decoder.ReadToken()
+		order[identity(fields)] = keys
+	case kind == '[' && len(items) > 0:
+		_, _ = decoder.ReadToken()
+		for i := 0; decoder.PeekKind() != ']' && decoder.PeekKind() != 0; i++ {
+			noteOrder(decoder, items[min(i, len(items)-1)], order)
+		}
+		_, _ = decoder.ReadToken()
+	default:
+		_ = decoder.SkipValue()
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/spec/yamldoc"
@@ -59,6 +60,11 @@ type ownDecoding interface {
 	Decode(*yamldoc.Decoder, *yaml.Node, rulebook.Defaults) (*yaml.Node, error)
 }
 
+// budgeted is a resource whose check evaluates users' expressions. All in one apply share a budget.
+type budgeted interface {
+	CheckWithin(*budget.Budget, *check.Problems)
+}
+
 func parseResource(d *yamldoc.Decoder, node *yaml.Node, defaults rulebook.Defaults) (Resource, error) {
 	_, kindNode := yamldoc.Child(node, "kind")
 	if kindNode == nil && rulebook.IsRuleset(node) {
@@ -83,7 +89,11 @@ func parseResource(d *yamldoc.Decoder, node *yaml.Node, defaults rulebook.Defaul
 	body.Head().Kind = kind
 	var found check.Problems
 	found.Add(check.Name("name", body.Head().Name), "name")
-	body.Check(&found)
+	if costly, ok := body.(budgeted); ok {
+		costly.CheckWithin(d.Work, &found)
+	} else {
+		body.Check(&found)
+	}
 	var failures []error
 	for _, f := range found {
 		failures = append(failures, d.At(yamldoc.Locate(node, f.Path), f.Err))

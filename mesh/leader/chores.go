@@ -14,6 +14,7 @@ import (
 	"opsmesh/engines/project"
 	"opsmesh/engines/supervise"
 	"opsmesh/fsm"
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
 	stored "opsmesh/fsm/project"
@@ -70,7 +71,7 @@ func (l *Leader) superviseChore(ctx context.Context, computing *semaphore.Weight
 func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage, error) {
 	switch {
 	case chore.Condition != nil:
-		holds, err := evaluate(*chore.Condition)
+		holds, err := evaluate(ctx, *chore.Condition)
 		return core.JSON(holds), err
 	case chore.Fetch != nil:
 		revision, err := l.fetchProject(ctx, *chore.Fetch)
@@ -85,12 +86,12 @@ func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage
 	return nil, errors.New("the leader's version does not know that kind of task")
 }
 
-func evaluate(c task.Condition) (bool, error) {
+func evaluate(ctx context.Context, c task.Condition) (bool, error) {
 	parsed, err := condition.Parse(c.Text)
 	if err != nil {
 		return false, err
 	}
-	return parsed.Holds(map[string]any{"vars": c.Vars.Values()}), nil
+	return parsed.Holds(budget.New(ctx), map[string]any{"vars": c.Vars.Values()})
 }
 
 func (l *Leader) fetchProject(ctx context.Context, fetch task.Fetch) (stored.Revision, error) {

@@ -175,11 +175,12 @@ func (e *ExecAction) Script() []string {
 	return nil
 }
 
-func (a Action) check(book *Rulebook) error {
+func (a Action) check(book *Rulebook, l *Loader) error {
 	if len(a.Types()) != 1 {
 		return errors.New("give exactly one action here; several go in a list under actions")
 	}
-	_, err := a.Arguments()
+	arguments, err := a.Arguments()
+	err = cmp.Or(err, l.keep(arguments.Name, arguments.Data, arguments.Args, arguments.Limit))
 	switch template := cmp.Or(a.RunJobTemplate, a.RunWorkflowTemplate); {
 	case err != nil:
 		return err
@@ -195,7 +196,11 @@ func (a Action) check(book *Rulebook) error {
 		if a.Debug.Msg != nil {
 			return errors.New("debug takes msg or var, not both")
 		}
-		_, err = condition.ParsePath(a.Debug.Var)
+		path, err := condition.ParsePath(a.Debug.Var)
+		if err != nil {
+			return err
+		}
+		l.note(path)
 	case a.Exec != nil:
 		return a.Exec.check(book)
 	case a.ValidateIPs != nil:

@@ -11,7 +11,6 @@ import (
 
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/yamldoc"
@@ -74,35 +73,6 @@ func (r Rule) Steps() []Action {
 // Active reports whether the rule is enabled.
 func (r Rule) Active() bool { return r.Enabled == nil || *r.Enabled }
 
-// Conditions parses a trigger, with the templates in its quoted texts filled in from the variables.
-func (t Trigger) Conditions(vars map[string]any) (conditions []*condition.Condition, names []string, err error) {
-	for i, text := range t.Entries() {
-		parsed, err := condition.ParseExpanding(text, func(quoted string) (any, error) { return render(quoted, vars) })
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, path := range parsed.Paths() {
-			if err := checkPath(path, vars, names); err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", path, err)
-			}
-		}
-		name := cmp.Or(parsed.Name(), "m_"+strconv.Itoa(i))
-		if slices.Contains(names, name) {
-			return nil, nil, fmt.Errorf("events.%s is assigned twice", name)
-		}
-		conditions, names = append(conditions, parsed), append(names, name)
-	}
-	return conditions, names, nil
-}
-
-func render(value any, vars map[string]any) (any, error) {
-	template, err := jinja.Compile(value)
-	if err != nil {
-		return nil, err
-	}
-	return template.Render(jinja.NewScope(vars))
-}
-
 func checkPath(path condition.Path, vars map[string]any, earlier []string) error {
 	switch path.Root() {
 	case "event":
@@ -147,7 +117,7 @@ func (t *Throttle) check() error {
 	return err
 }
 
-func (t Trigger) check(vars map[string]any) error {
+func (t Trigger) check(l *Loader) error {
 	switch lists := []int{len(t.All), len(t.Any), len(t.NotAll)}; {
 	case len(slices.DeleteFunc(lists, check.IsZero)) != 1:
 		return errors.New("a condition is a text, or exactly one of all, any and not_all")
@@ -156,12 +126,12 @@ func (t Trigger) check(vars map[string]any) error {
 	case t.Any != nil && t.Timeout > 0:
 		return errors.New("any takes no timeout: it fires at its first match")
 	}
-	_, _, err := t.Conditions(vars)
+	_, _, err := l.Conditions(t)
 	return err
 }
 
-func (r Rule) check(p *check.Problems, book *Rulebook, vars map[string]any) {
-	p.Add(r.Condition.check(vars), "condition")
+func (r Rule) check(p *check.Problems, book *Rulebook, l *Loader) {
+	p.Add(r.Condition.check(l), "condition")
 	if r.Throttle != nil {
 		if p.Add(r.Throttle.check(), "throttle"); r.Condition.Joins() {
 			p.Add(errors.New("a throttle does not apply to all or not_all"), "throttle")
@@ -171,38 +141,9 @@ func (r Rule) check(p *check.Problems, book *Rulebook, vars map[string]any) {
 		p.Add(errors.New("give exactly one of action and actions"))
 	}
 	if r.Action != nil {
-		p.Add(r.Action.check(book), "action")
+		p.Add(r.Action.check(book, l), "action")
 	}
 	for i, action := range r.Actions {
-		p.Add(action.check(book), "actions", strconv.Itoa(i))
+		p.Add(action.check(book, l), "actions", strconv.Itoa(i))
 	}
-}
-
-// reads lists the variables that a checked rule may read.
-func (r Rule) reads(vars map[string]any) (names []string) {
-	var paths []condition.Path
-	for _, text := range r.Condition.Entries() {
-		parsed, _ := condition.ParseExpanding(text, func(quoted string) (any, error) {
-			template, _ := jinja.Compile(quoted)
-			names = append(names, template.Names()...)
-			return template.Render(jinja.NewScope(vars))
-		})
-		paths = append(paths, parsed.Paths()...)
-	}
-	for _, action := range r.Steps() {
-		a, _ := action.Arguments()
-		names = slices.Concat(names, a.Name.Names(), a.Data.Names(), a.Args.Names(), a.Limit.Names())
-		if action.Debug != nil && action.Debug.Var != "" {
-			path, _ := condition.ParsePath(action.Debug.Var)
-			paths = append(paths, path)
-		}
-	}
-	for _, path := range paths {
-		if path.Root() == "vars" {
-			names = append(names, path.Field())
-		} else {
-			names = append(names, path.Root())
-		}
-	}
-	return names
 }

@@ -3,6 +3,7 @@ package rulebook
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/hostlist"
 	"opsmesh/fsm/spec/meta"
@@ -59,7 +61,10 @@ func (r *Rulebook) Patience() time.Duration { return cmp.Or(time.Duration(r.MaxA
 func (r *Rulebook) Local() bool { return r.Hosts == "localhost" || r.Hosts == "127.0.0.1" }
 
 // Check finds what is wrong with the resource alone.
-func (r *Rulebook) Check(p *check.Problems) {
+func (r *Rulebook) Check(p *check.Problems) { r.CheckWithin(budget.New(context.Background()), p) }
+
+// CheckWithin is Check under a budget that other resources share.
+func (r *Rulebook) CheckWithin(b *budget.Budget, p *check.Problems) {
 	p.Add(check.Target(r.Target), "target")
 	p.Add(r.Vars.Check(), "vars")
 	p.Add(check.OneOf("execution_strategy", r.ExecutionStrategy, "sequential", "parallel"), "execution_strategy")
@@ -70,29 +75,20 @@ func (r *Rulebook) Check(p *check.Problems) {
 		p.Add(fmt.Errorf("a rulebook has at least one source, and 1 to %d rules", maxRules))
 	}
 	r.checkSources(p)
-	vars, names := r.Vars.Values(), map[string]bool{}
+	loader, names := NewLoader(b, r.Vars), map[string]bool{}
 	for i, rule := range r.Rules {
 		at := []string{"rules", strconv.Itoa(i)}
 		if strings.TrimSpace(rule.Name) == "" || len(rule.Name) > 512 || names[rule.Name] {
 			p.Add(fmt.Errorf("rule %.80q: each rule needs a name of its own, of up to 512 bytes", rule.Name), at...)
 		}
 		names[rule.Name] = true
-		p.Within(fmt.Sprintf("rule %q", rule.Name), at, func(p *check.Problems) { rule.check(p, r, vars) })
-	}
-	if len(*p) == 0 && len(vars) > 0 {
-		r.dropUnreadVars(vars)
-	}
-}
-
-// dropUnreadVars keeps from readers a variable that only a source used, such as a webhook's token.
-func (r *Rulebook) dropUnreadVars(vars map[string]any) {
-	read := map[string]bool{}
-	for _, rule := range r.Rules {
-		for _, name := range rule.reads(vars) {
-			read[name] = true
+		p.Within(fmt.Sprintf("rule %q", rule.Name), at, func(p *check.Problems) { rule.check(p, r, loader) })
+		if p.Full() {
+			return
 		}
 	}
-	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !read[name] })
+	// Readers are not to see a variable that only a source used, such as a webhook's token.
+	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !loader.read[name] })
 }
 
 func (r *Rulebook) checkHosts() error {

@@ -64,15 +64,15 @@ func (d reader) ruleset(node *yaml.Node, defaults Defaults) (*yaml.Node, param.V
 		}
 	}
 	vars = param.Merge(vars, defaults.Vars)
-	values := vars.Values()
+	loader := NewLoader(d.Work, vars)
 	for _, source := range yamldoc.Items(node, "sources") {
-		if err := cmp.Or(d.namePlugin(source), d.fill(source, values)); err != nil {
+		if err := cmp.Or(d.namePlugin(source), d.fill(source, loader)); err != nil {
 			return nil, nil, err
 		}
 	}
 	for _, rule := range yamldoc.Items(node, "rules") {
 		_, name := yamldoc.Child(rule, "name")
-		if err := d.fill(name, values); err != nil {
+		if err := d.fill(name, loader); err != nil {
 			return nil, nil, err
 		}
 		for _, action := range slices.Concat(yamldoc.Items(rule, "action"), yamldoc.Items(rule, "actions")) {
@@ -128,8 +128,11 @@ func (d reader) refuseUnsupported(action *yaml.Node) error {
 	return nil
 }
 
+// treeBytes is the most memory that one byte of JSON takes as a YAML tree.
+const treeBytes = 100
+
 // fill renders the templates in a tree's values.
-func (d reader) fill(node *yaml.Node, vars map[string]any) error {
+func (d reader) fill(node *yaml.Node, loader *Loader) error {
 	if node == nil {
 		return nil
 	}
@@ -137,17 +140,24 @@ func (d reader) fill(node *yaml.Node, vars map[string]any) error {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			continue
 		}
-		if err := d.fill(member, vars); err != nil {
+		if err := d.fill(member, loader); err != nil {
 			return err
 		}
 	}
 	if node.Kind != yaml.ScalarNode || !jinja.IsTemplate(node.Value) {
 		return nil
 	}
-	var document yaml.Node
-	value, err := render(node.Value, vars)
-	if err = cmp.Or(err, yaml.Unmarshal([]byte(yamldoc.AsYAML(string(core.JSON(value)))), &document)); err != nil {
+	value, err := loader.render(node.Value)
+	if err != nil {
 		return d.At(node, fmt.Errorf("%w (give variables with -e)", err))
+	}
+	written := string(core.JSON(value))
+	if err := loader.afford(treeBytes * len(written)); err != nil {
+		return d.At(node, fmt.Errorf("template %.200q: %w", node.Value, err))
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(yamldoc.AsYAML(written)), &document); err != nil {
+		return d.At(node, err)
 	}
 	document.Content[0].Line = node.Line
 	*node = *document.Content[0]

@@ -2,6 +2,7 @@
 package yamldoc
 
 import (
+	"context"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/spec/check"
 )
 
@@ -27,13 +29,18 @@ const (
 // Decoder fills resources from YAML nodes. It exists for what the library's own decoding lacks: the nearest right
 // key, a limit on expansion, and payloads that keep their numbers as written.
 type Decoder struct {
+	// Work is for the expressions in all the files.
+	Work *budget.Budget
+
 	file   string
-	budget int
+	values int // that may still be read
 	fields map[reflect.Type]map[string][]int
 }
 
 // NewDecoder returns a decoder whose limits cover all the files that it reads.
-func NewDecoder() *Decoder { return &Decoder{budget: maxValues} }
+func NewDecoder() *Decoder {
+	return &Decoder{Work: budget.New(context.Background()), values: maxValues}
+}
 
 // Decode fills what out points to. Errors call the node by key.
 func (d *Decoder) Decode(node *yaml.Node, out any, key string) error {
@@ -53,7 +60,7 @@ func (d *Decoder) Enter(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if d.budget -= 1 + len(node.Value)/valueBytes; d.budget < 0 {
+	if d.values -= 1 + len(node.Value)/valueBytes; d.values < 0 {
 		return nil, d.At(node, fmt.Errorf("too large: more than %d values once aliases are expanded", maxValues))
 	}
 	if depth > maxDepth {

@@ -62,7 +62,7 @@ func (d *Decoder) Documents(file File, visit func(*yaml.Node) error) error {
 
 // Unmarshal fills what out points to from a file that holds one value. Errors call the value by key.
 func Unmarshal(file File, out any, key string) error {
-	d := Decoder{file: file.Name, budget: maxValues}
+	d := Decoder{file: file.Name, values: maxValues}
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(AsYAML(file.Content)), &root); err != nil {
 		return fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
