@@ -1,2 +1,2 @@
-# Network namespaces and packet filters for the fault suite.
-need iproute2 nftables util-linux
+# Network namespaces, packet filters and disks for the fault suite.
+need e2fsprogs iproute2 mount nftables util-linux
