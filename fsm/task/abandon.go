@@ -14,9 +14,9 @@ func (m *Machine) Abandon(reason string) {
 		switch lost := unconfirmed(Lost, reason); {
 		case m.tasks.Get(t.ID) == nil || t.Settled:
 		case t.Work.Call != nil:
-			m.end(t, lost)
+			m.leave(t, lost)
 		default:
-			m.settle(t, lost)
+			m.settle(t, lost, true)
 		}
 	}
 }

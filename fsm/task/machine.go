@@ -42,7 +42,9 @@ type Machine struct {
 	ledger   *core.Ledger
 	nodes    *roster.Machine
 	tasks    *core.Table[Task]
-	byNode   map[string]map[string]*Task
+	byNode   map[string]*nodeTasks
+	byKey    map[string]*copies
+	settled  taskSet
 	handlers map[string]Handler
 	overdue  core.Alarm
 	absence  core.Alarm
@@ -52,7 +54,7 @@ type Machine struct {
 func New(ledger *core.Ledger, nodes *roster.Machine) *Machine {
 	m := &Machine{
 		ledger: ledger, nodes: nodes, tasks: core.NewTable[Task](ledger, "tasks"),
-		byNode: map[string]map[string]*Task{}, handlers: map[string]Handler{},
+		byNode: map[string]*nodeTasks{}, byKey: map[string]*copies{}, settled: taskSet{}, handlers: map[string]Handler{},
 	}
 	m.overdue = ledger.Deadlines.Alarm("task", m.giveUp)
 	m.absence = ledger.Deadlines.Alarm("absence", m.loseStarted)
@@ -68,23 +70,19 @@ func New(ledger *core.Ledger, nodes *roster.Machine) *Machine {
 // Handle registers the handler for a kind of owner.
 func (m *Machine) Handle(kind string, handler Handler) { m.handlers[kind] = handler }
 
-func (m *Machine) index(t *Task) {
-	if m.byNode[t.Node] == nil {
-		m.byNode[t.Node] = map[string]*Task{}
-	}
-	m.byNode[t.Node][t.ID] = t
-}
-
-// Create hands a task to its node, and returns its id.
+// Create queues a task for its node, and returns its id.
 func (m *Machine) Create(t Task, startWithin time.Duration) string {
 	t.ID = fmt.Sprintf("%d-%d", m.ledger.Head().Epoch, m.ledger.Next("task", 0))
 	if t.Attempt = cmp.Or(t.Attempt, 1); t.Work.Call != nil || t.Work.Chore != nil {
 		t.Chain = m.ledger.Origin.Chain
 	}
-	t.StartBy = m.ledger.Now().Add(cmp.Or(startWithin, DefaultStartWithin))
+	t.StartWithin = cmp.Or(startWithin, DefaultStartWithin)
+	t.StartBy = m.ledger.Now().Add(t.StartWithin)
+	t.Waiting = m.mustWait(&t)
 	m.index(&t)
 	m.save(&t)
-	if t.Node != Leader {
+	// Only a node that is away can keep a waiting task too long.
+	if t.Node != Leader && (!t.Waiting || !m.alive(t.Node)) {
 		m.overdue.Set(t.ID, t.StartBy.Add(reportGrace))
 	}
 	return t.ID
@@ -92,11 +90,16 @@ func (m *Machine) Create(t Task, startWithin time.Duration) string {
 
 func (m *Machine) save(t *Task) {
 	m.tasks.Put(t.ID, t)
-	m.ledger.Touch(roster.Topic(t.Node))
+	if !t.Waiting {
+		m.ledger.Touch(roster.Topic(t.Node))
+	}
 }
 
 // OnNode yields a node's tasks in no order.
-func (m *Machine) OnNode(node string) iter.Seq[*Task] { return maps.Values(m.byNode[node]) }
+func (m *Machine) OnNode(node string) iter.Seq[*Task] { return maps.Values(m.of(node).all) }
+
+// Offered yields, in no order, the tasks that a node is to know of. Those that wait cost it nothing.
+func (m *Machine) Offered(node string) iter.Seq[*Task] { return maps.Values(m.of(node).offered) }
 
 // Get returns a task, or nil.
 func (m *Machine) Get(id string) *Task { return m.tasks.Get(id) }
@@ -108,6 +111,9 @@ func (m *Machine) Take(node string, report Report) {
 		return
 	}
 	defer m.ledger.Follow(t.Chain)()
+	if t.Waiting {
+		m.change(t, func() { t.Waiting = false }) // as when a restored mesh hears of work that it has yet to offer
+	}
 	if !t.Settled {
 		m.progress(t, report)
 	}
@@ -157,91 +163,6 @@ func Vetted(result Result) Result {
 		return Failure(Broken, "the node sent a malformed or oversized result")
 	}
 	return result
-}
-
-// Cancel asks the node to stop a task. The owner hears of the end later, never during this call.
-func (m *Machine) Cancel(id string) {
-	t := m.tasks.Get(id)
-	if t == nil || t.Canceled {
-		return
-	}
-	t.Canceled = true
-	m.save(t)
-	wait := stopGrace
-	if node, _ := m.nodes.Get(t.Node); node.State != roster.Alive {
-		wait = 0
-	}
-	m.overdue.Set(id, m.ledger.Now().Add(wait))
-}
-
-func unconfirmed(ending Ending, reason string) Result {
-	result := Failure(ending, reason)
-	result.Unconfirmed = true
-	return result
-}
-
-func (m *Machine) giveUp(id string) {
-	switch t := m.tasks.Get(id); {
-	case t.Canceled:
-		m.settle(t, unconfirmed(Canceled, t.Node+" has not confirmed the stop, and is told again when it returns"))
-	case t.Started.IsZero():
-		m.end(t, unconfirmed(Unreachable, t.Node+" did not answer in time"))
-	default:
-		m.settle(t, unconfirmed(TimedOut, fmt.Sprintf("%s gave no result within the timeout of %s", t.Node, t.Timeout)))
-	}
-}
-
-func (m *Machine) settle(t *Task, result Result) {
-	if _, member := m.nodes.Get(t.Node); !member {
-		m.end(t, result)
-		return
-	}
-	defer m.ledger.Follow(t.Chain)()
-	t.Canceled, t.Settled, t.Work = true, true, Work{}
-	m.save(t)
-	m.overdue.Clear(t.ID)
-	m.handlers[t.Owner.Kind].Ended(t, result)
-}
-
-func (m *Machine) end(t *Task, result Result) {
-	defer m.ledger.Follow(t.Chain)()
-	m.tasks.Delete(t.ID)
-	if delete(m.byNode[t.Node], t.ID); len(m.byNode[t.Node]) == 0 {
-		delete(m.byNode, t.Node)
-	}
-	m.overdue.Clear(t.ID)
-	m.ledger.Touch(roster.Topic(t.Node))
-	if !t.Settled {
-		m.handlers[t.Owner.Kind].Ended(t, result)
-	}
-}
-
-func (m *Machine) nodeChanged(name string) {
-	node, member := m.nodes.Get(name)
-	switch {
-	case !member:
-		m.absence.Clear(name)
-		m.endEach(name, func(*Task) bool { return true }, unconfirmed(Lost, name+" was removed from the mesh"))
-	case node.State == roster.Alive:
-		m.absence.Clear(name)
-	case len(m.byNode[name]) > 0:
-		m.absence.Set(name, node.Since.Add(LostAfter))
-	}
-}
-
-// loseStarted leaves the work itself alone: killing an upgrade half way is worse than not knowing how it ended.
-// A task with a timeout, such as a reboot, has all of that time.
-func (m *Machine) loseStarted(node string) {
-	started := func(t *Task) bool { return !t.Started.IsZero() && !t.Canceled && t.Timeout == 0 }
-	m.endEach(node, started, unconfirmed(Lost, fmt.Sprintf("%s has been away for %s; the work may still be running there", node, LostAfter)))
-}
-
-func (m *Machine) endEach(node string, chosen func(*Task) bool, result Result) {
-	for _, t := range slices.SortedFunc(m.OnNode(node), ByAge) {
-		if m.tasks.Get(t.ID) != nil && chosen(t) {
-			m.end(t, result)
-		}
-	}
 }
 
 // ByAge orders tasks as they were created.

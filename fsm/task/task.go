@@ -31,8 +31,14 @@ type Task struct {
 	OutputSize int64     `cbor:"OutputSize"`
 	// Canceled asks the node to stop the work.
 	Canceled bool `cbor:"Canceled"`
-	// Settled means that the owner has its result, and the task remains only so that the node hears of the cancel.
+	// Settled means that the mesh has given up on the task and told its owner. It remains until its node confirms its end.
 	Settled bool `cbor:"Settled"`
+
+	// Key names work that must not run beside itself. While a task with a key is settled, others with it are held.
+	Key string `cbor:"key,omitempty"`
+	// Waiting means that the node has not been offered the task: it is away, has no free slot, or the task is held.
+	Waiting     bool          `cbor:"waiting,omitempty"`
+	StartWithin time.Duration `cbor:"start_within,omitempty"`
 }
 
 // Work is exactly one kind of work.

@@ -97,7 +97,7 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 		}
 	}
 	var fresh []*task.Task
-	for t := range state.Tasks.OnNode(node.Name) {
+	for t := range state.Tasks.Offered(node.Name) {
 		switch canceled, known := s.told[t.ID]; {
 		case !known && (t.Settled || (t.Canceled && !t.Started.IsZero())):
 			fresh = append(fresh, t) // for the node to look for what is left of it

@@ -61,7 +61,7 @@ func needs(s *fsm.State, who roster.Identity, digest string) bool {
 	if _, err := s.Nodes.Authenticate(who); err != nil || digest == "" {
 		return false
 	}
-	for t := range s.Tasks.OnNode(who.Name) {
+	for t := range s.Tasks.Offered(who.Name) {
 		if t.Work.Call != nil && t.Work.Call.Tree == digest {
 			return true
 		}

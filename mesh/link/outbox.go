@@ -161,7 +161,9 @@ func (o *outbox) full() bool {
 
 // holdsSecret marks a result that stays out of the journal, whose freed pages would keep it. After a crash it is
 // read again from the task's files.
-func holdsSecret(report task.Report) bool { return report.Result != nil && len(report.Result.Secret) > 0 }
+func holdsSecret(report task.Report) bool {
+	return report.Result != nil && len(report.Result.Secret) > 0
+}
 
 // markStored gives the writes for the letters at the end that are not yet stored.
 func markStored(letters []queued) (writes []core.Write) {

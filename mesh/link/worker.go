@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// maxRunning bounds the processes that a wide workflow starts on one node.
-	maxRunning = 256
+	// maxRunning also counts the work that takes none of the node's slots, such as what the mesh has given up on.
+	maxRunning = 2 * task.Slots
 	// reportStartAfter spares a quick task a report of its own that it has started.
 	reportStartAfter = 100 * time.Millisecond
 )

@@ -1,0 +1,25 @@
+package task
+
+import (
+	"maps"
+	"slices"
+)
+
+// HeldBy gives the oldest unconfirmed task that keeps this one from starting, or nil.
+func (m *Machine) HeldBy(t *Task) *Task {
+	if !t.Waiting || !m.held(t) {
+		return nil
+	}
+	return slices.MinFunc(slices.Collect(maps.Values(m.byKey[t.Key].settled)), ByAge)
+}
+
+// Unconfirmed lists by age the tasks with a key whose nodes have not confirmed their end.
+func (m *Machine) Unconfirmed() []*Task {
+	return slices.DeleteFunc(slices.SortedFunc(maps.Values(m.settled), ByAge), func(t *Task) bool { return t.Key == "" })
+}
+
+// Holds counts the tasks that an unconfirmed one keeps from starting.
+func (m *Machine) Holds(t *Task) int { return len(m.byKey[t.Key].waiting) }
+
+// Release takes an admin's word, in place of the node's, that an unconfirmed task has ended.
+func (m *Machine) Release(t *Task) { m.end(t, Result{}) }
