@@ -36,8 +36,8 @@ type Succession struct {
 	Grace time.Duration `cbor:"Grace"`
 }
 
-// TakeOffice begins a leader's term.
-var TakeOffice = define("mesh.take-office", func(s *State, n Succession) (None, error) {
+// BeginTerm begins a leader's term.
+var BeginTerm = define("mesh.take-office", func(s *State, n Succession) (None, error) {
 	s.dropChunks()
 	s.Ledger.Deadlines.Postpone(s.Ledger.Now().Add(n.Grace))
 	s.Ledger.Emit("mesh/leader", core.JSON(map[string]string{"leader": n.Leader}))

@@ -114,7 +114,7 @@ func actions(r *fsmtest.Rig) map[string]func(*rapid.T) {
 		},
 		"lose":   func(t *rapid.T) { r.Lose(pick(t, agents...)) },
 		"arrive": func(t *rapid.T) { r.Arrive(pick(t, agents...), roster.Labels{"n": id(t, "")}) },
-		"elect":  func(*rapid.T) { fsmtest.Must(r, fsm.TakeOffice, fsm.Succession{Grace: time.Second}) },
+		"elect":  func(*rapid.T) { fsmtest.Must(r, fsm.BeginTerm, fsm.Succession{Grace: time.Second}) },
 		"wait": func(t *rapid.T) {
 			r.Pass(rapid.SampledFrom([]time.Duration{0, 2 * time.Second, time.Minute, 40 * time.Minute}).Draw(t, "span"))
 		},
@@ -238,7 +238,7 @@ func TestLargeCommandIsOneChange(t *testing.T) {
 	r.Commit(parts[:len(parts)-1]...)
 	fsmtest.Equal(t, "events before the last part", len(r.Tagged("big")), 0)
 
-	fsmtest.Must(r, fsm.TakeOffice, fsm.Succession{})
+	fsmtest.Must(r, fsm.BeginTerm, fsm.Succession{})
 	_, err := fsm.Publish.Answer(r.Commit(final)[0])
 	fsmtest.Refuses(t, err, "the leader changed")
 

@@ -51,7 +51,7 @@ func TestStartedTaskWaitsUntilItsNodeIsLongGone(t *testing.T) {
 func TestNewLeaderGivesNodesTimeToAnswer(t *testing.T) {
 	r, pending := start(t, 0)
 	r.Now = r.Now.Add(time.Hour)
-	fsmtest.Must(r, fsm.TakeOffice, fsm.Succession{Grace: time.Minute})
+	fsmtest.Must(r, fsm.BeginTerm, fsm.Succession{Grace: time.Minute})
 	r.Pass(59 * time.Second)
 	fsmtest.Equal(t, "the time to start by", r.Pending()[0].StartBy, pending.StartBy)
 	r.Finish(pending, 0)

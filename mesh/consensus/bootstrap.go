@@ -45,15 +45,21 @@ func (c *Consensus) bootstrap(state *machine) (err error) {
 		return nil
 	}
 	alone := raft.Configuration{Servers: []raft.Server{{ID: c.self, Address: raft.ServerAddress(c.self)}}}
-	switch applied, meta := state.replica.Applied(), state.latest(); {
-	case c.config.Refounding != nil && (meta == nil || !hasMember(meta.Configuration.Servers, c.self) || meta.Index == applied && meta.Term == 1):
+	applied, meta := state.replica.Applied(), state.latest()
+	neverRan := meta == nil || !hasMember(meta.Configuration.Servers, c.self) || meta.Index == applied && meta.Term == 1
+	switch {
+	case c.config.Refounding != nil && neverRan:
 		// The state stands for all of the log up to here, so that a server which joins is sent it.
-		note := snapshotNote(raft.SnapshotMeta{Version: raft.SnapshotVersionMax, ID: "refounded", Index: applied, Term: 1, Configuration: alone, ConfigurationIndex: applied})
+		note := snapshotNote(raft.SnapshotMeta{
+			Version: raft.SnapshotVersionMax, ID: "refounded", Index: applied, Term: 1,
+			Configuration: alone, ConfigurationIndex: applied,
+		})
 		err = errors.Join(state.replica.Stored().Write(note), c.logs.SetUint64(termKey, 1))
 	case applied > 0:
 		// It has forgotten its votes and the entries that it acknowledged.
-		return fmt.Errorf("%s is missing or empty, but the state is not: remove this server from the mesh and join it again with an "+
-			"empty data folder, or if it was the only one, run opsmesh-node recover", filepath.Join(c.config.Dir, logFileName))
+		return fmt.Errorf("%s is missing or empty, but the state is not: remove this server from the mesh and "+
+			"join it again with an empty data folder, or if it was the only one, run opsmesh-node recover",
+			filepath.Join(c.config.Dir, logFileName))
 	case c.config.Founding != nil:
 		first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)}
 		err = errors.Join(c.logs.SetUint64(termKey, 1), state.log.StoreLog(first))

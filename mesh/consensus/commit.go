@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// Small commands share one committer, since what they cost is the entry and not their bytes. Those of bulkBytes or more
-	// have committers of their own, so that the leader syncs one entry while its followers sync the one before.
+	// Small commands share one committer, since what they cost is the entry and not their bytes. Those of
+	// bulkBytes or more have their own, so that the leader syncs one entry while its followers sync the one before.
 	bulkCommitters = 2
 	bulkBytes      = 16 << 10
 )
@@ -30,7 +30,8 @@ func (c *Consensus) commit(l *leadership, queue <-chan *proposal) {
 		case <-l.ctx.Done():
 			return
 		}
-		if batch = slices.DeleteFunc(batch, func(p *proposal) bool { return p.claimed.Swap(true) }); len(batch) == 0 {
+		batch = slices.DeleteFunc(batch, func(p *proposal) bool { return p.claimed.Swap(true) })
+		if len(batch) == 0 {
 			continue
 		}
 		l.inFlight.Add(1)
@@ -39,7 +40,8 @@ func (c *Consensus) commit(l *leadership, queue <-chan *proposal) {
 		expected = expect(len(batch)+len(queue), time.Since(began))
 		l.inFlight.Add(-1)
 		for i, p := range batch {
-			if p.err = err; err == nil {
+			p.err = err
+			if err == nil {
 				p.outcome = outcomes[i]
 			}
 			close(p.done)
@@ -58,7 +60,8 @@ func (c *Consensus) append(l *leadership, batch []*proposal) ([]fsm.Outcome, err
 		entry.Commands = append(entry.Commands, p.command)
 	}
 	future := c.raft.Apply(core.Encode(entry), 0)
-	if err := c.settle(future); errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+	err := c.settle(future)
+	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 		return nil, errNotProposed
 	} else if err != nil {
 		return nil, errInDoubt

@@ -88,8 +88,16 @@ func Open(config Config) (*Consensus, error) {
 		config.Clock = now
 	}
 	c := &Consensus{
-		config: config, self: raft.ServerID(config.Credentials.Who.ID), started: make(chan struct{}), opened: time.Now(),
-		dialer:   &dialer{network: config.Network, credentials: config.Credentials, locate: config.Locate, log: config.Log},
+		config:  config,
+		self:    raft.ServerID(config.Credentials.Who.ID),
+		started: make(chan struct{}),
+		opened:  time.Now(),
+		dialer: &dialer{
+			network:     config.Network,
+			credentials: config.Credentials,
+			locate:      config.Locate,
+			log:         config.Log,
+		},
 		inbox:    port.NewInbox(idAddress(config.Credentials.Who.ID)),
 		trailing: &trailing{sent: map[raft.ServerID]sentSnapshot{}},
 	}
@@ -118,7 +126,8 @@ func Open(config Config) (*Consensus, error) {
 func (c *Consensus) settings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger = c.self, raftLogger(c.config.Log)
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	settings.HeartbeatTimeout, settings.ElectionTimeout = electionTimeout, electionTimeout
+	settings.LeaderLeaseTimeout = electionTimeout
 	settings.CommitTimeout = 100 * time.Millisecond
 	settings.MaxAppendEntries = 16 // of up to about 1 MiB each, with heartbeats waiting behind them
 	settings.BatchApplyCh = true

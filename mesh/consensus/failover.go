@@ -65,7 +65,8 @@ func (c *Consensus) replaceDead(ctx context.Context, leader raft.ServerID) {
 	others := slices.Delete(survivors, rank, rank+1)
 	polling, cancel := context.WithTimeout(c.life, electionTimeout)
 	defer cancel()
-	for wait := time.Duration(rank) * campaignStagger; port.Pause(polling, wait) && leaderless(); wait = pollAgainAfter {
+	turn := time.Duration(rank) * campaignStagger
+	for wait := turn; port.Pause(polling, wait) && leaderless(); wait = pollAgainAfter {
 		if c.leaderGone() && c.transport.poll(polling, others, len(voters)/2) && leaderless() {
 			c.config.Log.Warn("the leader's process is gone: calling an election")
 			c.transport.campaign()

@@ -54,12 +54,19 @@ func (c *Consensus) ServeForward(ctx context.Context, raw *port.Conn) {
 		return
 	}
 	// A follower hears of the new leader a moment before that has begun its term.
-	c.config.Replica.Await(ctx, TopicLeader, func() bool { return c.leadership.Load() != nil || c.Leader() != string(c.self) })
+	c.config.Replica.Await(
+		ctx,
+		TopicLeader,
+		func() bool { return c.leadership.Load() != nil || c.Leader() != string(c.self) },
+	)
 	l := c.leadership.Load()
 	if l == nil {
 		return
 	}
-	_, err := replica.Lookup(c.config.Replica, func(s *fsm.State) (roster.Node, error) { return s.Nodes.Authenticate(who) })
+	_, err := replica.Lookup(
+		c.config.Replica,
+		func(s *fsm.State) (roster.Node, error) { return s.Nodes.Authenticate(who) },
+	)
 	server := rpc.NewServer()
 	if err != nil || server.RegisterName("Leader", leaderService{consensus: c, leadership: l}) != nil {
 		return

@@ -104,6 +104,6 @@ func (c *Consensus) beginTerm(l *leadership) error {
 		outage = min(outage, time.Since(*seen))
 	}
 	succession := fsm.Succession{Leader: c.config.Credentials.Who.Name, Grace: min(max(outage, minGrace), maxGrace)}
-	_, err := l.propose(l.ctx, fsm.TakeOffice.With(succession))
+	_, err := l.propose(l.ctx, fsm.BeginTerm.With(succession))
 	return err
 }

@@ -24,7 +24,12 @@ func TestAnEntryWaitsOnlyForManySendersAndNeverLong(t *testing.T) {
 			for i := 1; i < c.come; i++ {
 				defer time.AfterFunc(time.Duration(i)*time.Microsecond, func() { queue <- &proposal{} }).Stop()
 			}
-			fsmtest.Equal(t, name+": gathered", len(expect(c.expected, c.entryTook).gather(&proposal{}, queue)), c.gathered)
+			fsmtest.Equal(
+				t,
+				name+": gathered",
+				len(expect(c.expected, c.entryTook).gather(&proposal{}, queue)),
+				c.gathered,
+			)
 			fsmtest.Equal(t, name+": waited", time.Since(began), c.waited)
 		})
 	}

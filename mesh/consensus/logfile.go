@@ -28,7 +28,11 @@ type logFile struct {
 func openLogFile(path string) (*logFile, error) {
 	f := &logFile{}
 	err := store.Guard(func() (err error) {
-		options := raftboltdb.Options{Path: path, BoltOptions: store.Options(store.LargeMap), MsgpackUseNewTimeFormat: true}
+		options := raftboltdb.Options{
+			Path:                    path,
+			BoltOptions:             store.Options(store.LargeMap),
+			MsgpackUseNewTimeFormat: true,
+		}
 		if f.BoltStore, err = raftboltdb.New(options); err != nil {
 			return err
 		}
@@ -73,7 +77,8 @@ func (f *logFile) StoreLogs(entries []*raft.Log) error {
 	for _, entry := range entries {
 		record := new(*entry)
 		record.Index, records = f.key(entry.Index), append(records, record)
-		for key := record.Index + 1; len(entry.Data) >= spacedBytes && key <= record.Index+spacers && entry.Index > f.dense; key++ {
+		spaced := len(entry.Data) >= spacedBytes && entry.Index > f.dense
+		for key := record.Index + 1; spaced && key <= record.Index+spacers; key++ {
 			records = append(records, &raft.Log{Index: key})
 		}
 	}

@@ -72,7 +72,12 @@ func expectEntries(t *rapid.T, log raft.LogStore, held []*raft.Log, next uint64)
 	for _, stored := range held {
 		var entry raft.Log
 		fsmtest.Equal(t, "error", log.GetLog(stored.Index, &entry), nil)
-		fsmtest.Equal(t, "index and size", [2]int{int(entry.Index), len(entry.Data)}, [2]int{int(stored.Index), len(stored.Data)})
+		fsmtest.Equal(
+			t,
+			"index and size",
+			[2]int{int(entry.Index), len(entry.Data)},
+			[2]int{int(stored.Index), len(stored.Data)},
+		)
 	}
 	fsmtest.Equal(t, "the next entry", log.GetLog(next, new(raft.Log)), raft.ErrLogNotFound)
 }

@@ -23,7 +23,10 @@ type checkedLog struct {
 }
 
 func checksum(entry *raft.Log) []byte {
-	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
+	head := binary.BigEndian.AppendUint64(
+		binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index),
+		entry.Term,
+	)
 	return binary.BigEndian.AppendUint32(nil, store.Checksum(0, head, entry.Data))
 }
 

@@ -10,7 +10,11 @@ import (
 
 // logOf holds entries 1 to 1000, of term 1.
 func logOf(t *testing.T, snapshot *raft.SnapshotMeta, failure *error) checkedLog {
-	log := checkedLog{LogStore: raft.NewInmemStore(), fail: func(err error) { *failure = err }, snapshot: func() *raft.SnapshotMeta { return snapshot }}
+	log := checkedLog{
+		LogStore: raft.NewInmemStore(),
+		fail:     func(err error) { *failure = err },
+		snapshot: func() *raft.SnapshotMeta { return snapshot },
+	}
 	for index := range uint64(1000) {
 		fsmtest.Equal(t, "error", log.StoreLog(&raft.Log{Index: index + 1, Term: 1, Data: []byte("entry")}), nil)
 	}

@@ -24,14 +24,21 @@ func (c *Consensus) keepMembers(l *leadership) {
 		}
 		select {
 		case id := <-l.ready:
-			if c.listensOnly(raft.ServerID(id)) && c.settle(c.raft.AddVoter(raft.ServerID(id), raft.ServerAddress(id), 0, 0)) == nil {
-				c.config.Replica.Touch(TopicLeader)
-			}
+			c.promote(raft.ServerID(id))
 		case <-changes.C:
 		case <-retry:
 		case <-l.ctx.Done():
 			return
 		}
+	}
+}
+
+func (c *Consensus) promote(id raft.ServerID) {
+	if !c.listensOnly(id) {
+		return
+	}
+	if err := c.settle(c.raft.AddVoter(id, raft.ServerAddress(id), 0, 0)); err == nil {
+		c.config.Replica.Touch(TopicLeader)
 	}
 }
 
@@ -47,7 +54,8 @@ func (c *Consensus) reconcile() error {
 	}
 	for _, node := range enrolled {
 		if !hasMember(members, raft.ServerID(node.ID)) {
-			if err := c.settle(c.raft.AddNonvoter(raft.ServerID(node.ID), raft.ServerAddress(node.ID), 0, 0)); err != nil {
+			added := c.raft.AddNonvoter(raft.ServerID(node.ID), raft.ServerAddress(node.ID), 0, 0)
+			if err := c.settle(added); err != nil {
 				return err
 			}
 		}
@@ -56,7 +64,10 @@ func (c *Consensus) reconcile() error {
 }
 
 func (c *Consensus) listensOnly(id raft.ServerID) bool {
-	return slices.ContainsFunc(c.members(), func(s raft.Server) bool { return s.ID == id && s.Suffrage == raft.Nonvoter })
+	return slices.ContainsFunc(
+		c.members(),
+		func(s raft.Server) bool { return s.ID == id && s.Suffrage == raft.Nonvoter },
+	)
 }
 
 func (c *Consensus) caughtUp(id raft.ServerID) {

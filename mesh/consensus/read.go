@@ -51,8 +51,9 @@ func (c *Consensus) confirm(ctx context.Context, l *leadership) (replica.Fingerp
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
+	confirmed := l.quorum.await(ctx, peers, needed, heartbeat)
 	// This server is part of the quorum only if it has not moved on to a later term itself.
-	if !l.quorum.await(ctx, peers, needed, heartbeat) || c.raft.CurrentTerm() != term || !c.awaitApplied(ctx, committed) {
+	if !confirmed || c.raft.CurrentTerm() != term || !c.awaitApplied(ctx, committed) {
 		return replica.Fingerprint{}, errNotProposed
 	}
 	return c.config.Replica.Fingerprint(), nil

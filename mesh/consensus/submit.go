@@ -53,14 +53,18 @@ func (c *Consensus) Propose(ctx context.Context, command fsm.Command) error {
 }
 
 // throughLeader calls try with this server's leadership, or else its connection to the leader, until it succeeds.
-func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context, *leadership, *upstream) error) (inDoubt bool, err error) {
+func (c *Consensus) throughLeader(
+	ctx context.Context,
+	try func(context.Context, *leadership, *upstream) error,
+) (inDoubt bool, err error) {
 	var changes replica.Watch
 	var giveUp <-chan time.Time
 	for {
 		if l, u := c.leadership.Load(), c.upstream.Load(); l != nil || u != nil {
 			bounded, cancel := context.WithTimeout(ctx, answerTimeout)
 			err := try(bounded, l, u)
-			if cancel(); err == nil {
+			cancel()
+			if err == nil {
 				return false, nil
 			}
 			inDoubt = inDoubt || errors.Is(err, errInDoubt)
@@ -85,12 +89,21 @@ func (c *Consensus) throughLeader(ctx context.Context, try func(context.Context,
 func (c *Consensus) noQuorum() error {
 	name, voters := c.config.Credentials.Who.Name, len(c.Voters())
 	if other := c.dialer.anyOutdated(); other != "" {
-		return core.Refuse(core.Unavailable, "no quorum: servers %s and %s run different versions: upgrade every server",
-			name, other)
+		return core.Refuse(
+			core.Unavailable,
+			"no quorum: servers %s and %s run different versions: upgrade every server",
+			name,
+			other,
+		)
 	}
 	if voters == 0 {
 		return core.Refuse(core.Unavailable, "no quorum: server %s has not yet heard from a leader", name)
 	}
-	return core.Refuse(core.Unavailable, "no quorum: server %s finds no leader, which needs %d of the %d voting servers",
-		name, voters/2+1, voters)
+	return core.Refuse(
+		core.Unavailable,
+		"no quorum: server %s finds no leader, which needs %d of the %d voting servers",
+		name,
+		voters/2+1,
+		voters,
+	)
 }

@@ -51,7 +51,8 @@ func (t *trailing) sending(peer raft.ServerID, index uint64, size int64, send fu
 	err := send()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if snapshot.arrived = time.Now(); err == nil {
+	if err == nil {
+		snapshot.arrived = time.Now()
 		t.sent[peer] = snapshot
 	} else {
 		delete(t.sent, peer)

@@ -44,10 +44,17 @@ func (t *transport) header() raft.RPCHeader {
 
 // campaign starts an election now. Raft is safe whenever a server does so.
 func (t *transport) campaign() {
-	t.deliver(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: t.header()}, RespChan: make(chan raft.RPCResponse, 1)})
+	t.deliver(
+		raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: t.header()}, RespChan: make(chan raft.RPCResponse, 1)},
+	)
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID,
+	target raft.ServerAddress,
+	request *raft.AppendEntriesRequest,
+	response *raft.AppendEntriesResponse,
+) error {
 	if early, known := t.early.Load(id); !known || !early.(*earlyAppend).answers(request, response) {
 		if err := t.appendWithRetry(id, target, request, response); err != nil {
 			return err
@@ -71,7 +78,12 @@ func (t *transport) heartbeat(id raft.ServerID, term uint64) bool {
 }
 
 // appendWithRetry retries here, because the library's own backoff would keep a returning server waiting for 10 s.
-func (t *transport) appendWithRetry(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) appendWithRetry(
+	id raft.ServerID,
+	target raft.ServerAddress,
+	request *raft.AppendEntriesRequest,
+	response *raft.AppendEntriesResponse,
+) error {
 	for {
 		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)

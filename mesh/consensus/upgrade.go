@@ -25,7 +25,11 @@ func (d *dialer) noteVersion(who roster.Identity, handshake error) {
 		return
 	}
 	if _, known := d.outdated.Swap(who.Name, true); !known {
-		d.log.Warn("a server of another version cannot replicate with this one: upgrade every server", "server", who.Name)
+		d.log.Warn(
+			"a server of another version cannot replicate with this one: upgrade every server",
+			"server",
+			who.Name,
+		)
 	}
 }
 
@@ -37,7 +41,7 @@ func (d *dialer) anyOutdated() string {
 }
 
 // upgradeReplicas gives every server this one's state, before the first entry of a new format. Each server had
-// applied a different part of the old log by the old rules, and applies the rest by the new, so their states may differ.
+// applied a different part of the old log by the old rules, and the rest by the new, so their states may differ.
 //
 // Raft's Restore leaves a gap in the log, which a follower can pass only by installing the snapshot. So whoever holds
 // an entry of the new format has this state. Until one is committed, the next leader does the same with its own.

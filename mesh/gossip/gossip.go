@@ -104,7 +104,7 @@ func (g *Gossip) rejoin(ctx context.Context) {
 			present := g.present[seed] > 0
 			g.mu.Unlock()
 			if !present {
-				joins.Go(func() { _, _ = g.list.Join([]string{seed}) }) // a seed may be down; the next round tries again
+				joins.Go(func() { _, _ = g.list.Join([]string{seed}) }) // the next round tries again
 			}
 		}
 		joins.Wait()

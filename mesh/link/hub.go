@@ -106,13 +106,22 @@ func (h *Hub) admit(s *session) error {
 	if err := h.leader.Sync(s.ctx); err != nil {
 		return err
 	}
-	node, err := replica.Lookup(h.replica, func(state *fsm.State) (roster.Node, error) { return state.Nodes.Authenticate(s.who) })
+	node, err := replica.Lookup(
+		h.replica,
+		func(state *fsm.State) (roster.Node, error) { return state.Nodes.Authenticate(s.who) },
+	)
 	if err != nil {
 		return err
 	}
 	for rival := h.register(s); rival != nil; rival = h.register(s) {
 		if rival.claims.Boot != s.claims.Boot && rival.answers() {
-			h.log.Warn("refused a second machine with the identity of a linked node", "node", s.who.Name, "from", s.from())
+			h.log.Warn(
+				"refused a second machine with the identity of a linked node",
+				"node",
+				s.who.Name,
+				"from",
+				s.from(),
+			)
 			return h.leader.Propose(s.ctx, fsm.Deny.With(roster.Denial{
 				Who: s.who, From: s.from(), Reason: "another machine is linked with the same name and key",
 			}))

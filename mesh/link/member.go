@@ -129,7 +129,8 @@ func (m *Member) Run(ctx context.Context) error {
 			cause = task.Stop(task.Canceled)
 		}
 		m.worker.close(cause)
-		if close(m.leaving); m.Up() {
+		close(m.leaving)
+		if m.Up() {
 			port.Pause(linking, farewell)
 		}
 		giveUp()

@@ -47,8 +47,14 @@ type session struct {
 
 func newSession(hub *Hub, conn net.Conn, who roster.Identity) *session {
 	s := &session{
-		hub: hub, who: who, wire: newWire[up, down](conn, maxUpFrame), told: map[string]bool{}, gone: make(chan struct{}),
-		echoes: make(chan string, 1), mail: make(chan []fsm.Letter, 1), goodbye: make(chan struct{}, 1),
+		hub:     hub,
+		who:     who,
+		wire:    newWire[up, down](conn, maxUpFrame),
+		told:    map[string]bool{},
+		gone:    make(chan struct{}),
+		echoes:  make(chan string, 1),
+		mail:    make(chan []fsm.Letter, 1),
+		goodbye: make(chan struct{}, 1),
 	}
 	s.ctx, s.end = context.WithCancel(hub.term)
 	return s
@@ -95,7 +101,12 @@ func (s *session) greet() error {
 	case first.Hello == nil:
 		return errors.New("the link did not start with a hello")
 	case first.Hello.Format != Format:
-		return core.Refuse(core.Invalid, "this node speaks link format %d, and the leader format %d", first.Hello.Format, Format)
+		return core.Refuse(
+			core.Invalid,
+			"this node speaks link format %d, and the leader format %d",
+			first.Hello.Format,
+			Format,
+		)
 	case s.who.Role == access.Server && first.Hello.Claims.Level < level:
 		return core.Refuse(core.Invalid, "the mesh is at level %d, and this server knows only level %d: upgrade it",
 			level, first.Hello.Claims.Level)

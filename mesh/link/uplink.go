@@ -92,19 +92,36 @@ func (m *Member) link(ctx context.Context) error {
 }
 
 // speak sends one batch of letters at a time, so that those which wait meanwhile share the next commit.
-func (m *Member) speak(ctx context.Context, w *wire[down, up], beat <-chan time.Time, echoes <-chan string, welcomed <-chan struct{}) {
-	frame := up{Hello: &hello{Format: Format, Epoch: m.store.Number(epochKey), Claims: m.config.Claims, Tasks: m.worker.known()}}
+func (m *Member) speak(
+	ctx context.Context,
+	w *wire[down, up],
+	beat <-chan time.Time,
+	echoes <-chan string,
+	welcomed <-chan struct{},
+) {
+	frame := up{
+		Hello: &hello{
+			Format: Format,
+			Epoch:  m.store.Number(epochKey),
+			Claims: m.config.Claims,
+			Tasks:  m.worker.known(),
+		},
+	}
 	var inFlight roster.Mark
 	leaving := m.leaving
 	for due := true; ; {
 		if welcomed == nil {
-			if frame.Letters = m.outbox.batch(inFlight); len(frame.Letters) > 0 {
+			frame.Letters = m.outbox.batch(inFlight)
+			if len(frame.Letters) > 0 {
 				inFlight, due = frame.Letters[len(frame.Letters)-1].Mark, true
 			}
 			frame.Goodbye = leaving == nil && m.outbox.empty()
 		}
-		if frame.Stamp = m.stamp(); (due || frame.Goodbye) && w.send(frame) != nil {
-			return
+		frame.Stamp = m.stamp()
+		if due || frame.Goodbye {
+			if err := w.send(frame); err != nil {
+				return
+			}
 		}
 		frame, due = up{}, false
 		select {

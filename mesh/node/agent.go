@@ -22,18 +22,24 @@ func (n *Node) openAgent() (err error) {
 			servers = mesh.Servers
 		}
 		// A script may give every node the same list, its own address included.
-		return slices.DeleteFunc(port.Distinct(servers, n.config.Join), func(address string) bool { return address == n.address })
+		return slices.DeleteFunc(
+			port.Distinct(servers, n.config.Join),
+			func(address string) bool { return address == n.address },
+		)
 	}
 	if n.config.OutboundOnly {
 		return n.openMember(known)
 	}
-	if err := n.openMember(func(servers []string) []string { return port.Distinct(known(servers), n.gossip.Servers("")) }); err != nil {
+	route := func(servers []string) []string { return port.Distinct(known(servers), n.gossip.Servers("")) }
+	if err := n.openMember(route); err != nil {
 		return err
 	}
 	if err := n.startGossip(func() []string { return known(n.member.Servers()) }); err != nil {
 		return err
 	}
-	n.serve(map[port.Route]func(context.Context, *port.Conn){port.Client: n.relayClient, port.Link: n.relay, port.Files: n.relay})
+	n.serve(map[port.Route]func(context.Context, *port.Conn){
+		port.Client: n.relayClient, port.Link: n.relay, port.Files: n.relay,
+	})
 	return nil
 }
 

@@ -67,7 +67,8 @@ func (c Config) advertised(ctx context.Context, p *port.Port) (string, error) {
 		}
 	}
 	if net.ParseIP(host).IsUnspecified() {
-		if host = c.ownAddress(ctx, p); host == "" {
+		host = c.ownAddress(ctx, p)
+		if host == "" {
 			return "", errors.New("cannot tell this machine's address: give --advertise")
 		}
 	}

@@ -83,7 +83,11 @@ func (n *Node) loadIdentity() error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if _, err := os.Stat(n.path(stateFile)); err == nil {
-			return fmt.Errorf("%s holds a server's state, but no %s: restore that file, or use an empty folder", config.DataDir, identityFile)
+			return fmt.Errorf(
+				"%s holds a server's state, but no %s: restore that file, or use an empty folder",
+				config.DataDir,
+				identityFile,
+			)
 		}
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", n.path(identityFile), err)
@@ -91,7 +95,12 @@ func (n *Node) loadIdentity() error {
 		return fmt.Errorf("%s has format %d, and this build reads formats %d to %d",
 			config.DataDir, id.Format, oldestServerFormat, folderFormat)
 	case id.Mesh != nil && (id.Role != config.Role || (id.Name != "" && cmp.Or(config.Name, id.Name) != id.Name)):
-		return fmt.Errorf("%s belongs to the %s %q: start it as that, or use an empty folder", config.DataDir, id.Role, id.Name)
+		return fmt.Errorf(
+			"%s belongs to the %s %q: start it as that, or use an empty folder",
+			config.DataDir,
+			id.Role,
+			id.Name,
+		)
 	case id.Mesh != nil:
 		return nil
 	}
@@ -101,7 +110,10 @@ func (n *Node) loadIdentity() error {
 	case config.Init && hasToken && len(config.Join) > 0:
 		return errors.New("--init makes a new mesh and --join with a token joins one: give only one of them")
 	case !config.Init && (len(config.Join) == 0 || !hasToken):
-		return fmt.Errorf("%s is empty: give --join and --token to join a mesh, or start its first server with --init", config.DataDir)
+		return fmt.Errorf(
+			"%s is empty: give --join and --token to join a mesh, or start its first server with --init",
+			config.DataDir,
+		)
 	}
 	return check.NodeName(id.Name)
 }

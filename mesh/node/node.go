@@ -182,7 +182,12 @@ func (n *Node) listen(ctx context.Context) (err error) {
 
 func (n *Node) startGossip(seeds func() []string) (err error) {
 	n.gossip, err = gossip.Start(gossip.Config{
-		Who: n.credentials.Who, Port: n.port, Advertise: n.address, Key: n.identity.Mesh.GossipKey, Seeds: seeds, Log: n.config.Log,
+		Who:       n.credentials.Who,
+		Port:      n.port,
+		Advertise: n.address,
+		Key:       n.identity.Mesh.GossipKey,
+		Seeds:     seeds,
+		Log:       n.config.Log,
 	})
 	if err != nil {
 		return fmt.Errorf("starting gossip: %w", err)
@@ -194,7 +199,12 @@ func (n *Node) startGossip(seeds func() []string) (err error) {
 func (n *Node) openMember(route func(servers []string) []string) (err error) {
 	fetch := func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }
 	files := &project.Cache{Dir: n.path(treesFolder), Fetch: fetch}
-	programs := runner.Runner{Dir: n.path(tasksFolder), Node: n.identity.Name, Socket: n.socketPath(), Unpack: files.Unpack}
+	programs := runner.Runner{
+		Dir:    n.path(tasksFolder),
+		Node:   n.identity.Name,
+		Socket: n.socketPath(),
+		Unpack: files.Unpack,
+	}
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,
 		Executor: cmp.Or[link.Executor](n.config.Executor, &executor{Runner: programs, allowed: n.claims.RunsJobs}),

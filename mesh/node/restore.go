@@ -92,7 +92,10 @@ func (n *Node) adopt(unpacked string, manifest backup.Manifest) error {
 	if err = errors.Join(err, r.Stored().Verify(), n.beReborn(r, "restored from a backup"), r.Close()); err != nil {
 		return err
 	}
-	if err := errors.Join(n.saveTrust(manifest.CA, root[:]), store.Rename(unpacked, n.path(stateFile))); err != nil {
+	if err := n.saveTrust(manifest.CA, root[:]); err != nil {
+		return err
+	}
+	if err := store.Rename(unpacked, n.path(stateFile)); err != nil {
 		return err
 	}
 	return n.saveIdentity()
@@ -157,7 +160,10 @@ func (s *server) refounding() (*fsm.Command, error) {
 	if _, missing := os.Stat(s.path(AdminFile)); missing != nil && s.replica.Head().Epoch < id.Rebirth.Epoch {
 		token := trust.NewToken(s.credentials.Pin)
 		id.Admin = access.HashSecret(token)
-		if err := cmp.Or(s.saveIdentity(), s.saveAdminFile(token, s.address)); err != nil {
+		if err := s.saveIdentity(); err != nil {
+			return nil, err
+		}
+		if err := s.saveAdminFile(token, s.address); err != nil {
 			return nil, err
 		}
 	}

@@ -70,7 +70,10 @@ func (n *Node) openServer() (err error) {
 	})
 	// A server's own port leads to the leader, unless the server has moved and the leader has yet to hear of it.
 	route := func(servers []string) []string {
-		others := slices.DeleteFunc(port.Distinct(servers, n.config.Join), func(address string) bool { return address == n.address })
+		others := slices.DeleteFunc(
+			port.Distinct(servers, n.config.Join),
+			func(address string) bool { return address == n.address },
+		)
 		return append([]string{n.port.Loopback()}, others...)
 	}
 	if err := n.openMember(route); err != nil {
@@ -92,8 +95,11 @@ func (n *Node) openServer() (err error) {
 	n.background(s.keepAdminFile)
 	n.background(s.placeHold)
 	n.serve(map[port.Route]func(context.Context, *port.Conn){
-		port.Client: s.serveAPI(), port.Link: s.throughHub((*link.Hub).Serve), port.Files: s.throughHub((*link.Hub).ServeFiles),
-		port.Raft: s.consensus.ServeRaft, port.Forward: s.consensus.ServeForward,
+		port.Client:  s.serveAPI(),
+		port.Link:    s.throughHub((*link.Hub).Serve),
+		port.Files:   s.throughHub((*link.Hub).ServeFiles),
+		port.Raft:    s.consensus.ServeRaft,
+		port.Forward: s.consensus.ServeForward,
 	})
 	n.onClose(func() error {
 		if errors.Is(context.Cause(n.life), errStopped) {
@@ -135,8 +141,12 @@ func (s *server) founding() *fsm.Founding {
 		return nil
 	}
 	return &fsm.Founding{
-		Server: roster.Arrival{Who: s.credentials.Who, Claims: s.claims}, Admin: s.identity.Admin,
-		Keys: fsm.Keys{CAKey: s.identity.Mesh.SealedCAKey, GossipKey: s.root.Seal(trust.GossipKeyPurpose, s.identity.Mesh.GossipKey)},
+		Server: roster.Arrival{Who: s.credentials.Who, Claims: s.claims},
+		Admin:  s.identity.Admin,
+		Keys: fsm.Keys{
+			CAKey:     s.identity.Mesh.SealedCAKey,
+			GossipKey: s.root.Seal(trust.GossipKeyPurpose, s.identity.Mesh.GossipKey),
+		},
 	}
 }
 
@@ -151,7 +161,8 @@ func (s *server) seeds() []string {
 		servers = s.identity.Mesh.Servers
 	}
 	var stranger []string
-	if nodes := replica.Read(s.replica, func(state *fsm.State) []roster.Node { return state.Nodes.List() }); len(nodes) > 0 {
+	nodes := replica.Read(s.replica, func(state *fsm.State) []roster.Node { return state.Nodes.List() })
+	if len(nodes) > 0 {
 		stranger = append(stranger, nodes[rand.N(len(nodes))].Address)
 	}
 	return port.Distinct(s.config.Join, servers, stranger)
@@ -212,7 +223,8 @@ func (s *server) serveAPI() func(context.Context, *port.Conn) {
 // dialed is the host that a client asked for: this server's, or that of the agent which relayed it.
 func (s *server) dialed(conn net.Conn) string {
 	via := conn.(*port.Conn).Via
-	if node, known := replica.Lookup(s.replica, func(state *fsm.State) (roster.Node, bool) { return state.Nodes.Get(via) }); known {
+	node, known := replica.Lookup(s.replica, func(state *fsm.State) (roster.Node, bool) { return state.Nodes.Get(via) })
+	if known {
 		return hostOf(node.Address)
 	}
 	return hostOf(conn.LocalAddr().String())

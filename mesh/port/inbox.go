@@ -17,7 +17,12 @@ type Inbox struct {
 // NewInbox returns an empty inbox.
 func NewInbox(address net.Addr) *Inbox {
 	closed := make(chan struct{})
-	return &Inbox{address: address, conns: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
+	return &Inbox{
+		address: address,
+		conns:   make(chan net.Conn),
+		closed:  closed,
+		close:   sync.OnceFunc(func() { close(closed) }),
+	}
 }
 
 // Deliver hands a connection to whoever calls Accept.

@@ -42,7 +42,11 @@ func (c *Conn) Relay(ctx context.Context, addresses []string) error {
 
 // First connects to the addresses in order, without letting one that hangs hold up the rest, and returns the first
 // connection made, with its address.
-func First(ctx context.Context, addresses []string, connect func(context.Context, string) (net.Conn, error)) (net.Conn, string, error) {
+func First(
+	ctx context.Context,
+	addresses []string,
+	connect func(context.Context, string) (net.Conn, error),
+) (net.Conn, string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type attempt struct {

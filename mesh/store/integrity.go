@@ -88,7 +88,13 @@ func eachVerified(tx *bolt.Tx, name core.Bucket, visit func(key string, value []
 		return true, visit(key, value)
 	})
 	if err == nil && name != Meta && size != notedSize(tx, name) {
-		err = fmt.Errorf("%s is %w: it holds %d bytes, of %d that were written", name, ErrDamaged, size, notedSize(tx, name))
+		err = fmt.Errorf(
+			"%s is %w: it holds %d bytes, of %d that were written",
+			name,
+			ErrDamaged,
+			size,
+			notedSize(tx, name),
+		)
 	}
 	return err
 }
@@ -106,7 +112,8 @@ func Guard(use func() error) (err error) {
 
 // Unopened explains why a bbolt file could not be opened.
 func Unopened(path string, err error) error {
-	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) || errors.Is(err, bolterrors.ErrVersionMismatch) {
+	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) ||
+		errors.Is(err, bolterrors.ErrVersionMismatch) {
 		return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
 	}
 	return fmt.Errorf("opening %s: %w", path, err)

@@ -31,7 +31,12 @@ const (
 
 // Options are the bbolt settings under which a commit costs the same in a large file as in a small one.
 func Options(mmapSize int) *bolt.Options {
-	return &bolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, InitialMmapSize: mmapSize}
+	return &bolt.Options{
+		Timeout:         time.Second,
+		NoFreelistSync:  true,
+		FreelistType:    bolt.FreelistMapType,
+		InitialMmapSize: mmapSize,
+	}
 }
 
 // Store is an open file.
@@ -41,13 +46,15 @@ type Store struct {
 	// Trust ends, with the reason as its cause, once the file is found damaged or stalls.
 	Trust    context.Context
 	distrust context.CancelCauseFunc
+	images   *readers
 }
 
 // Open opens or creates a file.
 func Open(path string, mmapSize int) (*Store, error) {
 	var db *bolt.DB
 	options := Options(mmapSize)
-	// Without a stored list of free pages, opening a file reads every page. A large one is written seldom enough to keep it.
+	// Without a stored list of free pages, opening a file reads every page. A large one is written seldom enough
+	// to keep it.
 	options.NoFreelistSync = mmapSize < LargeMap
 	err := Guard(func() (err error) {
 		db, err = bolt.Open(path, 0o600, options)
@@ -56,7 +63,7 @@ func Open(path string, mmapSize int) (*Store, error) {
 	if err != nil {
 		return nil, Unopened(path, err)
 	}
-	s := &Store{db: db, path: path}
+	s := &Store{db: db, path: path, images: newReaders()}
 	s.Trust, s.distrust = context.WithCancelCause(context.Background())
 	_ = s.transact(s.db.View, verifyBuckets) // damage shows in Trust
 	switch format := s.Number(formatKey); {
@@ -75,7 +82,10 @@ func Open(path string, mmapSize int) (*Store, error) {
 }
 
 // Close waits for readers, and closes the file.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.images.wait()
+	return s.db.Close()
+}
 
 // SetNumber is the write of a number in Meta.
 func SetNumber(key string, value uint64) core.Write {
@@ -126,7 +136,8 @@ func (s *Store) Write(writes []core.Write) error {
 		meta := tx.Bucket([]byte(Meta))
 		for bucket, grown := range growth {
 			key := []byte(sizePrefix + bucket)
-			if err := meta.Put(key, summed(key, []byte(core.NumberKey(notedSize(tx, bucket)+uint64(grown))))); err != nil {
+			size := core.NumberKey(notedSize(tx, bucket) + uint64(grown))
+			if err := meta.Put(key, summed(key, []byte(size))); err != nil {
 				return err
 			}
 		}
@@ -175,7 +186,9 @@ func (s *Store) Image() (image io.ReadCloser, size int64, err error) {
 	}
 	reader, writer := io.Pipe()
 	size = tx.Size()
+	s.images.add(1)
 	go func() {
+		defer s.images.add(-1)
 		// A damaged copy would spread the damage, or make a backup that cannot be restored.
 		err := s.transact(func(check func(*bolt.Tx) error) error { return check(tx) }, verifyAll)
 		if err == nil {

@@ -49,10 +49,21 @@ func TestRangesAndSizes(t *testing.T) {
 	fsmtest.Equal(t, "prefix", keys(t, s, Range{Prefix: "a/"}), []string{"a/1", "a/2"})
 	fsmtest.Equal(t, "after", keys(t, s, Range{After: "a/2"}), []string{"b/1", "c"})
 	fsmtest.Equal(t, "down from a gap", keys(t, s, Range{After: "b", Descending: true}), []string{"a/2", "a/1"})
-	fsmtest.Equal(t, "down from beyond", keys(t, s, Range{After: "d", Descending: true}), []string{"c", "b/1", "a/2", "a/1"})
+	fsmtest.Equal(
+		t,
+		"down from beyond",
+		keys(t, s, Range{After: "d", Descending: true}),
+		[]string{"c", "b/1", "a/2", "a/1"},
+	)
 	fsmtest.Equal(t, "a key's prefix", s.Get("b", "a"), nil)
 	fsmtest.Equal(t, "error", s.Write([]core.Write{
-		{Action: core.DeleteBelow, Bucket: "b", Key: "a/2"}, {Action: core.DeletePrefix, Bucket: "b", Key: "b"}, {Bucket: "b", Key: "c", Value: []byte("new")},
+		{
+			Action: core.DeleteBelow,
+			Bucket: "b",
+			Key:    "a/2",
+		},
+		{Action: core.DeletePrefix, Bucket: "b", Key: "b"},
+		{Bucket: "b", Key: "c", Value: []byte("new")},
 	}), nil)
 	fsmtest.Equal(t, "left", keys(t, s, Range{}), []string{"a/2", "c"})
 	fsmtest.Equal(t, "size", s.Size("b"), int64(len("value of a/2"+"new")))
@@ -62,7 +73,12 @@ func TestDamageIsNeitherReadNorCopied(t *testing.T) {
 	s, path := filled(t)
 	fsmtest.Equal(t, "error", s.Close(), nil)
 	content, _ := os.ReadFile(path)
-	fsmtest.Equal(t, "error", os.WriteFile(path, bytes.ReplaceAll(content, []byte("of b/1"), []byte("of b/7")), 0o600), nil)
+	fsmtest.Equal(
+		t,
+		"error",
+		os.WriteFile(path, bytes.ReplaceAll(content, []byte("of b/1"), []byte("of b/7")), 0o600),
+		nil,
+	)
 	s = open(t, path)
 	fsmtest.Equal(t, "value", s.Get("b", "b/1"), nil)
 	fsmtest.Refuses(t, context.Cause(s.Trust), `store.db: in b: record "b/1" is damaged`)

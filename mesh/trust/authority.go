@@ -133,5 +133,9 @@ func identify(subject pkix.Name, publicKey []byte) (roster.Identity, error) {
 		return roster.Identity{}, errors.New("the certificate names no role")
 	}
 	sum := sha256.Sum256(publicKey)
-	return roster.Identity{Name: subject.CommonName, Role: access.Role(subject.OrganizationalUnit[0]), ID: hex.EncodeToString(sum[:16])}, nil
+	return roster.Identity{
+		Name: subject.CommonName,
+		Role: access.Role(subject.OrganizationalUnit[0]),
+		ID:   hex.EncodeToString(sum[:16]),
+	}, nil
 }

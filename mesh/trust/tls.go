@@ -120,14 +120,19 @@ func (a *Authority) ServerCredentials(name string, storedKey []byte, hosts []str
 // ForClients is a server's side of HTTPS. dialed tells which host a connection's client asked for.
 func (c *Credentials) ForClients(dialed func(net.Conn) string) *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"},
+		MinVersion:     tls.VersionTLS13,
+		NextProtos:     []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate(dialed(hello.Conn)) },
 	}
 }
 
 // Accept secures a connection from another node of the mesh, and says who it is. A protocol, if one is given,
 // must be the other end's too.
-func (c *Credentials) Accept(ctx context.Context, conn net.Conn, protocol ...string) (net.Conn, roster.Identity, error) {
+func (c *Credentials) Accept(
+	ctx context.Context,
+	conn net.Conn,
+	protocol ...string,
+) (net.Conn, roster.Identity, error) {
 	return handshake(ctx, protocol, tls.Server(conn, &tls.Config{
 		MinVersion: tls.VersionTLS13, ClientAuth: tls.RequireAnyClientCert, VerifyConnection: c.verifyNode,
 		SessionTicketsDisabled: true, NextProtos: protocol,
@@ -142,7 +147,13 @@ func (c *Credentials) verifyNode(state tls.ConnectionState) error {
 	if who, _ := identify(leaf.Subject, nil); who.Role == access.Agent && at.After(leaf.NotAfter) {
 		at = leaf.NotAfter
 	}
-	_, err := leaf.Verify(x509.VerifyOptions{Roots: poolOf(c.ca), CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	_, err := leaf.Verify(
+		x509.VerifyOptions{
+			Roots:       poolOf(c.ca),
+			CurrentTime: at,
+			KeyUsages:   []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		},
+	)
 	return err
 }
 
@@ -152,7 +163,11 @@ func PeerCertificate(conn net.Conn) *x509.Certificate {
 }
 
 // Connect secures a connection to a server of the mesh, and says which it is.
-func (c *Credentials) Connect(ctx context.Context, conn net.Conn, protocol ...string) (net.Conn, roster.Identity, error) {
+func (c *Credentials) Connect(
+	ctx context.Context,
+	conn net.Conn,
+	protocol ...string,
+) (net.Conn, roster.Identity, error) {
 	config := Pinned(c.Pin)
 	config.NextProtos = protocol
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.certificate("") }

@@ -33,7 +33,9 @@ var tokenForm = regexp.MustCompile(`^om1\.([A-Z2-7]{32})\.[[:graph:]]+$`)
 func PinIn(token string) (Pin, error) {
 	parts := tokenForm.FindStringSubmatch(token)
 	if parts == nil {
-		return "", errors.New(`the token is not an opsmesh token: one starts with "om1." and comes from "opsmesh token create"`)
+		return "", errors.New(
+			`the token is not an opsmesh token: one starts with "om1." and comes from "opsmesh token create"`,
+		)
 	}
 	return Pin(parts[1]), nil
 }
