@@ -47,16 +47,18 @@ func (s *State) assemble(final Command) (Command, error) {
 	if err != nil || handlers[a.Op] == nil {
 		return final, fmt.Errorf("chunks hold the unknown command %q", a.Op)
 	}
-	final.Op, final.Body = a.Op, nil
+	final.Op = a.Op
+	var parts [][]byte
 	for i := range a.Chunks {
 		data := s.chunks.Get(chunkKey(a.Upload, i))
 		if data == nil {
 			err = core.Refuse(core.Unavailable, "the leader changed during the upload")
 			continue
 		}
-		final.Body = append(final.Body, *data...)
+		parts = append(parts, *data)
 		s.chunks.Delete(chunkKey(a.Upload, i))
 	}
+	final.Body = slices.Concat(parts...)
 	return final, err
 }
 

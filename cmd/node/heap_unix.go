@@ -7,11 +7,11 @@ import (
 	"syscall"
 )
 
-// dataLimit is what ulimit -d and systemd's LimitDATA set.
+// dataLimit is three quarters of what ulimit -d and systemd's LimitDATA set, since they also count what Go has given back.
 func dataLimit() uint64 {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_DATA, &limit) != nil {
 		return math.MaxUint64
 	}
-	return uint64(limit.Cur) //nolint:unconvert // signed on some systems
+	return uint64(limit.Cur) / 4 * 3 //nolint:unconvert // signed on some systems
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"opsmesh/fsm/event"
@@ -43,20 +44,26 @@ func (l *Ledger) Audit(action, subject string) {
 // Publish numbers the events of all the blocks, or of none. An id that source has sent within the window is stored
 // once. The result is the highest number that any of the events has.
 func (l *Ledger) Publish(source string, blocks []event.Block) (uint64, error) {
-	entries := make([][]event.Entry, len(blocks))
-	for i, block := range blocks {
-		var header event.Header
-		err := header.Read(block)
-		if err == nil {
-			entries[i], err = header.Entries(make([]event.Entry, 0, header.Count))
+	// The entries are read twice, since those of all the blocks could take ten times the room of the blocks.
+	var header event.Header
+	var entries []event.Entry
+	read := func(block event.Block) (err error) {
+		if err = header.Read(block); err == nil {
+			entries, err = header.Entries(slices.Grow(entries[:0], header.Count))
 		}
-		if err != nil {
+		return err
+	}
+	for _, block := range blocks {
+		if err := read(block); err != nil {
 			return 0, err
 		}
 	}
 	var highest uint64
-	for i, block := range blocks {
-		highest = max(highest, l.publishBlock(source, block, entries[i]))
+	for _, block := range blocks {
+		if len(blocks) > 1 {
+			_ = read(block) // as it did above
+		}
+		highest = max(highest, l.publishBlock(source, block, entries))
 	}
 	return highest, nil
 }

@@ -88,6 +88,7 @@ func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
 	config := huma.DefaultConfig("opsmesh", schema.Version)
 	// The stock documentation page loads scripts from a public host.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Transformers = []huma.Transformer{trimFaults}
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	s.api = humago.New(s.mux, config)

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"opsmesh/fsm/core"
@@ -16,13 +18,16 @@ import (
 )
 
 const (
-	// freeBody is read without a lease. It is also all that a caller without a token may send.
-	freeBody = 64 << 10
-	maxBody  = 2 << 20
-	// maxValues bounds a body that is decoded, where a value of two bytes can take a hundred.
-	maxValues = 1_000_000
+	// freeBody is read without a lease.
+	freeBody    = 16 << 10
+	maxOpenBody = 64 << 10
+	maxBody     = 2 << 20
+	// maxValues bounds a body that is decoded, where a value of two bytes can take hundreds.
+	maxValues = 300_000
 	// decodedWeight is how much more a body costs if it is decoded than if it is passed on.
-	decodedWeight = 8
+	decodedWeight = 64
+	// maxFaults is how many of a body's faults its refusal names.
+	maxFaults = 10
 )
 
 // bulkRoutes take up to schema.MaxBody.
@@ -34,7 +39,7 @@ var bulkRoutes = map[string]bool{
 func (r route) bodyLimit() int64 {
 	switch {
 	case r.needs == open:
-		return freeBody
+		return maxOpenBody
 	case bulkRoutes[r.id]:
 		return schema.MaxBody
 	}
@@ -46,6 +51,7 @@ func (c *call) readBody(limit, weight int64) error {
 	tooLarge := func() error { return core.Refuse(core.TooLarge, "the request is larger than %d KiB", limit>>10) }
 	declared := c.request.ContentLength
 	if declared > limit {
+		c.drain()
 		return tooLarge()
 	}
 	source := http.MaxBytesReader(c.w.ResponseWriter, c.request.Body, limit)
@@ -65,8 +71,15 @@ func (c *call) readBody(limit, weight int64) error {
 	if c.upload != nil {
 		c.upload.shrink(int64(body.Len()) * weight)
 	}
-	c.body, c.request.Body = body.Bytes(), io.NopCloser(body)
+	c.body = body.Bytes()
 	return nil
+}
+
+// drain reads a body that is refused, since many clients look for no answer until they have sent all.
+func (c *call) drain() {
+	if c.token.Name != "" && c.request.ContentLength <= schema.MaxBody && c.request.Header.Get("Expect") == "" {
+		_, _ = io.Copy(io.Discard, c.request.Body) // the client may have gone
+	}
 }
 
 // readRest returns io.EOF once it has read all.
@@ -100,4 +113,15 @@ func checkValues(body []byte) error {
 		}
 	}
 	return core.Refuse(core.TooLarge, "the request holds more than %d values", maxValues)
+}
+
+// trimFaults keeps a refusal small. Each unknown key's fault would otherwise quote the whole object.
+func trimFaults(_ huma.Context, _ string, answer any) (any, error) {
+	if refusal, refused := answer.(*huma.ErrorModel); refused {
+		refusal.Errors = slices.Clone(refusal.Errors[:min(len(refusal.Errors), maxFaults)])
+		for _, fault := range refusal.Errors {
+			fault.Value = nil
+		}
+	}
+	return answer, nil
 }

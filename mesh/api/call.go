@@ -1,7 +1,9 @@
 package api
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -70,6 +72,7 @@ func (c *call) admitTyped(r route) (err error) {
 		c.w.lease, err = c.answers.acquire(c.ctx(), c.token.Name, readCost)
 		return err
 	}
+	c.request.Body = io.NopCloser(bytes.NewReader(c.body))
 	return checkValues(c.body)
 }
 

@@ -66,7 +66,9 @@ func (c *call) publishAll(events []byte, stored func(seq uint64) error) error {
 	if err != nil {
 		return invalid(err)
 	}
-	seq, err := submit(c, fsm.Publish, fsm.Publication{Source: c.token.Source(), Blocks: blocks})
+	command := prepare(c, fsm.Publish, fsm.Publication{Source: c.token.Source(), Blocks: blocks})
+	c.body = nil // a large one would stay in memory while the command waits for its turn
+	seq, err := commit(c, fsm.Publish, command)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,11 @@ import (
 )
 
 // submit commits a command in the caller's name, once for each idempotency key.
-func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error) {
+func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (Out, error) {
+	return commit(c, op, prepare(c, op, in))
+}
+
+func prepare[In, Out any](c *call, op fsm.Op[In, Out], in In) fsm.Command {
 	command := op.With(in)
 	command.Token = c.token.Hash
 	if key := c.request.Header.Get(schema.HeaderKey); key == "" {
@@ -21,6 +25,10 @@ func submit[In, Out any](c *call, op fsm.Op[In, Out], in In) (out Out, err error
 	} else {
 		command.Key, command.Digest = core.NewKey("command", c.token.User, key), c.digest()
 	}
+	return command
+}
+
+func commit[In, Out any](c *call, op fsm.Op[In, Out], command fsm.Command) (out Out, err error) {
 	outcome, err := c.cluster.Submit(c.ctx(), command)
 	if err == nil && outcome.Archived != "" {
 		outcome, err = c.recall(outcome, command)

@@ -68,6 +68,7 @@ type Consensus struct {
 	inbox     *port.Inbox
 	transport *transport
 	trailing  *trailing
+	sending   largeRoom
 	callers   callers
 
 	leadership atomic.Pointer[leadership]
@@ -100,12 +101,18 @@ func Open(config Config) (*Consensus, error) {
 		},
 		inbox:    port.NewInbox(idAddress(config.Credentials.Who.ID)),
 		trailing: &trailing{sent: map[raft.ServerID]sentSnapshot{}},
+		sending:  newLargeRoom(),
 	}
 	var err error
 	if c.logs, err = c.openLog(); err != nil {
 		return nil, err
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
+	// A server that has failed falls silent at once. On a hung disk it may never get as far as Close.
+	c.config.Fail = func(err error) {
+		config.Fail(err)
+		c.stop()
+	}
 	c.transport = &transport{
 		life: c.life, replicating: c.replicating, caughtUp: c.caughtUp, leaderGone: c.leaderGone,
 		term: c.term, trailing: c.trailing, inbound: make(chan raft.RPC),

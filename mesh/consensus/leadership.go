@@ -30,6 +30,7 @@ type leadership struct {
 	offers      chan *raft.AppendEntriesRequest
 	ready       chan string // ids of servers that have caught up
 	quorum      quorumCheck
+	staging     largeRoom
 }
 
 func (c *Consensus) lead() {
@@ -57,6 +58,7 @@ func (c *Consensus) serveTerm(ctx context.Context) {
 	l := &leadership{
 		ctx: ctx, replica: c.config.Replica, small: make(chan *proposal, 1024), bulk: make(chan *proposal, 1024),
 		announce: make(chan struct{}, 1), offers: make(chan *raft.AppendEntriesRequest, 1), ready: make(chan string, 8),
+		staging: newLargeRoom(),
 	}
 	var duties sync.WaitGroup
 	defer duties.Wait()

@@ -33,6 +33,11 @@ func (l *leadership) propose(ctx context.Context, command fsm.Command) (fsm.Outc
 		return fsm.Outcome{Refusal: core.AsRefusal(err, core.Invalid)}, nil
 	}
 	if len(command.Body) > fsm.ChunkSize {
+		leave, err := l.staging.enter(ctx, command)
+		if err != nil {
+			return fsm.Outcome{}, errNotProposed
+		}
+		defer leave()
 		return l.proposeLarge(command)
 	}
 	return l.await(ctx, l.enqueue(command))

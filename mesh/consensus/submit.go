@@ -21,6 +21,11 @@ const (
 // Submit commits a command through the leader, wherever that is. It retries across a change of leader, so the
 // command must have a key or be harmless to repeat.
 func (c *Consensus) Submit(ctx context.Context, command fsm.Command) (outcome fsm.Outcome, err error) {
+	leave, err := c.sending.enter(ctx, command)
+	if err != nil {
+		return outcome, core.Refuse(core.Unavailable, "the request ended while it waited for its turn; nothing was changed")
+	}
+	defer leave()
 	inDoubt, err := c.throughLeader(ctx, func(ctx context.Context, l *leadership, u *upstream) (err error) {
 		if l != nil {
 			outcome, err = l.propose(ctx, command)
