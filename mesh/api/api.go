@@ -9,6 +9,7 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -76,6 +77,7 @@ type server struct {
 	api     huma.API
 
 	uploads, answers, streams *budget
+	viewing                   sync.Mutex
 }
 
 // New returns the API's handler.

@@ -97,8 +97,13 @@ func (c *call) qualify(err error) error {
 	return err
 }
 
-// live runs a view of the live state.
-func live[T any](c *call, view func(*fsm.State) T) T { return replica.Read(c.replica, view) }
+// live runs a view of the live state that may copy a whole table. Such views take turns, since a write waits for all
+// that are under way.
+func live[T any](c *call, view func(*fsm.State) T) T {
+	c.viewing.Lock()
+	defer c.viewing.Unlock()
+	return replica.Read(c.replica, view)
+}
 
 // find looks for a record among the live ones, and then in history.
 func find[R any](c *call, what string, get func(*fsm.State) (R, bool), history core.History[R], key string) (R, error) {

@@ -8,6 +8,7 @@ import (
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/roster"
+	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 )
 
@@ -80,7 +81,7 @@ func (c *call) status(*struct{}) (schema.Status, error) {
 		leader = c.cluster.Leader()
 	}
 	voters, reader := c.cluster.Voters(), access.Read.HeldBy(c.token.Roles)
-	return live(c, func(s *fsm.State) schema.Status {
+	return replica.Read(c.replica, func(s *fsm.State) schema.Status {
 		for _, node := range s.Nodes.Servers() {
 			status.Servers = append(status.Servers, schema.Server{Name: node.Name, Address: node.Address, State: node.State, Voter: slices.Contains(voters, node.ID)})
 			if node.ID == leader {

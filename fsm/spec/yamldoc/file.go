@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -13,6 +14,27 @@ import (
 type File struct {
 	Name    string `json:"name"`
 	Content string `json:"content"`
+}
+
+// checkSize bounds a file's values before it is parsed, since the library builds its whole tree first, at 200 bytes a
+// value. It counts the marks of which every entry of a list or map needs one, also where they are only text.
+func (f File) checkSize() error {
+	marks := 0
+	for i, text := 0, f.Content; i < len(text); i++ {
+		switch text[i] {
+		case ',', '[', '{':
+			marks++
+		case ':', '-', '?':
+			spaced := i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf
+			if spaced || (i > 0 && strings.IndexByte(`"']}`, text[i-1]) >= 0) {
+				marks++
+			}
+		}
+	}
+	if marks > maxValues {
+		return fmt.Errorf("%s: too large: more than %d commas, brackets, keys and list items", f.Name, maxValues)
+	}
+	return nil
 }
 
 func (d *Decoder) syntaxError(err *yaml.LoadError, content string) error {
@@ -32,6 +54,9 @@ func (d *Decoder) syntaxError(err *yaml.LoadError, content string) error {
 // Documents visits each document of a file, and each item of one that is a list. It stops at the first error.
 func (d *Decoder) Documents(file File, visit func(*yaml.Node) error) error {
 	d.file = file.Name
+	if err := file.checkSize(); err != nil {
+		return err
+	}
 	for stream := yaml.NewDecoder(strings.NewReader(AsYAML(file.Content))); ; {
 		var root yaml.Node
 		err := stream.Decode(&root)
@@ -63,6 +88,9 @@ func (d *Decoder) Documents(file File, visit func(*yaml.Node) error) error {
 // Unmarshal fills what out points to from a file that holds one value. Errors call the value by key.
 func Unmarshal(file File, out any, key string) error {
 	d := Decoder{file: file.Name, values: maxValues}
+	if err := file.checkSize(); err != nil {
+		return err
+	}
 	var root yaml.Node
 	if err := yaml.Unmarshal([]byte(AsYAML(file.Content)), &root); err != nil {
 		return fmt.Errorf("%s: not valid YAML or JSON: %w", file.Name, err)
