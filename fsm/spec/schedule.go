@@ -2,13 +2,15 @@ package spec
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"time"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/recurrence"
 )
 
 // Schedule starts a workflow or a rollout at set times.
@@ -31,19 +33,22 @@ func (s *Schedule) Lateness() time.Duration { return cmp.Or(time.Duration(s.Grac
 // Active reports whether the schedule is enabled.
 func (s *Schedule) Active() bool { return s.Enabled == nil || *s.Enabled }
 
+// Recurrence gives the schedule's times.
+func (s *Schedule) Recurrence() recurrence.Spec {
+	return recurrence.Spec{Cron: s.Cron, RRule: s.RRule, Timezone: s.Timezone}
+}
+
 // Check finds what is wrong with the resource alone.
-func (s *Schedule) Check(p *check.Problems) {
+func (s *Schedule) Check(p *check.Problems) { s.CheckWithin(budget.New(context.Background()), p) }
+
+// CheckWithin is Check under a budget that other resources share.
+func (s *Schedule) CheckWithin(b *budget.Budget, p *check.Problems) {
 	p.Add(s.Vars.Check(), "vars")
-	if (s.Cron == "") == (s.RRule == "") {
-		p.Add(errors.New("give exactly one of cron and rrule"))
-		return
-	}
 	key := "cron"
 	if s.RRule != "" {
 		key = "rrule"
 	}
-	_, err := s.recurrence()
-	p.Add(err, key)
+	p.Add(s.Recurrence().Check(b), key)
 }
 
 func (s *Schedule) checkReferences(find Finder) error {

@@ -80,7 +80,7 @@ func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage
 		deleted, err := l.cleanUpHistory(ctx, *chore.Cleanup)
 		return core.JSON(deleted), err
 	case chore.Occurrence != nil:
-		next, err := chore.Occurrence.Schedule.Next(chore.Occurrence.After)
+		next, err := chore.Occurrence.Schedule.Recurrence().Next(budget.New(ctx), chore.Occurrence.After)
 		return core.JSON(next), err
 	}
 	return nil, errors.New("the leader's version does not know that kind of task")
