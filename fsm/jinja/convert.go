@@ -41,7 +41,7 @@ func (r *run) convert(value any) any {
 
 // number reads a number of JSON.
 func (r *run) number(text string) any {
-	r.scan(text)
+	r.spend(len(text))
 	if strings.ContainsAny(text, ".eE") {
 		value, _ := parseFloat(text)
 		return value

@@ -203,10 +203,13 @@ func (p *parser) repeated(body *node) *node {
 		copies, n.longest = least+1, tooMany
 	}
 	n.size = min(tooMany, copies*(body.size+1)+1)
-	if !n.lazy && p.accept("+") {
-		return around(node{kind: atomic}, n)
+	if n.lazy || !p.accept("+") {
+		return n
 	}
-	return n
+	if body.kind != character && body.kind != class { // Python's own releases differ here
+		return p.fail("a possessive repeat of a group is not supported: write (?>(ab)*) for (ab)*+")
+	}
+	return around(node{kind: atomic}, n)
 }
 
 func around(n node, body *node) *node {
