@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"opsmesh/engines/reactor"
 	"opsmesh/fsm/cursor"
@@ -97,12 +98,11 @@ func (i interrupting) Events(uint64, func(string) bool) ([]event.Event, uint64, 
 }
 
 func TestAnInterruptedEventIsLeftToTheNextRun(t *testing.T) {
-	m := newMesh(t, onBus+`max_age: 1000000h
-rules: [{name: r, condition: true, action: {debug: {msg: "{{ event.data }}"}}}]`)
-	m.publish("1")
+	m := newMesh(t, onBus+`rules: [{name: r, condition: true, action: {debug: {msg: "{{ event.data }}"}}}]`)
+	events := []event.Event{{Seq: 1000, Tag: "in", Time: time.Now(), Data: []byte("1")}}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	matcher := reactor.NewMatcher(m.Reactions.Books(), nil, keys{}, m.Watches.Latest)
-	done, err := matcher.Run(ctx, interrupting{events: m.Tagged("in"), end: cancel}, cursor.Cursor{}, 0)
+	done, err := matcher.Run(ctx, interrupting{events: events, end: cancel}, cursor.Cursor{}, 0)
 	fsmtest.Equal(t, "done", fmt.Sprint(done, err), "0 <nil>")
 }

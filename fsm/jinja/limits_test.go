@@ -19,7 +19,7 @@ func TestEndlessTemplatesAreRefused(t *testing.T) {
 			"{{ 1" + strings.Repeat(" if 1 else 1", 1000) + " }}", strings.Repeat("{% if 1 %}", 1000) + "{{ 1 }}",
 			"{% set " + strings.Repeat("(", 5000) + " %}{{ 1 }}",
 		},
-		"in a row":  {"{{ 1" + strings.Repeat("+1", 5000) + " }}", "{{ a" + strings.Repeat(".b|d", 2000) + " }}"},
+		"in a row":  {"{{ 1" + strings.Repeat("+1", 5000) + " }}", "{{ a" + strings.Repeat("|d", 2000) + " }}"},
 		"more than": {"{{ " + strings.Repeat("(", 300_000) + " }}", "{{ " + strings.Repeat("9", 5000) + " }}"},
 	} {
 		for _, source := range sources {
