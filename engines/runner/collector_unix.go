@@ -21,8 +21,6 @@ import (
 const collectorName = "opsmesh-output"
 
 const (
-	// closedMode on an output file tells the collector that the step has ended. A mode needs no room on the disk.
-	closedMode = 0o400
 	// maxPipe is the most that a pipe can hold.
 	maxPipe = 1 << 20
 )
@@ -79,13 +77,16 @@ func (e *ends) follow(pipe *os.File) {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
-		if info, err := e.file.Stat(); err != nil || info.Mode().Perm() == closedMode {
+		if info, err := e.file.Stat(); err != nil || info.Mode()&openBit == 0 {
 			e.drain(pipe, buffer)
 			break
 		}
 	}
 	e.writeAt(e.tail, e.size-int64(len(e.tail)))
 	e.tail = nil
+	if e.failed {
+		_ = e.file.Chmod(0o400 | incompleteBit) // there is no other way to say it
+	}
 	_ = e.file.Close()               // which frees its lock
 	_, _ = io.Copy(io.Discard, pipe) // what background children print from now on
 }

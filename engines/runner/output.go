@@ -18,6 +18,12 @@ const (
 	returnBytes = 32 << 10
 )
 
+// The node and its collector signal by the mode of an output file, which needs no room on the disk.
+const (
+	openBit       = 0o200 // cleared by the node once the step has ended
+	incompleteBit = 0o100 // set by the collector if a write has failed
+)
+
 // output follows the file to which a step prints.
 type output struct {
 	path   string
@@ -76,6 +82,9 @@ func (o *output) finish() (text json.RawMessage, abridged bool) {
 
 // ends leaves out whatever is more than keep from both ends of the file.
 func (o *output) ends(file *os.File, size, keep int64) []byte {
+	if info, err := file.Stat(); err == nil && info.Mode()&incompleteBit != 0 {
+		return append(o.part(file, 0, min(size, keep)), "\n[opsmesh: the rest is lost, since the node could not write it]\n"...)
+	}
 	if size <= 2*keep {
 		return o.part(file, 0, size)
 	}

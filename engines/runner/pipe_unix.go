@@ -97,7 +97,8 @@ func closeOutput(path string) {
 		return // the step has removed it
 	}
 	defer file.Close()
-	if file.Chmod(closedMode) == nil {
+	info, err := file.Stat()
+	if err == nil && file.Chmod(info.Mode()&^openBit) == nil {
 		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_SH) // at worst the output lacks its end
 	}
 }

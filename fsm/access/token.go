@@ -200,7 +200,8 @@ func (m *Machine) Authenticate(hash Hash, now time.Time) (Token, error) {
 func (m *Machine) Spend(name string) error {
 	token := m.tokens.Get(name)
 	if token.Uses > 0 && token.Used >= token.Uses {
-		return core.Refuse(core.Forbidden, "join token %q is used up: it has admitted %d of %d nodes", name, token.Used, token.Uses)
+		return core.Refuse(core.Forbidden, "join token %q is used up: it has admitted %d of %d nodes; make another, with --uses for several",
+			name, token.Used, token.Uses)
 	}
 	token.Used++
 	m.tokens.Put(name, token)

@@ -5,9 +5,10 @@ import (
 	"slices"
 )
 
-// HeldBy gives the oldest unconfirmed task that keeps this one from starting, or nil.
-func (m *Machine) HeldBy(t *Task) *Task {
-	if !t.Waiting || !m.held(t) {
+// HeldBy gives the oldest unconfirmed task that keeps a task from starting, or nil.
+func (m *Machine) HeldBy(id string) *Task {
+	t := m.tasks.Get(id)
+	if t == nil || !t.Waiting || !m.held(t) {
 		return nil
 	}
 	return slices.MinFunc(slices.Collect(maps.Values(m.byKey[t.Key].settled)), ByAge)

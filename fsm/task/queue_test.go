@@ -114,7 +114,7 @@ func TestNoTaskIsOfferedBesideAnUnconfirmedCopy(t *testing.T) {
 				}
 				for _, p := range r.Pending() {
 					standing, _ := r.Nodes.Get(p.Node)
-					stuck := p.Waiting && standing.State == "alive" && r.Tasks.HeldBy(&p) == nil
+					stuck := p.Waiting && standing.State == "alive" && r.Tasks.HeldBy(p.ID) == nil
 					fsmtest.Equal(t, p.ID+" waits for nothing", stuck, false)
 				}
 			},

@@ -30,12 +30,16 @@ type journalFile struct {
 
 func openJournalFile(path string) (*journalFile, error) {
 	j := &journalFile{path: path}
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 && info.Size() < minStoreSize {
-		return j, j.replace()
-	}
 	var err error
-	if j.store, err = store.Open(path, 0); err == nil {
-		err = j.store.Verify()
+	switch info, missing := os.Stat(path); {
+	case missing != nil || info.Size() == 0:
+	case info.Size() < minStoreSize:
+		err = store.ErrDamaged
+	default:
+		err = store.Check(path)
+	}
+	if err == nil {
+		j.store, err = store.Open(path, 0)
 	}
 	if errors.Is(err, store.ErrDamaged) {
 		err = j.replace()

@@ -52,6 +52,18 @@ func verified(key, stored []byte) ([]byte, error) {
 // Verify reads every record.
 func (s *Store) Verify() error { return s.transact(s.db.View, verifyAll) }
 
+// Check reads every record of a file that is not open. It survives damage that opening the file for writing may not.
+func Check(path string) error {
+	return Guard(func() error {
+		db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, ReadOnly: true})
+		if err != nil {
+			return Unopened(path, err)
+		}
+		defer db.Close()
+		return db.View(verifyAll)
+	})
+}
+
 func verifyAll(tx *bolt.Tx) error {
 	if err := verifyBuckets(tx); err != nil {
 		return err

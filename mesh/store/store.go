@@ -53,9 +53,8 @@ type Store struct {
 func Open(path string, mmapSize int) (*Store, error) {
 	var db *bolt.DB
 	options := Options(mmapSize)
-	// Without a stored list of free pages, opening a file reads every page. A large one is written seldom enough
-	// to keep it.
-	options.NoFreelistSync = mmapSize < LargeMap
+	// Without a stored list of free pages bbolt reads every page, in a goroutine that damage makes panic unguarded.
+	options.NoFreelistSync = false
 	err := Guard(func() (err error) {
 		db, err = bolt.Open(path, 0o600, options)
 		return err
