@@ -29,8 +29,8 @@ type output struct {
 	path   string
 	report func(task.Report)
 	masks  masks
-	// The start of the file was read up to seen, which gave sent bytes once masked.
-	seen, sent int64
+	// The file was read up to seen. It is shown up to shown, which gave sent bytes once masked.
+	seen, shown, sent int64
 }
 
 // open gives the file and its size, or nil: a step may have removed it, and has then printed nothing that is known.
@@ -52,11 +52,10 @@ func read(file *os.File, from, to int64) []byte {
 	return data[:n]
 }
 
-// send reports what is new of the text, which is all that is to be shown so far.
 func (o *output) send(text []byte, live bool) {
-	if int64(len(text)) > o.sent {
-		o.report(task.Report{Output: &task.Output{Offset: o.sent, Data: text[o.sent:], Live: live}})
-		o.sent = int64(len(text))
+	if len(text) > 0 {
+		o.report(task.Report{Output: &task.Output{Offset: o.sent, Data: text, Live: live}})
+		o.sent += int64(len(text))
 	}
 }
 
@@ -64,19 +63,28 @@ func (o *output) send(text []byte, live bool) {
 func (o *output) advance() {
 	file, size := o.open()
 	defer file.Close()
-	margin := o.masks.margin
-	if o.seen < min(size, keptBytes+margin) {
-		// The last bytes may be the beginning of a secret.
-		o.seen = size
-		o.send(o.part(file, 0, min(keptBytes, size-o.masks.unfinished(read(file, max(0, size-margin), size)))), true)
+	if o.seen >= min(size, keptBytes+o.masks.margin) {
+		return
 	}
+	o.seen = size
+	// The last bytes may be the beginning of a secret.
+	end := min(keptBytes, size-o.masks.unfinished(read(file, max(0, size-o.masks.margin), size)))
+	if end <= o.shown {
+		return
+	}
+	// Starting one byte early lets a mask that was sent go on.
+	from := max(0, o.shown-1)
+	text, again := o.part(file, from, end), o.part(file, from, o.shown)
+	o.shown = end
+	o.send(text[min(len(again), len(text)):], true)
 }
 
 // finish sends the rest, and returns the output as a result holds it.
 func (o *output) finish() (text json.RawMessage, abridged bool) {
 	file, size := o.open()
 	defer file.Close()
-	o.send(o.ends(file, size, keptBytes), false)
+	all := o.ends(file, size, keptBytes)
+	o.send(all[min(o.sent, int64(len(all))):], false)
 	return core.JSON(strings.TrimRight(string(o.ends(file, size, returnBytes)), "\n")), size > 2*returnBytes
 }
 
