@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 )
 
@@ -21,8 +22,11 @@ const (
 	lastRetry  = 5 * time.Second
 )
 
+// sightingsToFail is how many rounds running must see another address, since echoes do give wrong answers.
+const sightingsToFail = 6
+
 // selfCheck asks the echoes until they see the address, or until the association has had its time. Only the last
-// round can fail it: earlier ones may have left by the router's shared address, or hang on a mapping that is gone.
+// rounds can fail it: earlier ones may have left by the router's shared address, or hang on a mapping that is gone.
 func (o origin) selfCheck(ctx context.Context, hold task.Hold, address netip.Addr) (task.SelfCheck, error) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
@@ -32,7 +36,7 @@ func (o origin) selfCheck(ctx context.Context, hold task.Hold, address netip.Add
 		return o.askEchoes(ctx, hold.Echoes, hold.Egress.Timeout, address)
 	}
 	passed, settled := make(chan task.SelfCheck), time.Now().Add(hold.Settle)
-	for pause := firstRetry; time.Now().Before(settled) && ctx.Err() == nil; pause = min(2*pause, lastRetry) {
+	for wait := firstRetry; time.Now().Before(settled) && ctx.Err() == nil; wait = min(2*wait, lastRetry) {
 		rounds.Go(func() {
 			if result, _ := ask(); result.Success {
 				select {
@@ -44,15 +48,27 @@ func (o origin) selfCheck(ctx context.Context, hold task.Hold, address netip.Add
 		select {
 		case result := <-passed:
 			return result, nil
-		case <-time.After(min(pause, time.Until(settled))):
+		case <-time.After(min(wait, time.Until(settled))):
 		case <-ctx.Done():
 		}
 	}
-	return ask()
+	began := time.Now()
+	result, err := ask()
+	for round := 1; round < sightingsToFail && err == nil && !result.Success && result.Detected != ""; round++ {
+		if (round >= leastTries && time.Since(began) > hold.Egress.Timeout) || !pause(ctx, betweenTries) {
+			break
+		}
+		result, err = ask()
+	}
+	return result, err
 }
 
 // control finds out whether the echoes answer this node now that it holds no address.
 func (o origin) control(ctx context.Context, probes task.Probe, report func(task.Report)) error {
+	o.address = netip.IPv4Unspecified()
+	if probes.IPv6 {
+		o.address = netip.IPv6Unspecified()
+	}
 	result, err := o.askEchoes(ctx, probes.Echoes, probes.Timeout, netip.Addr{})
 	if err == nil {
 		report(task.Report{Finding: &task.Finding{SelfCheck: &result}})
@@ -73,15 +89,16 @@ func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Dur
 	for _, echo := range echoes {
 		go func() {
 			seen, err := o.askEcho(ctx, echo)
-			sightings <- sighting{echo, seen, err}
+			sightings <- sighting{spec.WithoutLogin(echo), seen, err}
 		}()
 	}
 	var result task.SelfCheck
 	var silent []string
+	var troubles []error
 	for range echoes {
 		switch s := <-sightings; {
-		case ownTrouble(s.err) != nil:
-			return result, s.err
+		case ownTrouble(s.err):
+			troubles = append(troubles, fmt.Errorf("ip_echo %s: %w", s.echo, s.err))
 		case s.err != nil:
 			silent = append(silent, s.echo+": "+plain(s.err, timeout))
 		case s.seen == address:
@@ -90,7 +107,11 @@ func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Dur
 			result = task.SelfCheck{Detected: s.seen.String(), Reason: fmt.Sprintf("%s saw the address %s, not %s", s.echo, s.seen, address)}
 		}
 	}
-	if slices.Sort(silent); result.Detected == "" {
+	if len(troubles) == len(echoes) && len(echoes) > 0 {
+		return result, troubles[0]
+	}
+	if result.Detected == "" {
+		slices.Sort(silent)
 		result.Reason = strings.Join(silent, "; ")
 	}
 	return result, nil
@@ -98,21 +119,24 @@ func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Dur
 
 // askEcho reads the answer strictly: an address somewhere in an error page is no sighting.
 func (o origin) askEcho(ctx context.Context, url string) (netip.Addr, error) {
-	status, body, err := o.get(ctx, url)
+	got, err := o.get(ctx, url)
 	if err != nil {
 		return netip.Addr{}, err
 	}
-	if status != http.StatusOK {
-		return netip.Addr{}, fault(fmt.Sprintf("HTTP %d", status))
+	if got.status != http.StatusOK {
+		return netip.Addr{}, fault{task.CauseStatus, fmt.Sprintf("HTTP %d", got.status)}
 	}
 	var document struct{ IP, Origin string }
-	text := strings.TrimSpace(string(body))
-	if json.Unmarshal(body, &document) == nil {
+	text := strings.TrimSpace(string(got.body))
+	if json.Unmarshal(got.body, &document) == nil {
 		text = cmp.Or(document.IP, document.Origin)
 	}
 	seen, err := netip.ParseAddr(text)
 	if err != nil || seen.Zone() != "" {
-		return netip.Addr{}, fault(fmt.Sprintf("the answer is not an address: %.40q", body))
+		return netip.Addr{}, fault{task.CauseBody, fmt.Sprintf("the answer is not an address: %.40q", got.body)}
+	}
+	if seen.Unmap().Is4() != o.address.Is4() {
+		return netip.Addr{}, misfit{fmt.Errorf("it saw %s, so a proxy of the other family stands before it", seen)}
 	}
 	return seen.Unmap(), nil
 }

@@ -30,7 +30,7 @@ func Hold(ctx context.Context, hold task.Hold, report func(task.Report)) task.Re
 		h.address = netip.IPv4Unspecified()
 	}
 	if err := h.run(ctx); err != nil {
-		return task.Failure(task.Broken, err.Error())
+		return failure(err)
 	}
 	return task.Result{Success: true, Ending: task.Canceled}
 }

@@ -50,11 +50,13 @@ func TestSelfCheck(t *testing.T) {
 		settle           time.Duration
 		detected, reason string
 	}{
-		"waits for the association": {[]string{echo(t, shared, "", public)}, patience, public, ""},
-		"one true echo is enough":   {[]string{echo(t, shared), echo(t, ""), echo(t, `{"ip": "`+public+`"}`)}, 0, public, ""},
-		"another address":           {[]string{echo(t, ""), echo(t, shared)}, time.Millisecond, shared, "saw the address " + shared},
-		"no answer":                 {[]string{echo(t, "")}, 0, "", "HTTP 429"},
-		"a page is no sighting":     {[]string{echo(t, "<p>Blocked: "+public)}, 0, "", "not an address"},
+		"waits for the association":   {[]string{echo(t, shared, "", public)}, patience, public, ""},
+		"one true echo is enough":     {[]string{echo(t, shared), echo(t, ""), echo(t, `{"ip": "`+public+`"}`)}, 0, public, ""},
+		"another address":             {[]string{echo(t, ""), echo(t, shared)}, time.Millisecond, shared, "saw the address " + shared},
+		"wrong answers now and then":  {[]string{echo(t, shared, shared, shared, public)}, 0, public, ""},
+		"an echo of the other family": {[]string{"http://[::1]:1/", echo(t, public)}, 0, public, ""},
+		"no answer":                   {[]string{echo(t, "")}, 0, "", "HTTP 429"},
+		"a page is no sighting":       {[]string{echo(t, "<p>Blocked: "+public)}, 0, "", "not an address"},
 	} {
 		found, result := hold(t, task.Hold{FixedIP: "127.0.0.1", Echoes: c.echoes, Settle: c.settle}, func() {})
 		if found.Detected != c.detected || found.Success != (c.detected == public) || !strings.Contains(found.Reason, c.reason) || !result.Success {
@@ -72,6 +74,12 @@ func TestAWrongSetUpIsNoFinding(t *testing.T) {
 	} {
 		if found, result := hold(t, h, func() {}); found != (task.SelfCheck{}) || result.Ending != task.Broken || !strings.Contains(result.Reason, words) {
 			t.Errorf("want %q: %+v, %+v", words, found, result)
+		}
+	}
+	for _, echo := range []string{"http://[::1]:1/", echo(t, "::1")} {
+		found, result := hold(t, task.Hold{Echoes: []string{echo}}, func() {})
+		if found != (task.SelfCheck{}) || result.Ending != task.Returned || result.Success {
+			t.Errorf("an echo that cannot see this family: %+v, %+v", found, result)
 		}
 	}
 	if result := Hold(t.Context(), task.Hold{Address: foreign}, func(task.Report) {}); result.Ending != task.Returned || result.Success {

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"golang.org/x/net/icmp"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+
+	"opsmesh/fsm/task"
 )
 
 const (
@@ -19,6 +22,8 @@ const (
 	burst, maxBursts = 4, 3
 	// pingWait is how long a burst is waited for.
 	pingWait = time.Second
+	// Loss is measured on more pings, which are spaced so that they do not cause it.
+	lossSample, lossGap = 20, 20 * time.Millisecond
 )
 
 type pinger struct {
@@ -28,6 +33,7 @@ type pinger struct {
 	// pending is when each unanswered ping left. The payload is the key, since the kernel or a NAT may rewrite the id.
 	pending map[string]time.Time
 	trips   []time.Duration
+	largest int // payload that has returned
 }
 
 // openPinger prefers the unprivileged kind of socket.
@@ -50,56 +56,69 @@ func (o origin) openPinger(target netip.Addr) (*pinger, error) {
 	return p, nil
 }
 
-// ping passes if any echo returns. It gives their mean round trip, and notes any loss.
-func (o origin) ping(ctx context.Context, host string) (latency time.Duration, note string, err error) {
-	targets, err := o.resolver.LookupNetIP(ctx, o.family("ip"), host)
+// ping passes if any echo returns, or if no more than maxLoss percent are lost. It gives their mean round trip.
+func (o origin) ping(ctx context.Context, host string, maxLoss *int) (seen observation, err error) {
+	targets, err := o.locate(ctx, host)
 	if err != nil {
-		return 0, "", err
+		return seen, err
 	}
-	p, err := o.openPinger(targets[0].Unmap())
+	p, err := o.openPinger(targets[0])
 	if err != nil {
-		return 0, "", err
+		return seen, err
 	}
 	defer p.conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = p.conn.Close() })()
+	sizes, gap := make([]int, burst), time.Duration(0)
+	if maxLoss != nil {
+		sizes, gap = make([]int, lossSample), lossGap
+	}
 	for i := 0; i < maxBursts && len(p.trips) == 0 && ctx.Err() == nil; i++ {
-		if err := p.sendBurst(); err != nil && ctx.Err() == nil {
-			return 0, "", err
+		if err := p.exchange(sizes, gap); err != nil && ctx.Err() == nil {
+			return seen, err
 		}
-		p.collect()
 	}
 	lost, answered := len(p.pending), len(p.trips)
 	if lost > 0 {
-		note = fmt.Sprintf("%d of %d pings were lost", lost, lost+answered)
-	}
-	if answered == 0 {
-		return 0, "", fault(cmp.Or(note, "there was no time to send a ping"))
+		seen.note = fmt.Sprintf("%d of %d pings were lost", lost, lost+answered)
 	}
 	for _, trip := range p.trips {
-		latency += trip / time.Duration(answered)
+		seen.latency += trip / time.Duration(answered)
 	}
-	return latency, note, nil
+	switch {
+	case answered == 0:
+		return seen, fault{task.CauseTimeout, cmp.Or(seen.note, "there was no time to send a ping")}
+	case maxLoss != nil && 100*lost > *maxLoss*(lost+answered):
+		return seen, fault{task.CauseLoss, fmt.Sprintf("%s, which is more than %d%%", seen.note, *maxLoss)}
+	}
+	return seen, nil
 }
 
-func (p *pinger) sendBurst() error {
-	for range burst {
+// exchange sends a ping for each size of payload, and waits for the replies.
+func (p *pinger) exchange(sizes []int, gap time.Duration) error {
+	for _, size := range sizes {
 		payload := rand.Text()
-		echo := &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: len(p.pending), Data: []byte(payload)}
+		payload += strings.Repeat(" ", max(0, size-len(payload)))
+		echo := &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: len(p.pending) + len(p.trips), Data: []byte(payload)}
 		packet, err := (&icmp.Message{Type: p.request, Body: echo}).Marshal(nil)
 		if err != nil {
 			return err
 		}
-		p.pending[payload] = time.Now()
+		sent := time.Now()
+		p.pending[payload] = sent
 		if _, err := p.conn.WriteTo(packet, p.to); err != nil {
 			return err
 		}
+		p.collect(sent.Add(gap))
+		time.Sleep(time.Until(sent.Add(gap)))
 	}
-	return p.conn.SetReadDeadline(time.Now().Add(pingWait))
+	p.collect(time.Now().Add(pingWait))
+	return nil
 }
 
 // collect reads replies until all are in, or the time is up.
-func (p *pinger) collect() {
-	for buffer := make([]byte, 1500); len(p.pending) > 0; {
+func (p *pinger) collect(until time.Time) {
+	_ = p.conn.SetReadDeadline(until) // if it fails, so does the read
+	for buffer := make([]byte, 2000); len(p.pending) > 0; {
 		n, _, err := p.conn.ReadFrom(buffer)
 		if err != nil {
 			return
@@ -110,6 +129,7 @@ func (p *pinger) collect() {
 		}
 		if echo, ok := message.Body.(*icmp.Echo); ok && !p.pending[string(echo.Data)].IsZero() {
 			p.trips = append(p.trips, time.Since(p.pending[string(echo.Data)]))
+			p.largest = max(p.largest, len(echo.Data))
 			delete(p.pending, string(echo.Data))
 		}
 	}

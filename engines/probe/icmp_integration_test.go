@@ -41,4 +41,8 @@ func TestIntegrationICMP(t *testing.T) {
 	must(exec.Command("nft", "add table ip t; add chain ip t in { type filter hook input priority 0; }; "+
 		"add rule ip t in icmp type echo-request icmp sequence 1 drop").Run())
 	ping("passed: 1 of 4 pings were lost")
+	for most, want := range map[int]string{0: "failed: loss: 1 of 20 pings were lost", 5: "passed: 1 of 20"} {
+		probe := spec.Probe{Type: spec.CheckICMP, Dial: "127.0.0.1", Expect: spec.Expectation{MaxLossPercent: &most}}
+		expect(t.Context(), t, origin{}, probe, want)
+	}
 }

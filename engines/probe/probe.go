@@ -5,25 +5,23 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
-	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 )
 
-// atOnce bounds the sockets of one set of checks.
-const atOnce = 256
-
-// trouble is a fault of the node's own, which says nothing about the address.
-type trouble struct{ error }
+const (
+	// atOnce bounds the sockets of one set of checks.
+	atOnce = 256
+	// A check has failed once it has failed twice, and a third time if that costs little.
+	leastTries, mostTries = 2, 3
+	betweenTries          = 100 * time.Millisecond
+)
 
 // Inbound checks an address from a site. Given echoes instead, it reports what they see of this node.
 func Inbound(ctx context.Context, probes task.Probe, report func(task.Report)) task.Result {
@@ -38,7 +36,7 @@ func Inbound(ctx context.Context, probes task.Probe, report func(task.Report)) t
 	case ctx.Err() != nil:
 		return task.Failure(task.Canceled, "canceled")
 	case err != nil:
-		return task.Failure(task.Broken, err.Error())
+		return failure(err)
 	}
 	return task.Result{Success: true, Ending: task.Returned}
 }
@@ -55,13 +53,23 @@ type origin struct {
 func (o origin) checkAll(ctx context.Context, probes task.Probe, report func(task.Report)) error {
 	var checks sync.WaitGroup
 	troubles, slots := make([]error, len(probes.Checks)), make(chan struct{}, atOnce)
+	paths := map[string]func() *task.Path{} // by host, which is traced once however many of its checks fail
 	for i, probe := range probes.Checks {
+		host := hostOf(probe)
+		if paths[host] == nil {
+			paths[host] = sync.OnceValue(func() *task.Path { return o.trace(ctx, host) })
+		}
+		path := paths[host]
 		slots <- struct{}{}
 		checks.Go(func() {
 			defer func() { <-slots }()
-			check, err := o.check(ctx, probe, probes.Timeout)
+			check, err := o.confirmed(ctx, probe, probes.Timeout)
+			troubles[i] = err
+			if err == nil && !check.Success && host != "" {
+				check.Path = path()
+			}
 			// A check that was interrupted has found nothing.
-			if troubles[i] = err; err == nil && ctx.Err() == nil {
+			if err == nil && ctx.Err() == nil {
 				report(task.Report{Finding: &task.Finding{Check: &check}})
 			}
 		})
@@ -70,76 +78,84 @@ func (o origin) checkAll(ctx context.Context, probes task.Probe, report func(tas
 	return cmp.Or(troubles...)
 }
 
+// confirmed repeats a check that fails, since one lost packet or one busy server says nothing about an address.
+func (o origin) confirmed(ctx context.Context, probe spec.Probe, timeout time.Duration) (task.Check, error) {
+	began := time.Now()
+	check, err := o.check(ctx, probe, timeout)
+	for try := 2; !check.Success && try <= mostTries && (try <= leastTries || time.Since(began) < timeout); try++ {
+		if !pause(ctx, betweenTries*time.Duration(try-1)) {
+			break
+		}
+		earlier := check.Reason
+		if err != nil {
+			earlier = err.Error()
+		}
+		check, err = o.check(ctx, probe, timeout)
+		if check.Success {
+			check.Reason = fmt.Sprintf("passed on try %d, after %s", try, earlier)
+		}
+	}
+	return check, err
+}
+
+func pause(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-time.After(span):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// observation is what a check saw, whether or not it passed.
+type observation struct {
+	note, answer string
+	body         []byte
+	latency      time.Duration // zero for the time that the whole check took
+}
+
+func (o origin) observe(ctx context.Context, probe spec.Probe) (seen observation, err error) {
+	switch probe.Type {
+	case spec.CheckHTTP, spec.CheckHTTPS:
+		return o.fetch(ctx, probe.Dial, probe.Expect.Status)
+	case spec.CheckTCP:
+		return seen, o.connect(ctx, probe.Dial, nil)
+	case spec.CheckSSH:
+		return seen, o.connect(ctx, probe.Dial, expectSSH)
+	case spec.CheckUDP:
+		seen.body, err = o.exchange(ctx, probe.Dial, []byte(cmp.Or(probe.Expect.Send, "\n")))
+		return seen, err
+	case spec.CheckDNS:
+		return o.query(ctx, probe.Dial)
+	case spec.CheckICMP:
+		return o.ping(ctx, probe.Dial, probe.Expect.MaxLossPercent)
+	case spec.CheckReverseDNS:
+		seen.note, err = o.reverseDNS(ctx, probe.Dial)
+		return seen, err
+	case spec.CheckDNSBL:
+		return seen, o.blockList(ctx, probe.Dial, probe.Target)
+	}
+	return seen, trouble{fmt.Errorf("this node's version has no %s check", probe.Type)}
+}
+
 func (o origin) check(ctx context.Context, probe spec.Probe, timeout time.Duration) (task.Check, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	began := time.Now()
-	var note string
-	var latency time.Duration
-	var err error
-	switch probe.Type {
-	case spec.CheckHTTP, spec.CheckHTTPS:
-		note, err = o.fetch(ctx, probe.Dial)
-	case spec.CheckTCP:
-		err = o.connect(ctx, probe.Dial, nil)
-	case spec.CheckSSH:
-		err = o.connect(ctx, probe.Dial, expectSSH)
-	case spec.CheckICMP:
-		latency, note, err = o.ping(ctx, probe.Dial)
-	case spec.CheckReverseDNS:
-		note, err = o.reverseDNS(ctx, probe.Dial)
-	case spec.CheckDNSBL:
-		err = o.blockList(ctx, probe.Dial, probe.Target)
-	default:
-		err = trouble{fmt.Errorf("this node's version has no %s check", probe.Type)}
+	seen, err := o.observe(ctx, probe)
+	seen.latency = cmp.Or(seen.latency, time.Since(began))
+	if ownTrouble(err) {
+		return task.Check{}, err
+	} else if err == nil {
+		err = seen.meets(probe)
 	}
-	if own := ownTrouble(err); own != nil {
-		return task.Check{}, own
+	check := task.Check{
+		Type: probe.Type, Target: probe.Target, Success: err == nil, Reason: seen.note,
+		LatencyMS: float64(seen.latency.Microseconds()) / 1000, Answer: seen.answer, Digest: seen.digest(),
 	}
-	check := task.Check{Type: probe.Type, Target: probe.Target, Success: err == nil, Reason: note}
-	if check.LatencyMS = float64(cmp.Or(latency, time.Since(began)).Microseconds()) / 1000; err != nil {
-		check.Reason = plain(err, timeout)
+	if err != nil {
+		check.Cause = causeOf(err)
+		check.Reason = check.Cause.Before(plain(err, timeout))
 	}
 	return check, nil
 }
-
-func ownTrouble(err error) error {
-	if _, own := errors.AsType[trouble](err); own {
-		return err
-	}
-	for _, errno := range []error{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.EADDRNOTAVAIL} {
-		if errors.Is(err, errno) {
-			return err
-		}
-	}
-	return nil
-}
-
-func timedOut(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
-}
-
-// plain says what went wrong without repeating the target.
-func plain(err error, timeout time.Duration) string {
-	if finding, ok := errors.AsType[fault](err); ok {
-		return string(finding)
-	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return "cannot resolve " + dns.Name + ": " + dns.Err
-	}
-	if timedOut(err) {
-		return fmt.Sprintf("no answer within %s", timeout)
-	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno.Error()
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return "the other end closed the connection"
-	}
-	return err.Error()
-}
-
-// fault is a failed check's reason, already in plain words.
-type fault string
-
-func (f fault) Error() string { return string(f) }

@@ -53,7 +53,7 @@ func TestHTTPStatus(t *testing.T) {
 	})
 	for status, want := range map[int]string{
 		200: "passed: $", 302: "passed: HTTP 302", 401: "passed: HTTP 401", 404: "passed: HTTP 404",
-		403: "failed: HTTP 403 Forbidden", 429: "failed", 451: "failed", 503: "failed",
+		403: "failed: status: HTTP 403 Forbidden", 429: "failed", 451: "failed", 503: "failed",
 	} {
 		expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: fmt.Sprint(server.URL, "/", status)}, want)
 	}
@@ -66,7 +66,7 @@ func TestHTTPBody(t *testing.T) {
 		_, _ = w.Write(make([]byte, size))
 	})
 	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/65536"}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/20000"}, "failed: the answer failed after 20000 bytes")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/20000"}, "failed: reset: the answer failed after 20000 bytes")
 }
 
 func TestHTTPSVerifiesTheCertificate(t *testing.T) {
@@ -76,7 +76,7 @@ func TestHTTPSVerifiesTheCertificate(t *testing.T) {
 	defer server.Close()
 	o, probe := loopback, spec.Probe{Type: spec.CheckHTTPS, Dial: server.URL}
 	o.roots = x509.NewCertPool()
-	expect(t.Context(), t, o, probe, `failed: the certificate, issued by "O=Acme Co", is not valid`)
+	expect(t.Context(), t, o, probe, `failed: tls: the certificate, issued by "O=Acme Co", is not valid`)
 	o.roots.AddCert(server.Certificate())
 	expect(t.Context(), t, o, probe, "passed")
 }
@@ -104,16 +104,16 @@ func TestAStalledHandshakeIsNamed(t *testing.T) {
 		timeUp()
 		_, _ = io.Copy(io.Discard, conn)
 	})
-	expect(ctx, t, loopback, spec.Probe{Type: spec.CheckHTTPS, Dial: "https://" + address}, "failed: connected, but the TLS handshake stalled.*MTU")
+	expect(ctx, t, loopback, spec.Probe{Type: spec.CheckHTTPS, Dial: "https://" + address}, "failed: stall: connected, but the TLS handshake stalled.*MTU")
 }
 
 func TestTCPAndSSH(t *testing.T) {
 	says := func(text string) string { return talk(t, func(conn net.Conn) { fmt.Fprint(conn, text) }) }
 	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: says("")}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "127.0.0.1:1"}, "failed: connection refused")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "[::1]:1"}, "failed: .*no suitable address")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "127.0.0.1:1"}, "failed: refused: connection refused")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "[::1]:1"}, "trouble: ::1 has no IPv4 address")
 	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("Welcome\r\nSSH-2.0-test\r\n")}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("220 mail\r\n")}, "failed: the server did not greet")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("220 mail\r\n")}, "failed: protocol: the server did not greet")
 }
 
 // nameserver serves records in zone-file form on loopback.
@@ -148,8 +148,8 @@ func TestReverseDNS(t *testing.T) {
 		"2.0.44.127.in-addr.arpa. PTR good.test.", "3.0.44.127.in-addr.arpa. PTR gone.test.",
 	))}
 	for address, want := range map[string]string{
-		"127.44.0.1": "passed: good.test$", "127.44.0.2": "failed: the PTR name good.test does not resolve back",
-		"127.44.0.3": "failed: the PTR name gone.test", "127.44.0.4": "failed: the address has no PTR record",
+		"127.44.0.1": "passed: good.test$", "127.44.0.2": "failed: ptr: the PTR name good.test does not resolve back",
+		"127.44.0.3": "failed: ptr: the PTR name gone.test", "127.44.0.4": "failed: ptr: the address has no PTR record",
 	} {
 		expect(t.Context(), t, o, spec.Probe{Type: spec.CheckReverseDNS, Dial: address}, want)
 	}
@@ -158,11 +158,14 @@ func TestReverseDNS(t *testing.T) {
 func TestBlockList(t *testing.T) {
 	o := origin{resolver: resolverAt(nameserver(t,
 		"2.0.0.127.clean.test. A 127.0.0.2", "1.0.44.127.listed.test. A 127.0.0.4", "1.0.44.127.refusing.test. A 127.255.255.254",
+		"1.0.44.127.curt.test. A 127.0.0.1", "1.0.44.127.all.test. A 127.0.0.2", "1.0.0.127.all.test. A 127.0.0.2",
 	))}
 	for zone, want := range map[string]string{
-		"clean.test": "passed", "listed.test": `failed: listed, with the codes \[127.0.0.4\]`, "refusing.test": "trouble: .*refusal",
+		"clean.test": "passed", "listed.test": `failed: listed: .* with the codes \[127.0.0.4\]`, "refusing.test": "trouble: .*refusal",
+		"curt.test": "trouble: .*refusal", "all.test": "trouble: .*lists everything",
 		"misspelt.test": "trouble: .*lacks the test entry", "broken.test": "trouble: .*cannot resolve",
 	} {
 		expect(t.Context(), t, o, spec.Probe{Type: spec.CheckDNSBL, Target: zone, Dial: "127.44.0.1"}, want)
 	}
+	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckDNSBL, Target: "clean.test", Dial: "::1"}, "trouble: .*entry for IPv6")
 }

@@ -3,13 +3,9 @@ package spec
 import (
 	"fmt"
 	"net"
-	"net/netip"
-	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
-	"strings"
-
-	"opsmesh/fsm/spec/check"
 )
 
 // CheckType is the protocol of a check.
@@ -22,67 +18,44 @@ const (
 	CheckTCP   CheckType = "tcp"
 	CheckSSH   CheckType = "ssh"
 	CheckICMP  CheckType = "icmp"
+	CheckUDP   CheckType = "udp"
+	CheckDNS   CheckType = "dns"
 
 	CheckReverseDNS CheckType = "rdns"
 	CheckDNSBL      CheckType = "dnsbl"
 )
 
 // CheckTypes lists the types of check that can be made on a target.
-var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICMP}
+var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICMP, CheckUDP, CheckDNS}
 
 // Probe is one check to make.
 type Probe struct {
 	Type   CheckType `cbor:"Type"`
-	Target string    `cbor:"Target"` // as the user wrote it
-	Dial   string    `cbor:"Dial"`   // a URL for HTTP, a host for ICMP, the address for the DNS checks, else host:port
+	Target string    `cbor:"Target"` // as the user wrote it, but for any login
+	Dial   string    `cbor:"Dial"`   // a URL for HTTP and DNS, a host for ICMP, the address for rdns and dnsbl, else host:port
+
+	Expect Expectation `cbor:"expect,omitzero"`
 }
 
 // EgressProbes lists the checks that a validator makes from an address.
 func (v *Validation) EgressProbes() ([]Probe, error) {
 	var probes []Probe
+	seen := map[[2]string]Probe{}
 	for _, target := range v.Targets {
-		kinds, rest := orDefault(v.CheckTypes, CheckHTTPS, CheckICMP), target
-		if scheme, after, isURL := strings.Cut(target, "://"); isURL {
-			kinds, rest = []CheckType{CheckType(strings.ToLower(scheme))}, after
-		} else if ip, err := netip.ParseAddr(target); err == nil && ip.Is6() {
-			rest = "[" + target + "]"
+		more, err := target.probes(orDefault(v.CheckTypes, CheckHTTPS, CheckICMP))
+		if err != nil {
+			return nil, fmt.Errorf("target %q: %w", WithoutLogin(target.URL), err)
 		}
-		if len(kinds) == 0 {
-			return nil, fmt.Errorf("target %q has no scheme, and check_types is empty", target)
-		}
-		for _, kind := range kinds {
-			dial, err := dialString(kind, rest)
-			if err != nil {
-				return nil, fmt.Errorf("target %q: %w", target, err)
+		for _, probe := range more {
+			key := [2]string{string(probe.Type), probe.Target}
+			if earlier, twice := seen[key]; !twice {
+				seen[key], probes = probe, append(probes, probe)
+			} else if !reflect.DeepEqual(earlier, probe) {
+				return nil, fmt.Errorf("target %q is listed twice, with different settings", probe.Target)
 			}
-			probes = appendNew(probes, Probe{Type: kind, Target: target, Dial: dial})
 		}
 	}
 	return probes, nil
-}
-
-func dialString(kind CheckType, hostAndPath string) (string, error) {
-	if !slices.Contains(CheckTypes, kind) {
-		return "", check.Unknown("check type", kind, CheckTypes)
-	}
-	u, err := url.Parse(string(kind) + "://" + hostAndPath)
-	if err != nil || u.Hostname() == "" {
-		return "", fmt.Errorf("%q is not a host", hostAndPath)
-	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
-		return "", fmt.Errorf("%s is not a port", u.Port())
-	}
-	switch {
-	case kind == CheckHTTPS || kind == CheckHTTP:
-		return u.String(), nil
-	case kind == CheckICMP:
-		return u.Hostname(), nil
-	case u.Port() != "":
-		return u.Host, nil
-	case kind == CheckSSH:
-		return net.JoinHostPort(u.Hostname(), "22"), nil
-	}
-	return "", fmt.Errorf("a tcp check needs a port, as in tcp://%s:443", u.Host)
 }
 
 // DNSProbes lists what is looked up about an address.
@@ -91,8 +64,8 @@ func (v *Validation) DNSProbes(address string) []Probe {
 	if v.ReverseDNS {
 		probes = append(probes, Probe{Type: CheckReverseDNS, Target: address, Dial: address})
 	}
-	for _, zone := range v.DNSBL {
-		probes = appendNew(probes, Probe{Type: CheckDNSBL, Target: zone, Dial: address})
+	for _, zone := range slices.Compact(slices.Sorted(slices.Values(v.DNSBL))) {
+		probes = append(probes, Probe{Type: CheckDNSBL, Target: zone, Dial: address})
 	}
 	return probes
 }
@@ -120,11 +93,4 @@ func (v *Validation) ListenPorts() []int {
 
 func (v *Validation) checksInbound(kind CheckType) bool {
 	return slices.Contains(orDefault(v.InboundCheckTypes, CheckTCP, CheckICMP), kind)
-}
-
-func appendNew(probes []Probe, probe Probe) []Probe {
-	if slices.Contains(probes, probe) {
-		return probes
-	}
-	return append(probes, probe)
 }

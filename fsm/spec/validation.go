@@ -30,27 +30,30 @@ const (
 
 var (
 	uuid    = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	tagName = regexp.MustCompile(`^[\w.-]{1,50}$`)
 	dnsZone = regexp.MustCompile(`^[\w-]{1,63}(\.[\w-]{1,63})+\.?$`)
 )
 
 // Validation says how addresses are checked.
 type Validation struct {
 	meta.Header
-	OpenStack             OpenStack   `json:"openstack"`
-	Validators            []Validator `json:"validators"`
-	Sites                 []Site      `json:"sites,omitempty"`
-	IPEcho                []string    `json:"ip_echo"`
-	Targets               []string    `json:"targets,omitempty"`
-	CheckTypes            []CheckType `json:"check_types,omitzero"`
-	InboundCheckTypes     []CheckType `json:"inbound_check_types,omitzero"`
-	InboundPorts          []int       `json:"inbound_ports,omitzero"`
-	ReverseDNS            bool        `json:"reverse_dns,omitempty"`
-	DNSBL                 []string    `json:"dnsbl,omitempty"`
-	Resolver              string      `json:"resolver,omitempty"`
-	SelfCheckSeconds      int         `json:"self_check_seconds,omitempty"`
-	CheckingWindowSeconds int         `json:"checking_window_seconds,omitempty"`
-	CheckTimeoutSeconds   int         `json:"check_timeout_seconds,omitempty"`
-	IPAddresses           []string    `json:"ip_addresses,omitempty"`
+	OpenStack             OpenStack     `json:"openstack"`
+	Validators            []Validator   `json:"validators"`
+	Sites                 []Site        `json:"sites,omitempty"`
+	IPEcho                []string      `json:"ip_echo"`
+	Targets               []CheckTarget `json:"targets,omitempty"`
+	CheckTypes            []CheckType   `json:"check_types,omitzero"`
+	InboundCheckTypes     []CheckType   `json:"inbound_check_types,omitzero"`
+	InboundPorts          []int         `json:"inbound_ports,omitzero"`
+	ReverseDNS            bool          `json:"reverse_dns,omitempty"`
+	DNSBL                 []string      `json:"dnsbl,omitempty"`
+	Resolver              string        `json:"resolver,omitempty"`
+	SelfCheckSeconds      int           `json:"self_check_seconds,omitempty"`
+	CheckingWindowSeconds int           `json:"checking_window_seconds,omitempty"`
+	CheckTimeoutSeconds   int           `json:"check_timeout_seconds,omitempty"`
+	IPAddresses           []string      `json:"ip_addresses,omitempty"`
+	// PollIntervalSeconds is read only so that it can be refused with a reason.
+	PollIntervalSeconds *string `json:"poll_interval_seconds,omitempty"`
 }
 
 // OpenStack says how an address reaches a validator.
@@ -58,6 +61,8 @@ type OpenStack struct {
 	Mode string `json:"mode"`
 	// Cloud names an entry of the servers' clouds.yaml. Without it their environment decides.
 	Cloud string `json:"cloud,omitempty"`
+	// VerdictTag has each verdict written to the floating IP, as the tag VerdictTag:pass and so on.
+	VerdictTag string `json:"verdict_tag,omitempty"`
 }
 
 // Validator is a node that takes addresses, one at a time.
@@ -114,6 +119,14 @@ func orDefault[T any](given []T, fallback ...T) []T {
 func (v *Validation) Check(p *check.Problems) {
 	if v.OpenStack.Mode != ModeMock && !v.Real() {
 		p.Add(errors.New("openstack.mode is required, and is real or mock"), "openstack", "mode")
+	}
+	if tag := v.OpenStack.VerdictTag; tag != "" && (!v.Real() || !tagName.MatchString(tag)) {
+		p.Add(errors.New("verdict_tag needs mode real, and up to 50 letters, digits, dots, dashes and underscores"),
+			"openstack", "verdict_tag")
+	}
+	if v.PollIntervalSeconds != nil {
+		p.Add(errors.New("poll_interval_seconds has no use, because nothing polls: "+
+			"validators and sites get their work at once, over their links. Remove it"), "poll_interval_seconds")
 	}
 	v.checkNodes(p)
 	if len(v.IPEcho) == 0 {

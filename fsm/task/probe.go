@@ -1,6 +1,8 @@
 package task
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"opsmesh/fsm/spec"
@@ -26,7 +28,15 @@ type Probe struct {
 	Nameserver string `cbor:"Nameserver,omitempty"`
 	// Echoes are asked in place of any checks, to learn whether they answer the node while it holds no address.
 	Echoes []string `cbor:"Echoes,omitempty"`
+	// IPv6 says in which family they are asked.
+	IPv6 bool `cbor:"ipv6,omitempty"`
 }
+
+// PathTime bounds the look at the path of a failed check.
+const PathTime = 2 * time.Second
+
+// Span is how long the checks can take, as a failure is confirmed and then traced.
+func (p Probe) Span() time.Duration { return 2*p.Timeout + PathTime + time.Second }
 
 // Finding is one thing learnt about an address.
 type Finding struct {
@@ -50,5 +60,30 @@ type Check struct {
 	Target    string         `json:"target"`
 	Success   bool           `json:"success"`
 	LatencyMS float64        `json:"latency_ms"`
+	Cause     Cause          `json:"cause,omitempty" doc:"Why it failed, in one word. The reason begins with it."`
 	Reason    string         `json:"reason"`
+	Answer    string         `json:"answer,omitempty" doc:"The HTTP status with any redirect or title, or the DNS status."`
+	Digest    uint32         `json:"body_digest,omitempty" doc:"A checksum of the body, less its digits."`
+	Path      *Path          `json:"path,omitempty" doc:"The way to the target of a failed check."`
+}
+
+// MaxHops bounds a Path.
+const MaxHops = 30
+
+// Path is what a traceroute and pings of several sizes showed.
+type Path struct {
+	Hops    []string `json:"hops" doc:"The address that answered at each distance, or *."`
+	Reached bool     `json:"reached" doc:"Whether the last hop is the target."`
+	MTU     int      `json:"mtu,omitempty" doc:"The largest packet that is known to arrive, of a few common sizes."`
+}
+
+func (p Path) String() string {
+	text := strings.Join(p.Hops, " > ")
+	if !p.Reached {
+		text += " > *"
+	}
+	if p.MTU > 0 {
+		text += fmt.Sprintf(", MTU %d", p.MTU)
+	}
+	return strings.TrimPrefix(text, " > ")
 }
