@@ -3,6 +3,7 @@ package addrlist
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -16,8 +17,33 @@ const (
 	MaxAddresses = 262_144
 )
 
+// dashes undoes what word processors make of a hyphen.
+var dashes = strings.NewReplacer(
+	"\u2010", "-", "\u2011", "-", "\u2012", "-", "\u2013", "-", "\u2014", "-", "\u2015", "-", "\u2212", "-", "\uff0d", "-",
+)
+
+// prefixLength reads 24, /24 or 255.255.255.0.
+func prefixLength(text string) (bits int, ok bool) {
+	text = strings.TrimPrefix(text, "/")
+	if mask, err := netip.ParseAddr(text); err == nil && mask.Is4() {
+		bits, size := net.IPMask(mask.AsSlice()).Size()
+		return bits, size > 0 && bits > 0
+	}
+	bits, err := strconv.Atoi(text)
+	return bits, err == nil && bits > 0 && bits <= 128
+}
+
 // ParseRange reads an address, a CIDR block, or a range such as 10.0.0.5-10.0.0.9 or 10.0.0.5-9.
 func ParseRange(text string) (netipx.IPRange, error) {
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Zone() == "" {
+		return netipx.IPRangeFrom(ip.Unmap(), ip.Unmap()), nil
+	}
+	text = dashes.Replace(text)
+	if address, mask, _ := strings.Cut(text, "/"); strings.Contains(mask, ".") {
+		if bits, isMask := prefixLength(mask); isMask {
+			text = fmt.Sprintf("%s/%d", address, bits)
+		}
+	}
 	if block, err := netip.ParsePrefix(text); err == nil {
 		if block != block.Masked() {
 			return netipx.IPRange{}, fmt.Errorf("%q is ambiguous: write %s for the address, or %s for the block", text, block.Addr(), block.Masked())
@@ -28,7 +54,8 @@ func ParseRange(text string) (netipx.IPRange, error) {
 	first, last = strings.TrimSpace(first), strings.TrimSpace(last)
 	if !isRange {
 		last = first
-	} else if _, err := strconv.Atoi(last); err == nil {
+	} else if _, err := strconv.Atoi(strings.TrimPrefix(last, ".")); err == nil {
+		last = strings.TrimPrefix(last, ".")
 		last = first[:strings.LastIndex(first, ".")+1] + last
 	}
 	from, _ := netip.ParseAddr(first) // a failure leaves the range invalid
@@ -42,7 +69,7 @@ func ParseRange(text string) (netipx.IPRange, error) {
 
 // Expand lists each address of the items once, in the order given.
 func Expand(items []string) ([]netip.Addr, error) {
-	e := expansion{seen: map[netip.Addr]bool{}}
+	e := expansion{seen: make(map[netip.Addr]bool, min(len(items), MaxAddresses))}
 	if err := e.add(items); err != nil {
 		return nil, err
 	}

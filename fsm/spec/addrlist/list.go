@@ -2,13 +2,11 @@ package addrlist
 
 import (
 	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"opsmesh/fsm/spec/yamldoc"
@@ -21,32 +19,31 @@ var (
 	// numberLike is what a spreadsheet leaves of an address that it took for a number.
 	numberLike = regexp.MustCompile(`^\d+[.,]\d+(E\+\d+)?$|^\d{7,}$`)
 
-	comment     = regexp.MustCompile(`(^|\s)#.*`)
-	spacedRange = regexp.MustCompile(`(\d) *([-/]) *(\d)`)
-	notLetters  = regexp.MustCompile(`[^a-z]`)
-
-	// addressColumns are the headers of the column to read, best first.
-	addressColumns = []string{
-		"floatingipaddress", "floatingip", "publicipaddress", "publicip", "publicaddress", "externalip",
-		"ipaddress", "ipaddresses", "ip", "ips", "address", "addresses", "cidr",
-	}
+	spacedRange = regexp.MustCompile(`(\d) *([-/]) *(\.?\d)`)
+	// wordedRange finds the other ways to write a dash.
+	wordedRange = regexp.MustCompile(`(?i)([.:][[:xdigit:]]+)(?: +(?:to|through|thru|until) +| *(?:-{2,3}|\.{2,3}|…|~|-+>|→) *)(\d|[[:xdigit:]]+:)`)
 )
 
-// Parse reads addresses, blocks and ranges from a file: plain text, or a table with or without a title
+// Parse reads addresses, blocks and ranges from a file: plain text, JSON, or a table with or without a title
 // and a header. Any line that it cannot be sure of is an error.
 func Parse(file yamldoc.File) ([]string, error) {
 	rows, err := readRows(file.Content)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	rows, column := skipHeading(rows)
-	if column < 0 && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() && rows[0].mentionsAddress() {
+	rows, columns := skipHeading(rows)
+	if columns == nil && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() && rows[0].mentionsAddress() {
 		return nil, fmt.Errorf("%s:%d: is this a title, or an address? Start a title with #, or put the address first", file.Name, rows[0].line)
 	}
 	var items []string
 	all := expansion{seen: map[netip.Addr]bool{}}
 	for _, r := range rows {
-		found, err := r.addresses(column, len(rows) == 1)
+		var found []string
+		if columns != nil {
+			found, err = columns.read(r)
+		} else {
+			found, err = r.addresses(len(rows) == 1)
+		}
 		if err = cmp.Or(err, all.add(found)); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file.Name, r.line, err)
 		}
@@ -58,30 +55,43 @@ func Parse(file yamldoc.File) ([]string, error) {
 	return items, nil
 }
 
-// skipHeading drops the title and the header, and returns the column that the header names, or -1.
-func skipHeading(rows []row) (data []row, column int) {
-	column = -1
-	for i, r := range rows {
-		if r.leadsWithAddress() {
-			break
-		} else if found := findColumn(r.cells); found >= 0 && !r.mentionsAddress() {
-			data, column = rows[i+1:], found
+// skipHeading drops the title and the header, and returns the columns that the header names, if it does.
+func skipHeading(rows []row) ([]row, *layout) {
+	start := slices.IndexFunc(rows, row.leadsWithAddress)
+	for i := start - 1; i >= 0; i-- {
+		if columns := readHeader(rows[i].cells, rows[start]); columns != nil && !rows[i].isLike(rows[start]) {
+			return rows[i+1:], columns
 		}
-	}
-	if column >= 0 {
-		return data, column
 	}
 	for len(rows) > 0 && !rows[0].mentionsAddress() && !numberLike.MatchString(rows[0].cells[0]) {
 		rows = rows[1:]
 	}
-	return rows, column
+	return rows, nil
+}
+
+// isLike reports whether two rows have an address in the same column. A header may name a column after one.
+func (r row) isLike(other row) bool {
+	for column, cell := range r.cells {
+		if len(addressesIn(cell)) > 0 && len(addressesIn(other.cell(column))) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func meantAsAddress(word string) bool {
 	return addressLike.MatchString(word) && !dottedDate.MatchString(word)
 }
 
-func words(cell string) []string { return strings.Fields(spacedRange.ReplaceAllString(cell, "$1$2$3")) }
+// joined closes up each range and block of a text.
+func joined(text string) string {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return text
+	}
+	return spacedRange.ReplaceAllString(wordedRange.ReplaceAllString(text, "$1-$2"), "$1$2$3")
+}
+
+func words(cell string) []string { return strings.Fields(joined(cell)) }
 
 func addressesIn(cells ...string) (found []string) {
 	for _, cell := range cells {
@@ -96,85 +106,77 @@ func (r row) leadsWithAddress() bool {
 	return slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && meantAsAddress(words(cell)[0]) })
 }
 
-type row struct {
-	line  int
-	cells []string
-}
+const sayWhich = `write a range as FIRST-LAST and a block as NETWORK/BITS, or give the columns a header such as "start,end", ` +
+	`"network,prefix" or "address"`
 
-func readRows(text string) ([]row, error) {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.FieldsPerRecord, reader.Comment, reader.Comma = -1, '#', separator(text)
-	reader.LazyQuotes, reader.TrimLeadingSpace = true, reader.Comma != '\t'
-	var rows []row
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
+// addresses reads a row without a header. Only a file of one line may have several on it.
+func (r row) addresses(alone bool) (found []string, err error) {
+	// A dash or a /24 may have a cell to itself. One that leads a note does not join it to the address.
+	var all []string
+	for _, cell := range r.cells {
+		if len(all) > 0 && (joiner.MatchString(cell) || joiner.MatchString(all[len(all)-1])) {
+			all = append(all, cell)
+		} else {
+			all = append(all, cellMark, cell)
+		}
+	}
+	all = slices.DeleteFunc(words(strings.Join(all, " ")), func(word string) bool { return word == cellMark })
+	for i := 0; i < len(all); i++ {
+		if !meantAsAddress(all[i]) {
+			continue
+		}
+		item, used, err := withWhatFollows(all[i], all[i+1:])
+		if err != nil {
 			return nil, err
 		}
-		line, _ := reader.FieldPos(0)
-		// A stray quote takes in the lines that follow.
-		if slices.ContainsFunc(cells, hidesAddress) {
-			return nil, fmt.Errorf("the quote on line %d never closes, and takes in the addresses below it", line)
-		}
-		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] && len(addressesIn(uncommented)) > 0 {
-			cells = []string{uncommented}
-		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		if strings.Trim(strings.Join(cells, ""), "+-=`") != "" && !strings.HasPrefix(cells[0], "#") {
-			rows = append(rows, row{line: line, cells: cells})
-		}
-	}
-}
-
-func hidesAddress(cell string) bool {
-	_, below, _ := strings.Cut(cell, "\n")
-	return len(addressesIn(strings.FieldsFunc(below, func(r rune) bool { return strings.ContainsRune(separators+`"`, r) })...)) > 0
-}
-
-const separators = ";\t,|"
-
-// separator is the one that the most lines have.
-func separator(text string) rune {
-	lines := func(candidate rune) (count int) {
-		for line := range strings.Lines(text) {
-			if strings.ContainsRune(comment.ReplaceAllString(line, ""), candidate) {
-				count++
-			}
-		}
-		return count
-	}
-	return slices.MaxFunc([]rune(separators), func(a, b rune) int { return lines(a) - lines(b) })
-}
-
-func findColumn(header []string) int {
-	for _, name := range addressColumns {
-		if i := slices.IndexFunc(header, func(cell string) bool { return notLetters.ReplaceAllString(strings.ToLower(cell), "") == name }); i >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
-func (r row) addresses(column int, alone bool) ([]string, error) {
-	var found []string
-	switch {
-	case column >= len(r.cells) || (column >= 0 && r.cells[column] == ""):
-		return nil, errors.New("the address column is empty")
-	case column >= 0:
-		found = r.cells[column : column+1]
-	default:
-		found = addressesIn(r.cells...)
+		found, i = append(found, item), i+used
 	}
 	switch {
 	case len(found) == 0:
 		return nil, fmt.Errorf("%.80q holds no address; start a comment with #", strings.Join(r.cells, " "))
-	case len(found) > 1 && !alone:
-		return nil, fmt.Errorf(`both %s and %s could be meant: give one address a line, or a header that calls their column "address"`, found[0], found[1])
+	case len(found) > 1 && (!alone || mayBeEnds(found)):
+		return nil, fmt.Errorf("both %s and %s could be meant, or the range between them: give one address a line, %s", found[0], found[1], sayWhich)
 	}
 	return found, nil
+}
+
+const cellMark = "\x00"
+
+var (
+	joiner = regexp.MustCompile(`(?i)^(-+|to|through|thru|\.{2,3}|…|~|/\d*)$`)
+	// filler may stand between an address and its mask or the end of its range, as may a dash in an unknown encoding.
+	filler = regexp.MustCompile(`(?i)^(netmask|mask|prefix|[^\pL\d]+)$`)
+)
+
+// mayBeEnds reports whether a line of addresses would be another list if it were read as a range.
+func mayBeEnds(items []string) bool {
+	first, _ := netip.ParseAddr(items[0])
+	last, _ := netip.ParseAddr(items[1])
+	return len(items) == 2 && first.IsValid() && first.Next().Less(last) && first.Is4() == last.Is4()
+}
+
+// withWhatFollows joins a network to its mask, and refuses a number that may be a prefix length or a range's end.
+func withWhatFollows(item string, rest []string) (_ string, used int, _ error) {
+	ip, _ := netip.ParseAddr(item)
+	if len(rest) > 1 && filler.MatchString(rest[0]) {
+		used, rest = 1, rest[1:]
+	}
+	if !ip.IsValid() || len(rest) == 0 {
+		return item, 0, nil
+	}
+	bits, isLength := prefixLength(rest[0])
+	if isLength && strings.HasPrefix(rest[0], "255.") {
+		return item + "/" + rest[0], used + 1, nil
+	}
+	number, err := strconv.Atoi(rest[0])
+	mayBeBlock := isLength && bits < ip.BitLen() && bits >= ip.BitLen()/4 && startsBlock(ip, bits)
+	mayBeEnd := err == nil && ip.Is4() && number > int(ip.As4()[3]) && number < 256
+	if mayBeBlock || mayBeEnd {
+		return "", 0, fmt.Errorf("is the %s after %s a prefix length, the end of a range, or a note? To say so, %s", rest[0], item, sayWhich)
+	}
+	return item, 0, nil
+}
+
+func startsBlock(ip netip.Addr, bits int) bool {
+	return netip.PrefixFrom(ip, bits).Masked().Addr() == ip
 }

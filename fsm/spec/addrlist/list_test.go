@@ -2,6 +2,7 @@ package addrlist
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -34,7 +35,30 @@ func TestAddressLists(t *testing.T) {
 | 0a1d | 127.1.0.3           | None             |
 +------+---------------------+------------------+
 `,
-		"our own export": "address,state,reason,detected_egress_ip\n127.1.0.1,done,\"a; b; c\",127.9.9.9\n127.1.0.2,done,\"d; e\",\n127.1.0.3,done,\"f; g\",\n",
+		"start and end":        "start,end\n127.1.0.1,127.1.0.3\n",
+		"first and last":       "Pool;First IP address;Last IP address\na;127.1.0.1;\nb;127.1.0.2;127.1.0.3\n",
+		"an end as an octet":   "ip_from,ip_to\n127.1.0.1,3\n",
+		"an address, an end":   "ip,ip_end\n127.1.0.1,127.1.0.3\n",
+		"a subnet and a pool":  "network,prefix,start,end\n127.1.0.0,24,127.1.0.1,127.1.0.3\n",
+		"start and count":      "start,count\n127.1.0.1,3\n",
+		"network and prefix":   "network,prefix\n127.1.0.1,32\n127.1.0.2,/31\n",
+		"network and mask":     "Subnet mask,Network address\n255.255.255.255,127.1.0.1\n255.255.255.254,127.1.0.2\n",
+		"address and cidr":     "address,cidr\n127.1.0.1,32\n127.1.0.2,31\n",
+		"hosts with masks":     "ip,netmask\n127.1.0.1,255.255.255.0\n127.1.0.2,255.255.255.0\n127.1.0.3,255.255.255.0\n",
+		"dates beside":         "start,end,ip\n2030-01-01,2030-02-01,127.1.0.1-3\n",
+		"a mask, no header":    "127.1.0.1\n127.1.0.2 netmask 255.255.255.254\n",
+		"a prefix in its cell": "127.1.0.1,\n127.1.0.2,/31\n",
+		"a dash in its cell":   "127.1.0.1,-,127.1.0.3\n",
+		"an en dash":           "127.1.0.1 \u2013 127.1.0.3\n",
+		"an em dash":           "ip\n127.1.0.1\u20143\n",
+		"to":                   "127.1.0.1 to 127.1.0.3\n",
+		"dots":                 "127.1.0.1..127.1.0.3\n",
+		"a dash before a note": "127.1.0.1 - web\n127.1.0.2,-,db\n127.1.0.3\n",
+		"another encoding":     "ip;Stra\ufffde\n127.1.0.1-3;M\ufffdller\n",
+		"openstack json":       `[{"ID": "0a", "Floating IP Address": "127.1.0.1-3", "Fixed IP Address": "10.0.0.5", "Port": null}]`,
+		"neutron's json":       `{"floatingips": [{"fixed_ip_address": "10.0.0.5", "floating_ip_address": "127.1.0.1-3", "tags": []}]}`,
+		"a json list":          `["127.1.0.1", "127.1.0.2/31"]`,
+		"our own export":       "address,state,reason,detected_egress_ip\n127.1.0.1,done,\"a; b; c\",127.9.9.9\n127.1.0.2,done,\"d; e\",\n127.1.0.3,done,\"f; g\",\n",
 	} {
 		items, err := Parse(yamldoc.File{Name: "list", Content: content})
 		addresses, _ := Expand(items)
@@ -46,26 +70,39 @@ func TestAddressLists(t *testing.T) {
 
 func TestBadAddressListsNameTheLine(t *testing.T) {
 	for content, want := range map[string]string{
-		"127.1.0.1\n127.1.0.256\n":                 "list:2: ",
-		"127.1.0\n127.1.0.2\n":                     "list:1: ",
-		"127.1.O.1\n127.1.0.2\n":                   "list:1: ",
-		"l27.1.0.1\n127.1.0.2\n":                   "list:1: ",
-		"127.1.0.1\n127.001.0.2\n":                 "list:2: ",
-		"address\nweb-01\n127.1.0.2\n":             "list:2: ",
-		"127.1.0.1\n\nthe rest\n":                  "list:3: ",
-		"127.1.0.1\n127.1.0.9-2\n":                 "list:2: ",
-		"127.1.0.1\n127.1.0.5/24\n":                "list:2: \"127.1.0.5/24\" is ambiguous",
-		"127.1.0.1\n127.0.0.0/8\n":                 "list:2: 127.0.0.0/8 has more than 65536",
-		"127.1.0.1\n224.0.0.1\n":                   "list:2: 224.0.0.1 is not a routable",
-		"ip,note\n127.1.0.1,a\n,b\n":               "list:3: the address column is empty",
-		"127.1.0.1,10.0.0.1\n127.1.0.2,10.0.0.2\n": "list:1: both",
-		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b\n": "line 2 never closes",
-		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b":   "line 2 never closes",
-		"Pool 127.1.0.0/24\n127.1.0.2\n":           "list:1: is this a title",
-		"1.27E+11\n127.1.0.2\n":                    "list:1: ",
-		"# nothing\n":                              "holds no addresses",
+		"127.1.0.1\n127.1.0.256\n":                    "list:2: ",
+		"127.1.0\n127.1.0.2\n":                        "list:1: ",
+		"127.1.O.1\n127.1.0.2\n":                      "list:1: ",
+		"l27.1.0.1\n127.1.0.2\n":                      "list:1: ",
+		"127.1.0.1\n127.001.0.2\n":                    "list:2: ",
+		"address\nweb-01\n127.1.0.2\n":                "list:2: ",
+		"127.1.0.1\n\nthe rest\n":                     "list:3: ",
+		"127.1.0.1\n127.1.0.9-2\n":                    "list:2: ",
+		"127.1.0.1\n127.1.0.5/24\n":                   "list:2: \"127.1.0.5/24\" is ambiguous",
+		"127.1.0.1\n127.0.0.0/8\n":                    "list:2: 127.0.0.0/8 has more than 65536",
+		"127.1.0.1\n224.0.0.1\n":                      "list:2: 224.0.0.1 is not a routable",
+		"ip,note\n127.1.0.1,a\n,b\n":                  "list:3: the address column is empty",
+		"127.1.0.1,10.0.0.1\n127.1.0.2,10.0.0.2\n":    "list:1: both",
+		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b\n":    "line 2 never closes",
+		"ip,note\n127.1.0.1,\"open\n127.1.0.2,b":      "line 2 never closes",
+		"Pool 127.1.0.0/24\n127.1.0.2\n":              "list:1: is this a title",
+		"1.27E+11\n127.1.0.2\n":                       "list:1: ",
+		"127.1.0.1,127.1.0.9\n":                       "list:1: both .* or the range between",
+		"von;bis\n127.1.0.1;127.1.0.9\n":              "list:2: both",
+		"127.1.0.8,30\n":                              "list:1: is the 30 after",
+		"127.1.0.1 \ufffd 9\n":                        "list:1: is the 9 after",
+		"network,prefix\n127.1.0.5,24\n":              "list:2: .* is ambiguous",
+		"network,prefix\n127.1.0.0,\n":                "list:2: .* no prefix length",
+		"ip,prefix\n127.1.0.0,24\n127.1.1.5,24\n":     "list:3: is 127.1.1.5/24 an address or a block",
+		"ip,count\n127.1.0.1,4\n":                     "list:2: is 4 the size",
+		"ip,start,end\n127.1.0.1,127.1.0.2,127.1.0.9": "list:2: both the column",
+		"start,end\n127.1.0.9,127.1.0.1\n":            "list:2: .* rising range",
+		`[{"ip": "127.1.0.1"}, {"ip": null}]`:         "list:2: the address column is empty",
+		`[{"ip": "127.1.0.1"}`:                        "not a JSON list",
+		"[]":                                          "holds no addresses",
+		"# nothing\n":                                 "holds no addresses",
 	} {
-		if items, err := Parse(yamldoc.File{Name: "list", Content: content}); err == nil || !strings.Contains(err.Error(), want) {
+		if items, err := Parse(yamldoc.File{Name: "list", Content: content}); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%q: got %v, %v; want %q", content, items, err, want)
 		}
 	}
