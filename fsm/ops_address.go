@@ -13,9 +13,24 @@ type Pausing struct {
 
 // Ops on addresses.
 var (
-	AddAddresses     = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a) }).For(access.Operate)
-	RecheckAddresses = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) { return s.Addresses.Add(a...) }).For(access.Operate)
-	CancelAddresses  = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) { return s.Addresses.Cancel(f) }).For(access.Operate)
+	AddAddresses = define("ip.add", func(s *State, a ipqueue.Addition) (ipqueue.Receipt, error) {
+		return s.Addresses.Add(a)
+	}).For(access.Operate)
+	AddToQueues = define("ip.recheck", func(s *State, a []ipqueue.Addition) (ipqueue.Receipt, error) {
+		return s.Addresses.Add(a...)
+	}).For(access.Operate)
+	RecheckAddresses = define("ip.recheck-selected", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) {
+		return s.Addresses.Recheck(f)
+	}).For(access.Operate)
+	CancelAddresses = define("ip.cancel", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) {
+		return s.Addresses.Cancel(f)
+	}).For(access.Operate)
+	ForgetAddresses = define("ip.forget", func(s *State, f ipqueue.Filter) (ipqueue.Receipt, error) {
+		return s.Addresses.Forget(f)
+	}).For(access.Operate)
+	NoteAddresses = define("ip.note", func(s *State, a ipqueue.Annotation) (ipqueue.Receipt, error) {
+		return s.Addresses.Annotate(a)
+	}).For(access.Operate)
 	ReportCloudChore = define("ip.chore", func(s *State, n ipqueue.News) (None, error) { return None{}, s.Addresses.Hear(n) })
 	ForgetAttempts   = define("ip.forget-attempts", func(s *State, keys []string) (None, error) {
 		for _, key := range keys {

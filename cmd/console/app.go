@@ -83,11 +83,13 @@ func (a *app) reads(use, summary string, args cobra.PositionalArgs, run handler)
 	})
 }
 
+var errReadOnly = errors.New("this would change the mesh, and --read-only is set")
+
 // writes makes a command that changes something.
 func (a *app) writes(use, summary string, args cobra.PositionalArgs, run handler) *cobra.Command {
 	return a.reads(use, summary, args, func(ctx context.Context, mesh *client.Client, args []string) error {
 		if a.readOnly {
-			return errors.New("this would change the mesh, and --read-only is set")
+			return errReadOnly
 		}
 		return run(ctx, mesh, args)
 	})

@@ -14,11 +14,13 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/ipqueue/survey"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/builtin"
 	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/task"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 	"opsmesh/mesh/schema"
@@ -114,7 +116,8 @@ func (a *app) sources() map[string]source {
 		"node NAME": nodes, "TARGET": nodes, "FUNCTION": fixed(builtin.Names...),
 		"run start NAME": launchable, "--workflow": launchable,
 		"ip ADDRESS": a.addressNames, "--validation": a.resourceNames(spec.KindValidation),
-		"ip --state": fixed(ipqueue.States...), "--result": fixed(ipqueue.Verdicts...), "ip --format": fixed(client.ExportCSV, client.ExportJSON),
+		"ip --state": fixed(ipqueue.States...), "--result": fixed(ipqueue.Verdicts...), "ip --format": fixed(client.ExportFormats...),
+		"--cause": fixed(task.Causes...), "ip --by": fixed(survey.Dimensions...),
 		"run --state": fixed(workflow.RunQueued, workflow.RunRunning, workflow.RunWaiting, workflow.RunSuccess, workflow.RunError, workflow.RunFailed, workflow.RunCanceled),
 		"--role":      fixed(access.Roles...), "--output": fixed("text", formatJSON, formatYAML, formatMermaid, formatPretty),
 		"--context": func(ctx context.Context, args []string, typed string) []candidate {

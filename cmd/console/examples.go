@@ -23,6 +23,7 @@ var examples = []string{
 	"gate list --all", "gate show g7", "gate approve g7 -m 'the canaries look fine'", "gate reject g7 -m 'not during the freeze'",
 	"ip list --result partial", "ip list 127.0.10.0/24 -o json", "ip show 127.0.10.2",
 	"ip status", "ip history 127.0.10.2", "ip recheck --result partial", "ip cancel --state queued", "ip pause --validation default", "ip resume",
+	"ip changes --since 7d", "ip summary --by subnet", "ip forget 127.0.10.0/24", "ip note 127.0.10.2 'delisting asked for'",
 }
 
 // examplesOf gives the examples of a command, or of a noun the first of each of its verbs.

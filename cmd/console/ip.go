@@ -4,11 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/task"
 	"opsmesh/mesh/client"
 )
 
@@ -27,14 +32,19 @@ func (a *app) ipCommand() *cobra.Command {
 			status, err := mesh.ValidationStatus(ctx)
 			return show(a, status, err, func() { a.printValidationStatus(status) })
 		}),
-		a.filtered(a.writes, "recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, s selection) error {
+		a.changesCommand(), a.summaryCommand(), a.reportCommand(), a.exportAddressesCommand(),
+		a.onSelected("recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, s selection) error {
 			return a.printReceipt(mesh.RecheckAddresses(ctx, s.Filter))
 		}),
-		a.exportAddressesCommand(),
-		a.filtered(a.writes, "cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, s selection) error {
+		a.onSelected("cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, s selection) error {
 			receipt, err := mesh.CancelAddresses(ctx, s.Filter)
 			return show(a, receipt, err, func() { a.printf("%d canceled", receipt.Changed) })
 		}),
+		a.onSelected("forget", "Remove finished addresses, with their verdicts", func(ctx context.Context, mesh *client.Client, s selection) error {
+			receipt, err := mesh.ForgetAddresses(ctx, s.Filter)
+			return show(a, receipt, err, func() { a.printf("%d forgotten, %d under way and kept", receipt.Changed, receipt.Unchanged) })
+		}),
+		a.writes("note ADDRESS|CIDR|RANGE ... TEXT", "Set the note of addresses; an empty text removes it", cobra.MinimumNArgs(2), a.noteAddresses),
 		a.pauseCommand("pause", "Stop claiming addresses", true),
 		a.pauseCommand("resume", "Overrule what holds the queue, and take back nodes that were set aside", false),
 	)
@@ -46,27 +56,64 @@ type selection struct {
 	as client.ExportFormat
 }
 
+type onSelection func(context.Context, *client.Client, selection) error
+
 func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handler) *cobra.Command, verb, summary string,
-	run func(context.Context, *client.Client, selection) error,
+	run onSelection,
 ) *cobra.Command {
 	var s selection
+	var states, results, causes []string
 	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
-		if err := check.OneOf("the format", s.as, client.ExportCSV, client.ExportJSON); err != nil {
+		if err := check.OneOf("the format", s.as, client.ExportFormats...); err != nil {
 			return misuse{err}
 		}
-		if s.Addresses = args; s.as == client.ExportJSON {
+		// An unset variable of a script must not widen what a command acts on.
+		if slices.Contains(slices.Concat(args, states, results, causes), "") {
+			return misuse{errors.New("an address, --state, --result or --cause is empty")}
+		}
+		s.Filter = ipqueue.Filter{
+			Addresses: args, State: ipqueue.State(joined(states)), Result: ipqueue.Verdict(joined(results)), Cause: joined(causes),
+		}
+		if s.as == client.ExportJSON {
 			a.format = formatJSON
 		}
 		return run(ctx, mesh, s)
 	})
-	cmd.Flags().StringVar((*string)(&s.as), "format", "", "json, or for a list of addresses csv")
-	cmd.Flags().StringVar((*string)(&s.State), "state", "", "only those in this state: "+joined(ipqueue.States))
-	cmd.Flags().StringVar((*string)(&s.Result), "result", "", "only those with this result: "+joined(ipqueue.Verdicts))
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&s.as), "format", "", "json, or for a list of addresses csv or list")
+	flags.StringArrayVar(&states, "state", nil, "only those in one of these `states`: "+joined(ipqueue.States))
+	flags.StringArrayVar(&results, "result", nil, "only those with one of these `results`: "+joined(ipqueue.Verdicts))
+	flags.StringArrayVar(&causes, "cause", nil, "only those whose verdict has one of these `causes`: "+joined(task.Causes))
 	return cmd
 }
 
+// onSelected makes a command that changes addresses, and acts on all only if it is told to.
+func (a *app) onSelected(verb, summary string, run onSelection) *cobra.Command {
+	var all bool
+	cmd := a.filtered(a.writes, verb, summary, func(ctx context.Context, mesh *client.Client, s selection) error {
+		if s.Empty() && !all {
+			return misuse{fmt.Errorf("say which addresses to %s, or give --all", verb)}
+		}
+		return run(ctx, mesh, s)
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "act on every address, if nothing else selects some")
+	return cmd
+}
+
+func (a *app) noteAddresses(ctx context.Context, mesh *client.Client, args []string) error {
+	filter, note := ipqueue.Filter{Addresses: args[:len(args)-1]}, args[len(args)-1]
+	if _, err := addrlist.ParseRange(note); err == nil {
+		return misuse{fmt.Errorf("the note comes last, and %s is an address", note)}
+	}
+	receipt, err := mesh.NoteAddresses(ctx, ipqueue.Annotation{Filter: filter, Note: note})
+	if err == nil && receipt.Changed+receipt.Unchanged == 0 {
+		err = errors.New("the mesh knows none of these addresses: queue them with opsmesh ip add")
+	}
+	return show(a, receipt, err, func() { a.printf("%d noted", receipt.Changed+receipt.Unchanged) })
+}
+
 func (a *app) exportAddressesCommand() *cobra.Command {
-	cmd := a.filtered(a.reads, "export", "Write results as CSV, or as JSON with every check", a.exportAddresses)
+	cmd := a.filtered(a.reads, "export", "Write results as CSV, as JSON with every check, or as a plain list", a.exportAddresses)
 	cmd.Example = "  opsmesh ip export --result pass > good.csv\n  opsmesh ip export 127.0.10.0/24 --format json"
 	return cmd
 }
@@ -91,7 +138,7 @@ func (p *linePrinter) Write(text []byte) (int, error) {
 }
 
 func (a *app) listAddresses(ctx context.Context, mesh *client.Client, s selection) error {
-	if s.as == client.ExportCSV {
+	if s.as == client.ExportCSV || s.as == client.ExportList {
 		return a.exportAddresses(ctx, mesh, s)
 	}
 	return a.printAddresses(mesh.ListAddresses(ctx, s.Filter, client.Page{Brief: a.format == formatText}))

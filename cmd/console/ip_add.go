@@ -3,12 +3,16 @@ package main
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/ipqueue/survey"
 	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/client"
@@ -17,10 +21,12 @@ import (
 func (a *app) addAddressesCommand() *cobra.Command {
 	var addition ipqueue.Addition
 	var files []string
-	var free, wait bool
-	cmd := a.writes("add [ADDRESS|CIDR|RANGE ...]", "Queue addresses; a finished one is checked again", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
+	var free, wait, dryRun bool
+	cmd := a.reads("add [ADDRESS|CIDR|RANGE ...]", "Queue addresses; a finished one is checked again", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
 		if len(args)+len(files) == 0 && !free {
 			return misuse{errors.New("give addresses, a file of them with -f, or --free")}
+		} else if a.readOnly && !dryRun {
+			return errReadOnly
 		}
 		listed, err := readAddressFiles(files)
 		var unattached []string
@@ -32,6 +38,8 @@ func (a *app) addAddressesCommand() *cobra.Command {
 			return err
 		case len(addition.Addresses) == 0:
 			return errors.New("the cloud project has no free floating IP")
+		case dryRun:
+			return a.printUnderstood(addition.Addresses)
 		case wait:
 			return a.validate(ctx, mesh, addition)
 		}
@@ -39,16 +47,17 @@ func (a *app) addAddressesCommand() *cobra.Command {
 	})
 	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n  opsmesh ip add -f addresses.csv\n  opsmesh ip add --free"
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&files, "file", "f", nil, "a text or CSV `file` of addresses, or - for standard input")
+	flags.StringArrayVarP(&files, "file", "f", nil, "a text, CSV or JSON `file` of addresses, or - for standard input")
 	flags.BoolVar(&free, "free", false, "every floating IP of the cloud project that is attached to nothing")
 	flags.StringVar(&addition.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
 	flags.BoolVar(&wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
+	flags.BoolVar(&dryRun, "dry-run", false, "show what was understood, and queue nothing")
 	return cmd
 }
 
 func readAddressFiles(files []string) (items []string, err error) {
 	for _, name := range files {
-		content, err := client.ReadText(name)
+		content, err := client.ReadTable(name)
 		if err != nil {
 			return nil, err
 		}
@@ -74,10 +83,49 @@ func (a *app) validate(ctx context.Context, mesh *client.Client, addition ipqueu
 			}
 		},
 	})
-	if err = a.printAddresses(addresses, err); err == nil && slices.ContainsFunc(addresses, func(a ipqueue.Address) bool { return a.Result != ipqueue.Pass }) {
+	if err := a.printAddresses(addresses, err); err != nil {
+		return err
+	}
+	var sweep survey.Survey
+	for _, address := range addresses {
+		if address.State != ipqueue.Done {
+			address.Result = "" // an older verdict is not this sweep's
+		}
+		sweep.Add(address.Summary, survey.Evidence{Checks: address.Checks, Sources: address.Sources})
+	}
+	summary := sweep.Summary(survey.ByCause)
+	if a.format == formatText {
+		a.printf("")
+		a.printSummary(summary)
+	}
+	if summary.Pass < summary.Addresses {
 		return exitCode(exitFailed)
 	}
-	return err
+	return nil
+}
+
+// understood is what a dry run shows.
+type understood struct {
+	Count     int          `json:"count"`
+	Ranges    []string     `json:"ranges"`
+	Addresses []netip.Addr `json:"addresses"`
+}
+
+func (a *app) printUnderstood(items []string) error {
+	addresses, err := addrlist.Expand(items)
+	read, rows := understood{Count: len(addresses), Addresses: addresses}, table{{"FIRST", "LAST", "COUNT"}}
+	for start, i := 0, 1; i <= len(addresses); i++ {
+		if i < len(addresses) && addresses[i] == addresses[i-1].Next() {
+			continue
+		}
+		first, last := addresses[start].String(), addresses[i-1].String()
+		rows.add(first, last, strconv.Itoa(i-start))
+		read.Ranges, start = append(read.Ranges, strings.Join(slices.Compact([]string{first, last}), "-")), i
+	}
+	return show(a, read, err, func() {
+		a.printTable(rows)
+		a.printf("%s understood, and nothing queued", countOf(read.Count))
+	})
 }
 
 // forecast estimates the time left from the pace so far.

@@ -10,8 +10,8 @@ import (
 )
 
 func (a *app) printAddresses(addresses []ipqueue.Address, err error) error {
-	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON", func(a ipqueue.Address) []string {
-		return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished), a.Reason}
+	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON,NOTE", func(a ipqueue.Address) []string {
+		return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished), a.Reason, a.Note}
 	})
 }
 
@@ -20,7 +20,10 @@ func (a *app) printAddress(address ipqueue.Address) {
 	fields.field("Address", address.Address)
 	fields.field("State", string(address.State))
 	fields.field("Result", string(address.Result))
+	fields.field("Previous", string(address.Previous))
+	fields.field("Checked", clock(address.Checked))
 	fields.field("Reason", address.Reason)
+	fields.field("Note", address.Note)
 	fields.field("Validation", address.Validation)
 	if address.Attempt > 0 {
 		fields.field("Attempt", fmt.Sprintf("%d, on %s", address.Attempt, address.Validator))
@@ -31,12 +34,17 @@ func (a *app) printAddress(address ipqueue.Address) {
 	fields.field("Finished", clock(address.Finished))
 	a.printTable(fields)
 	checks := table{{"SOURCE", "CHECK", "TARGET", "RESULT", "LATENCY", "REASON"}}
+	paths := table{{"SOURCE", "CHECK", "TARGET", "PATH"}}
 	for _, check := range address.Checks {
+		if check.Path != nil {
+			paths.add(check.Source, string(check.Type), check.Target, check.Path.String())
+		}
 		result := "FAILED"
 		if check.Success {
 			result = "ok"
 		}
-		checks.add(check.Source, string(check.Type), check.Target, result, fmt.Sprintf("%.1f ms", check.LatencyMS), check.Reason)
+		checks.add(check.Source, string(check.Type), check.Target, result, fmt.Sprintf("%.1f ms", check.LatencyMS),
+			cmp.Or(check.Reason, check.Answer))
 	}
 	sources := table{{"SOURCE", "NODE", "REPORTED", "COMPLETE"}}
 	for _, source := range address.Sources {
@@ -46,7 +54,7 @@ func (a *app) printAddress(address ipqueue.Address) {
 	for _, note := range address.Trail {
 		trail.add(clock(note.Time), note.Event, note.Detail)
 	}
-	a.printBelow(checks, sources, trail)
+	a.printBelow(checks, paths, sources, trail)
 }
 
 func (a *app) printAttempts(attempts []ipqueue.Address, err error) error {

@@ -33,6 +33,11 @@ func (e *errand) try(ctx context.Context, neutron *gophercloud.ServiceClient) (i
 		return e.attach(ctx, neutron)
 	case ipqueue.Detach:
 		return ipqueue.News{Ending: ipqueue.Succeeded}, e.detach(ctx, neutron)
+	case ipqueue.Label:
+		return e.tag(ctx, neutron)
+	case ipqueue.List:
+		free, err := listFree(ctx, neutron, e.Port)
+		return ipqueue.News{Ending: ipqueue.Succeeded, Free: free}, err
 	}
 	port, err := inspect(ctx, neutron, e.Port)
 	if port.unfit != "" {

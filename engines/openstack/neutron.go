@@ -20,14 +20,15 @@ const pageSize = 1000
 
 // floatingIP has the QoS policy, which gophercloud's type lacks, and can tell a missing revision from revision 0.
 type floatingIP struct {
-	ID        string  `json:"id"`
-	Address   string  `json:"floating_ip_address"`
-	Project   string  `json:"project_id"`
-	Port      string  `json:"port_id"`
-	FixedIP   string  `json:"fixed_ip_address"`
-	Router    string  `json:"router_id"`
-	QoSPolicy *string `json:"qos_policy_id"`
-	Revision  *int    `json:"revision_number"`
+	ID        string   `json:"id"`
+	Address   string   `json:"floating_ip_address"`
+	Project   string   `json:"project_id"`
+	Port      string   `json:"port_id"`
+	FixedIP   string   `json:"fixed_ip_address"`
+	Router    string   `json:"router_id"`
+	QoSPolicy *string  `json:"qos_policy_id"`
+	Revision  *int     `json:"revision_number"`
+	Tags      []string `json:"tags"`
 }
 
 // free minds the router too: an address with port forwardings has one, but no port.
@@ -120,15 +121,20 @@ func meanwhile[T any](call func() (T, error)) func() (T, error) {
 }
 
 // Free lists, in numeric order, the addresses that are attached to nothing in the project of the port.
-func (c *Clouds) Free(ctx context.Context, port ipqueue.Port) ([]string, error) {
-	var all []floatingIP
-	err := c.call(ctx, port.Cloud, func(neutron *gophercloud.ServiceClient) error {
-		found, err := ports.Get(ctx, neutron, port.ID).Extract()
-		if err == nil {
-			all, err = list(ctx, neutron, floatingips.ListOpts{ProjectID: found.ProjectID, Limit: pageSize})
-		}
+func (c *Clouds) Free(ctx context.Context, port ipqueue.Port) (free []string, err error) {
+	err = c.call(ctx, port.Cloud, func(neutron *gophercloud.ServiceClient) (err error) {
+		free, err = listFree(ctx, neutron, port)
 		return err
 	})
+	return free, err
+}
+
+func listFree(ctx context.Context, neutron *gophercloud.ServiceClient, port ipqueue.Port) ([]string, error) {
+	found, err := ports.Get(ctx, neutron, port.ID).Extract()
+	if err != nil {
+		return nil, err
+	}
+	all, err := list(ctx, neutron, floatingips.ListOpts{ProjectID: found.ProjectID, Limit: pageSize})
 	free := []string{}
 	for _, f := range all {
 		if f.free() {

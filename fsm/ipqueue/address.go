@@ -2,7 +2,6 @@
 package ipqueue
 
 import (
-	"cmp"
 	"net/netip"
 	"time"
 
@@ -10,12 +9,18 @@ import (
 	"opsmesh/fsm/task"
 )
 
+// Bucket is a part of the addresses' history.
+type Bucket = core.History[Address]
+
 const (
-	// Finished holds each address's latest finished validation, under Key.
-	Finished core.History[Address] = "addresses"
+	// Finished holds each address's latest validation that gave a verdict, under Key. One from data folder format 2
+	// may be a setback instead.
+	Finished Bucket = "addresses"
+	// Setbacks holds an address's latest validation if that was blocked or canceled, under Key.
+	Setbacks Bucket = "address-setbacks"
 	// Attempts holds every attempt that has ended, under Key and a rising number. One whose state is queued was
 	// tried again.
-	Attempts core.History[Address] = "address-attempts"
+	Attempts Bucket = "address-attempts"
 )
 
 // Key sorts addresses numerically. Text that is no address has a key that nothing is stored under.
@@ -50,7 +55,7 @@ var States = []State{Queued, Associating, SelfCheck, Checking, Releasing, Done, 
 // Final reports whether nothing more will happen to the address.
 func (s State) Final() bool { return s == Done || s == Blocked || s == Canceled }
 
-// Verdict is the overall result of an address that is done.
+// Verdict is the overall result of an address.
 type Verdict string
 
 // The verdicts.
@@ -63,21 +68,38 @@ const (
 // Verdicts lists every verdict.
 var Verdicts = []Verdict{Pass, Partial, Fail}
 
-// Summary is an address without its checks. It is also the data of an address's events.
-type Summary struct {
-	Address    string    `json:"address"`
-	Validation string    `json:"validation"`
-	State      State     `json:"state"`
-	Result     Verdict   `json:"overall_result" doc:"pass, partial or fail when the state is done, else empty."`
-	Reason     string    `json:"reason"`
-	Attempt    int       `json:"attempt"`
-	Validator  string    `json:"validator,omitempty"`
-	Queued     time.Time `json:"queued"`
-	Finished   time.Time `json:"finished,omitzero"`
+// Judgement is the verdict that stands for an address, whatever its state, until a new one replaces it.
+type Judgement struct {
+	Result   Verdict    `json:"overall_result" doc:"The latest verdict: pass, partial or fail. Empty until the first."`
+	Previous Verdict    `json:"previous_result" cbor:"previous_result,omitempty" doc:"The verdict before that."`
+	Cause    task.Cause `json:"cause,omitempty" doc:"Why the latest verdict is not pass, in one word."`
+	Checked  time.Time  `json:"checked,omitzero" doc:"When the latest verdict was given."`
+	// The last change outlasts later verdicts that agree with it.
+	Changed     time.Time `json:"changed,omitzero" doc:"When a verdict last differed from the one before it."`
+	ChangedFrom Verdict   `json:"changed_from,omitempty" doc:"What it differed from."`
 }
 
-// Outcome is the verdict of an address that has one, and else its state.
-func (s Summary) Outcome() string { return cmp.Or(string(s.Result), string(s.State)) }
+// Summary is an address without its checks. It is also the data of an address's events.
+type Summary struct {
+	Address    string `json:"address"`
+	Validation string `json:"validation"`
+	State      State  `json:"state"`
+	Judgement
+	Reason    string    `json:"reason"`
+	Attempt   int       `json:"attempt"`
+	Validator string    `json:"validator,omitempty"`
+	Queued    time.Time `json:"queued"`
+	Finished  time.Time `json:"finished,omitzero"`
+	Note      string    `json:"note,omitempty" cbor:"-"`
+}
+
+// Outcome is what has come of the latest validation: its verdict if it is done, and else its state.
+func (s Summary) Outcome() string {
+	if s.State == Done {
+		return string(s.Result)
+	}
+	return string(s.State)
+}
 
 // Address is one address and what its current or last attempt found.
 type Address struct {
@@ -100,7 +122,7 @@ type Source struct {
 // Note is one step of an attempt.
 type Note struct {
 	Time     time.Time `json:"time"`
-	Event    string    `json:"event" doc:"A state, config_received or self_check_result."`
+	Event    string    `json:"event" doc:"A state, config_received, self_check_result or tagged."`
 	Detail   string    `json:"detail,omitempty"`
 	Detected string    `json:"detected_egress_ip,omitempty"`
 }

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 )
-
-// maxReason bounds a text that a node or the cloud gives.
-const maxReason = 600
 
 // lease is one attempt's hold on a validator. It freezes what is expected, so an edit reaches only later attempts.
 type lease struct {
@@ -24,6 +20,9 @@ type lease struct {
 	// Control is the task that asks the IP echoes without the address, after they were silent with it.
 	Control     string `cbor:"Control"`
 	ControlDone bool   `cbor:"ControlDone"`
+	// Decided says that Outcome is final, and Tag is then what is yet to be written to the cloud.
+	Decided bool   `cbor:"decided,omitempty"`
+	Tag     string `cbor:"tag,omitempty"`
 }
 
 // source is a node that owes checks.
@@ -50,7 +49,7 @@ func (l *lease) describe() []Source {
 }
 
 func (m *Machine) claim(e *entry, validator spec.Validator, config *spec.Validation) {
-	a, q := &e.Address, m.queues.Get(config.Name)
+	a, q := e.open(), m.queues.Get(config.Name)
 	*a = Address{Summary: a.Summary, Checks: []task.Check{}}
 	a.Attempt++
 	a.Validator, a.Reason = validator.Node, ""
@@ -94,6 +93,9 @@ func (m *Machine) assign(e *entry, node string, work task.Work) string {
 // openWindow enters a state that must be left in time.
 func (m *Machine) openWindow(e *entry, state State) {
 	span := m.config(e.Address.Validation).Window()
+	if state != Associating {
+		span = max(span, e.Lease.Hold.Egress.Span())
+	}
 	if state == SelfCheck {
 		span += e.Lease.Hold.Settle
 	}
@@ -120,12 +122,12 @@ func (m *Machine) found(t *task.Task, finding task.Finding) {
 	case e == nil:
 	case s == nil:
 		if seen := finding.SelfCheck; seen != nil && seen.Detected != "" && seen.Detected != e.Address.Address {
-			m.standing(e.Address.Validation, t.Node).Heard = m.ledger.Now()
+			*m.standing(e.Validation, t.Node).heard(e.Address.Address) = m.ledger.Now()
 		}
 	case finding.Received && e.Address.State == SelfCheck:
-		m.note(&e.Address, Note{Event: "config_received", Detail: "by " + t.Node})
+		m.note(e.Address, Note{Event: "config_received", Detail: "by " + t.Node})
 		m.save(e)
-		m.ledger.Emit(Tag(e.Address.Address)+"config_received", core.JSON(map[string]string{"address": e.Address.Address, "validator": t.Node}))
+		emit(m, e, "config_received", map[string]string{"address": e.Address.Address, "validator": t.Node})
 	case finding.SelfCheck != nil && e.Address.State == SelfCheck:
 		m.selfChecked(e, *finding.SelfCheck)
 	case finding.Check != nil && e.Address.State == Checking:
@@ -133,35 +135,29 @@ func (m *Machine) found(t *task.Task, finding task.Finding) {
 	}
 }
 
-func clipped(text string) string {
-	if len(text) > maxReason {
-		text = text[:maxReason] + "..."
-	}
-	return strings.ToValidUTF8(text, "?")
-}
-
 func (m *Machine) selfChecked(e *entry, result task.SelfCheck) {
-	a := &e.Address
+	a := e.Address
 	result = task.SelfCheck{Success: result.Detected == a.Address, Detected: clipped(result.Detected), Reason: clipped(result.Reason)}
 	a.SelfCheck = &result
 	m.note(a, Note{Event: "self_check_result", Detail: cmp.Or(result.Reason, "passed"), Detected: result.Detected})
-	m.ledger.Emit(Tag(a.Address)+"self_check_result", core.JSON(struct {
+	emit(m, e, "self_check_result", struct {
 		Address string `json:"address"`
 		task.SelfCheck
-	}{a.Address, result}))
+	}{a.Address, result})
 	validator := m.standing(a.Validation, a.Validator)
 	if result.Detected == "" {
 		m.release(e, outcome{State: Queued, Reason: "no IP echo answered: " + result.Reason, Unheard: m.ledger.Now()})
 		return
 	}
-	switch validator.Heard = m.ledger.Now(); {
+	*validator.heard(a.Address) = m.ledger.Now()
+	switch {
 	case result.Success:
 		validator.LastSeenAs = a.Address
 		m.startChecks(e)
 	case e.Lease.Binding != nil && result.Detected == validator.LastSeenAs:
 		m.release(e, blame(a.Validator, "the cloud still maps the validator to its previous address, "+result.Detected))
 	default:
-		m.release(e, verdict(Fail, "self-check: "+result.Reason))
+		m.release(e, shortfall(Fail, task.CauseMismatch, "self-check: "+result.Reason))
 	}
 }
 
@@ -176,8 +172,8 @@ func (m *Machine) startChecks(e *entry) {
 }
 
 func (m *Machine) checked(e *entry, s *source, check task.Check) {
-	a := &e.Address
-	check.Source, check.Reason = s.Name, clipped(check.Reason)
+	a := e.Address
+	check = vetted(check, s.Name)
 	expected := slices.ContainsFunc(s.Probe.Checks, func(p spec.Probe) bool { return p.Type == check.Type && p.Target == check.Target })
 	place, repeated := slices.BinarySearchFunc(a.Checks, check, compareChecks)
 	if !expected || repeated || math.IsNaN(check.LatencyMS) || math.IsInf(check.LatencyMS, 0) {
@@ -187,10 +183,10 @@ func (m *Machine) checked(e *entry, s *source, check task.Check) {
 	// Both are copies, as readers may hold the old lists.
 	a.Checks, a.Sources = slices.Insert(slices.Clip(a.Checks), place, check), e.Lease.describe()
 	m.save(e)
-	m.ledger.Emit(Tag(a.Address)+"check", core.JSON(struct {
+	emit(m, e, "check", struct {
 		Address string `json:"address"`
 		task.Check
-	}{a.Address, check}))
+	}{a.Address, check})
 	m.judgeIfComplete(e)
 }
 
@@ -206,7 +202,7 @@ func (m *Machine) judgeIfComplete(e *entry) {
 
 func (m *Machine) windowEnded(address string) {
 	e := m.entries.Get(Key(address))
-	switch a := &e.Address; a.State {
+	switch a := e.Address; a.State {
 	case Associating:
 		validator := m.standing(a.Validation, a.Validator)
 		validator.Vetted = false // so that it takes no more addresses until the cloud answers
@@ -216,5 +212,5 @@ func (m *Machine) windowEnded(address string) {
 	default:
 		m.release(e, judge(a.Checks, e.Lease.Sources))
 	}
-	m.goOn()
+	m.pump()
 }

@@ -7,11 +7,15 @@ import (
 	"strings"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/param"
 )
 
 // MaxBatchVerdicts is how many addresses a batch's artifacts name, which keeps them under spec.MaxVars.
 const MaxBatchVerdicts = 4000
+
+// MaxAwaited bounds the addresses that all batches wait for, counting one once for each.
+const MaxAwaited = 1 << 20
 
 // batch is a set of addresses that one owner waits for.
 type batch struct {
@@ -21,55 +25,135 @@ type batch struct {
 	Counts   map[string]int    `cbor:"Counts"` // by Summary.Outcome
 	Passed   []string          `cbor:"Passed"` // at most MaxBatchVerdicts
 	Others   map[string]string `cbor:"Others"` // likewise
+
+	Serial     string   `cbor:"serial,omitempty"`
+	Validation string   `cbor:"validation,omitempty"`
+	Listing    *listing `cbor:"listing,omitempty"`
+}
+
+// name is how entries refer to the batch. It is never used again, so they need not be told when the batch is gone.
+func (b *batch) name(owner string) string {
+	if b.Serial == "" {
+		return owner
+	}
+	return owner + serialMark + b.Serial
+}
+
+const serialMark = "\x00"
+
+// named finds a batch by its name, if it is still there.
+func (m *Machine) named(name string) (owner string, b *batch) {
+	owner, serial, _ := strings.Cut(name, serialMark)
+	if b = m.batches.Get(owner); b == nil || b.Serial != serial {
+		return owner, nil
+	}
+	return owner, b
 }
 
 // StartBatch queues the addresses, or joins those under way, and tells the step with this key once all have
 // finished.
 func (m *Machine) StartBatch(owner string, addition Addition) error {
-	if m.batches.Get(owner) != nil {
+	return m.StartSelection(owner, Selection{Addition: addition})
+}
+
+// StartSelection is StartBatch for addresses that may be selected.
+func (m *Machine) StartSelection(owner string, s Selection) error {
+	config, err := m.Choose(s.Validation)
+	switch {
+	case err != nil:
+		return err
+	case m.batches.Get(owner) != nil:
 		return core.Refuse(core.Conflict, "%s already waits for addresses", owner)
+	case s.Group == "" && len(s.Addresses) == 0:
+		return errNoAddresses
 	}
-	plan, err := m.plan(addition, arrivals{})
+	s.Validation = config.Name
+	b := &batch{
+		Envelope: m.ledger.Envelope(core.Owner{Kind: core.OwnerStep, ID: owner}), Validation: config.Name,
+		Serial: fmt.Sprint(m.ledger.Next("address-batch", 0)), Counts: map[string]int{}, Others: map[string]string{},
+	}
+	if s.Group == addrlist.Free {
+		return m.askCloud(owner, b, s, config)
+	}
+	return m.fill(owner, b, s)
+}
+
+// fill gives a batch its addresses. One that has none ends at once.
+func (m *Machine) fill(owner string, b *batch, s Selection) error {
+	addresses, err := m.resolve(s)
 	if err != nil {
 		return err
 	}
-	m.admit(plan)
-	for _, ip := range plan.addresses {
-		e := m.entries.Get(keyOf(ip))
-		e.Batches = append(e.Batches, owner)
-		m.save(e)
+	p, err := m.plan(s.Validation, addresses)
+	if err != nil {
+		return err
+	} else if m.awaited+len(addresses) > MaxAwaited {
+		return core.Refuse(core.TooLarge, "steps can wait for at most %d addresses in all, and wait for %d", MaxAwaited, m.awaited)
 	}
-	total := len(plan.addresses)
-	m.batches.Put(owner, &batch{
-		Envelope: m.ledger.Envelope(core.Owner{Kind: core.OwnerStep, ID: owner}),
-		Total:    total, Left: total, Counts: map[string]int{}, Others: map[string]string{},
-	})
-	m.pump()
+	b.Total, b.Left = len(addresses), len(addresses)
+	m.awaited += b.Left
+	m.batches.Put(owner, b)
+	if b.Left == 0 {
+		m.endBatch(owner, b)
+		return nil
+	}
+	whole := p.slice()
+	whole.Keys, whole.Text = append(p.underWay, p.idle...), b.name(owner)
+	m.schedule(whole)
 	return nil
+}
+
+func (m *Machine) join(e *entry, name string) {
+	if _, b := m.named(name); b == nil {
+		return
+	}
+	if count := len(e.Batches); count&(count-1) == 0 { // at each doubling, which keeps it cheap
+		e.Batches = slices.DeleteFunc(e.Batches, func(name string) bool {
+			_, b := m.named(name)
+			return b == nil
+		})
+	}
+	e.Batches = append(e.Batches, name)
+	m.save(e)
 }
 
 // CancelBatch forgets a batch without telling its owner. Its addresses stay queued, as others may want them.
 func (m *Machine) CancelBatch(owner string) {
-	if m.batches.Get(owner) == nil {
-		return
-	}
-	m.batches.Delete(owner)
-	for _, e := range m.entries.Unordered() {
-		if i := slices.Index(e.Batches, owner); i >= 0 {
-			e.Batches = slices.Delete(e.Batches, i, i+1)
-			m.save(e)
-		}
+	if b := m.batches.Get(owner); b != nil {
+		m.awaited -= b.Left
+		m.batches.Delete(owner)
+		delete(m.listings, owner)
+		m.ledger.Touch(TopicChores)
 	}
 }
 
+// Delay says why a batch makes no progress, or nothing if it does.
+func (m *Machine) Delay(owner string) string {
+	b := m.batches.Get(owner)
+	if b == nil {
+		return ""
+	}
+	if q := m.queues.Get(b.Validation); q != nil && q.Hold != "" {
+		return fmt.Sprintf("%d of %d addresses wait, as the queue of validation %s is paused: %s",
+			b.Left, b.Total, b.Validation, q.Hold)
+	}
+	return ""
+}
+
 func (m *Machine) countInBatches(e *entry) {
-	for _, owner := range e.Batches {
-		b, a := m.batches.Get(owner), e.Address.Summary
+	for _, name := range e.Batches {
+		owner, b := m.named(name)
+		if b == nil {
+			continue
+		}
+		a := e.Address
+		passed := a.Outcome() == string(Pass)
+		m.awaited--
 		b.Left--
 		b.Counts[a.Outcome()]++
-		if a.Result == Pass && len(b.Passed) < MaxBatchVerdicts {
+		if passed && len(b.Passed) < MaxBatchVerdicts {
 			b.Passed = append(b.Passed, a.Address)
-		} else if a.Result != Pass && len(b.Others) < MaxBatchVerdicts {
+		} else if !passed && len(b.Others) < MaxBatchVerdicts {
 			b.Others[a.Address] = a.Outcome()
 		}
 		m.batches.Put(owner, b)

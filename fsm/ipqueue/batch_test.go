@@ -45,9 +45,11 @@ func TestBatchesShareAddresses(t *testing.T) {
 func TestArtifactsOfALargeBatchFit(t *testing.T) {
 	r := newRig(t, "mock", "validators: [{node: absent}]")
 	r.startBatch("large", "fd11:1111:1111:1111:1111:1111:1111:e000/115")
+	r.Pass(0)
 	var got param.Vars
 	r.Ledger.OnEnd(core.OwnerStep, func(_ string, end core.End) { got = end.Artifacts })
 	r.cancel(ipqueue.Filter{})
+	r.Pass(0)
 	var verdicts map[string]string
 	if err := json.Unmarshal(got["ip_verdicts"], &verdicts); err != nil || got.Check() != nil {
 		t.Fatal(err, got.Check())

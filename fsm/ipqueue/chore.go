@@ -1,6 +1,7 @@
 package ipqueue
 
 import (
+	"cmp"
 	"slices"
 
 	"opsmesh/fsm/core"
@@ -30,6 +31,8 @@ const (
 	Vet    Action = "vet" // see that the port can take addresses
 	Attach Action = "attach"
 	Detach Action = "detach"
+	Label  Action = "tag"  // write the verdict to the address
+	List   Action = "list" // the project's free addresses
 )
 
 // Chore is work in a cloud that the leader repeats until it has a result.
@@ -40,6 +43,10 @@ type Chore struct {
 	Port       Port   `cbor:"Port"`
 	Address    string `cbor:"Address"`
 	Lease      uint64 `cbor:"Lease"`
+	// Tag is PREFIX:VERDICT. It replaces the tags of the other verdicts.
+	Tag string `cbor:"tag,omitempty"`
+	// Batch is the owner of the batch that waits for a list.
+	Batch string `cbor:"batch,omitempty"`
 }
 
 // Intent announces a write to a floating IP. No write is made before its intent is committed, and each is
@@ -70,7 +77,8 @@ type News struct {
 	Reason  string  `cbor:"Reason"`
 	FixedIP string  `cbor:"FixedIP"` // that an attached address is mapped to
 	// Unwritten says that the cloud refused the only write that was sent, so that nothing is in doubt.
-	Unwritten bool `cbor:"Unwritten"`
+	Unwritten bool     `cbor:"Unwritten"`
+	Free      []string `cbor:"free,omitempty"`
 }
 
 // binding is a lease's part in the cloud.
@@ -86,12 +94,15 @@ type binding struct {
 func (b *binding) inDoubt() bool { return b != nil && b.Intent.ID != "" && !b.Detached }
 
 func (e *entry) chore() (Chore, bool) {
-	a, b := &e.Address, e.Lease.Binding
+	a, b := e.Address, e.Lease.Binding
 	if b == nil {
 		return Chore{}, false
 	}
 	chore := Chore{Action: Attach, Validation: a.Validation, Validator: a.Validator, Port: b.Port, Address: a.Address, Lease: b.Lease}
-	if a.State == Releasing {
+	if e.Lease.Tag != "" {
+		chore.Action, chore.Tag = Label, e.Lease.Tag
+		return chore, true
+	} else if a.State == Releasing {
 		chore.Action = Detach
 		return chore, !e.Lease.Holding && b.inDoubt()
 	}
@@ -125,11 +136,16 @@ func (m *Machine) Chores() map[Chore]Intent {
 			chores[chore] = Intent{}
 		}
 	}
+	for _, chore := range m.listings {
+		chores[chore] = Intent{}
+	}
 	return chores
 }
 
 func (m *Machine) wanted(chore Chore) bool {
-	if e := m.holding[chore.Validator]; e != nil {
+	if chore.Action == List {
+		return m.listings[chore.Batch] == chore
+	} else if e := m.holding[chore.Validator]; e != nil {
 		current, due := e.chore()
 		return due && current == chore
 	}
@@ -141,6 +157,9 @@ func (m *Machine) Hear(news News) error {
 	chore := news.Chore
 	if !m.wanted(chore) {
 		return core.Refuse(core.Conflict, "the chore is no longer wanted")
+	} else if chore.Action == List {
+		m.listed(news)
+		return nil
 	}
 	e, reason := m.holding[chore.Validator], clipped(news.Reason)
 	if news.Intent != nil {
@@ -167,10 +186,12 @@ func (m *Machine) Hear(news News) error {
 		validator.Vetted = news.Ending == Succeeded
 	case chore.Action == Attach:
 		m.attachEnded(e, news)
+	case chore.Action == Label:
+		m.tagged(e, reason)
 	default:
 		m.detached(e)
 	}
-	m.goOn()
+	m.pump()
 	return nil
 }
 
@@ -198,5 +219,17 @@ func (m *Machine) detached(e *entry) {
 		l.Outcome = retry("the address was taken off the validator's port during the checks")
 	}
 	l.Binding.Detached = true
+	m.windDown(e)
+}
+
+// tagged goes on whether or not the cloud took the tag: a refusal is the queue's to report, and spoils no verdict.
+func (m *Machine) tagged(e *entry, refusal string) {
+	q := m.queues.Get(e.Validation)
+	m.note(e.Address, Note{Event: "tagged", Detail: cmp.Or(refusal, e.Lease.Tag)})
+	e.Lease.Tag, q.Untagged = "", ""
+	if refusal != "" {
+		q.Untagged = "verdicts are not being written to the cloud as tags: " + refusal
+	}
+	m.queues.Put(e.Validation, q)
 	m.windDown(e)
 }

@@ -102,7 +102,7 @@ func TestAnUnfitPortCostsTheAddressNothing(t *testing.T) {
 
 func TestRejectionsPauseTheQueue(t *testing.T) {
 	r := newRealRig(t, first, "127.1.0.2-20")
-	for range ipqueue.StreakLimit {
+	for r.queue().Active > 0 {
 		r.tell(ipqueue.News{Chore: r.chore(ipqueue.Attach), Ending: ipqueue.Rejected, Reason: "no router"})
 	}
 	r.matches("pause", r.queue().Reason, "running: the association")

@@ -2,40 +2,112 @@ package ipqueue
 
 import (
 	"cmp"
-	"net/netip"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"go4.org/netipx"
 
 	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/task"
 )
 
 // Filter selects addresses. An empty field selects all.
 type Filter struct {
 	Addresses []string `json:"addresses,omitempty" query:"address" doc:"Addresses, CIDR blocks and ranges."`
-	State     State    `json:"state,omitempty" query:"state"`
-	Result    Verdict  `json:"result,omitempty" query:"result"`
+	State     State    `json:"state,omitempty" query:"state" doc:"One, or several with commas between."`
+	Result    Verdict  `json:"result,omitempty" query:"result" doc:"The verdict that stands. One, or several."`
+	Cause     string   `json:"cause,omitempty" query:"cause" doc:"The cause of that verdict. One, or several."`
 }
 
-// Compile checks the filter and returns its test.
-func (f Filter) Compile() (func(Summary) bool, error) {
+// Empty reports whether the filter narrows nothing.
+func (f Filter) Empty() bool {
+	return len(f.Addresses) == 0 && f.State == "" && f.Result == "" && f.Cause == ""
+}
+
+// Selector is a Filter that has been checked. The zero Selector selects all.
+type Selector struct {
+	set         *netipx.IPSet // nil for all
+	first, last string        // the keys between which the set lies
+	states      []State
+	results     []Verdict
+	causes      []task.Cause
+}
+
+func several[S ~string](what, list string, known []S) (values []S, err error) {
+	if list == "" {
+		return nil, nil
+	}
+	for word := range strings.SplitSeq(list, ",") {
+		value := S(strings.TrimSpace(word))
+		if err := check.OneOf(what, cmp.Or(value, "?"), known...); err != nil {
+			return nil, err
+		}
+		values = appendNew(values, value)
+	}
+	return values, nil
+}
+
+// Compile checks the filter.
+func (f Filter) Compile() (s Selector, err error) {
+	if len(f.Addresses) > addrlist.MaxAddresses {
+		return s, fmt.Errorf("more than %d addresses, blocks and ranges at once", addrlist.MaxAddresses)
+	}
 	var ranges netipx.IPSetBuilder
 	for _, item := range f.Addresses {
 		span, err := addrlist.ParseRange(item)
 		if err != nil {
-			return nil, err
+			return s, err
 		}
 		ranges.AddRange(span)
+		from := keyOf(span.From())
+		s.first, s.last = min(cmp.Or(s.first, from), from), max(s.last, keyOf(span.To()))
 	}
-	set, err := ranges.IPSet()
-	if err = cmp.Or(err, check.OneOf("state", f.State, States...), check.OneOf("result", f.Result, Verdicts...)); err != nil {
-		return nil, err
+	var badSet, badState, badResult, badCause error
+	if len(f.Addresses) > 0 {
+		s.set, badSet = ranges.IPSet()
 	}
-	return func(a Summary) bool {
-		if cmp.Or(f.State, a.State) != a.State || cmp.Or(f.Result, a.Result) != a.Result {
-			return false
+	s.states, badState = several("state", string(f.State), States)
+	s.results, badResult = several("result", string(f.Result), Verdicts)
+	s.causes, badCause = several("cause", f.Cause, task.Causes)
+	return s, errors.Join(badSet, badState, badResult, badCause)
+}
+
+func among[S comparable](values []S, value S) bool {
+	return values == nil || slices.Contains(values, value)
+}
+
+func (s Selector) selects(r *record) bool {
+	return among(s.states, r.state) && among(s.results, r.result) && among(s.causes, r.cause) &&
+		(s.set == nil || s.set.Contains(addressOf(r.key)))
+}
+
+// walk visits, in order, the records after a key that the selector might select.
+func (m *Machine) walk(s Selector, after string, visit func(*record) bool) {
+	m.known.ordered.AscendGreaterOrEqual(&record{key: max(s.first, after+"\x00")}, func(r *record) bool {
+		return (s.set == nil || r.key <= s.last) && visit(r)
+	})
+}
+
+// recordsPerUnit is how many records can be looked at for one unit of a log entry's budget.
+const recordsPerUnit = 32
+
+// choose gives the records that the selector selects and that are wanted, and counts the others that it selects.
+func (m *Machine) choose(s Selector, wanted func(*record) bool) (chosen []*record, others int) {
+	seen := 0
+	m.walk(s, "", func(r *record) bool {
+		seen++
+		switch {
+		case !s.selects(r):
+		case wanted(r):
+			chosen = append(chosen, r)
+		default:
+			others++
 		}
-		ip, _ := netip.ParseAddr(a.Address) // stored addresses are valid
-		return len(f.Addresses) == 0 || set.Contains(ip)
-	}, nil
+		return true
+	})
+	m.ledger.Spend(seen / recordsPerUnit)
+	return chosen, others
 }

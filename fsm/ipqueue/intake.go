@@ -1,18 +1,16 @@
 package ipqueue
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/addrlist"
-	"opsmesh/fsm/task"
 )
-
-// MaxUnfinished bounds the addresses that wait in all queues together, since they are held in memory.
-const MaxUnfinished = 1 << 20
 
 // Addition asks for addresses to be validated.
 type Addition struct {
@@ -25,81 +23,153 @@ type Receipt struct {
 	Changed   int         `json:"changed"`
 	Unchanged int         `json:"unchanged"`
 	Queue     QueueStatus `json:"queue,omitzero"`
+	// Ticket is for CaughtUp, if a part of the work is left to later log entries.
+	Ticket uint64 `json:"-" cbor:"ticket,omitempty"`
 }
 
 // plan is an addition that has been checked.
 type plan struct {
-	validation string
-	addresses  []netip.Addr
+	validation     string
+	idle, underWay []byte // keys
+	fresh          int    // how many of the idle ones are unknown
+	elsewhere      *entry // one that is under way in another Validation
 }
 
-// arrivals is the addresses that one command would add to those that wait.
-type arrivals map[netip.Addr]struct{}
+func (m *Machine) sortOut(validation string, addresses []netip.Addr) plan {
+	p := plan{validation: validation, idle: make([]byte, 0, keySize*len(addresses))}
+	for _, ip := range addresses {
+		key := ip.As16()
+		r := m.known.byKey[string(key[:])]
+		switch {
+		case r == nil:
+			p.idle, p.fresh = append(p.idle, key[:]...), p.fresh+1
+		case finished(r):
+			p.idle = append(p.idle, key[:]...)
+		case r.validation == validation:
+			p.underWay = append(p.underWay, key[:]...)
+		case p.elsewhere == nil:
+			p.elsewhere = m.entries.Get(r.key)
+		}
+	}
+	m.ledger.Spend(4 * len(addresses) / recordsPerUnit)
+	return p
+}
 
-// reserve counts a plan's new addresses among the arrivals, and refuses them if they do not all fit.
-func (m *Machine) reserve(p plan, coming arrivals) error {
-	for _, ip := range p.addresses {
-		if m.entries.Get(keyOf(ip)) != nil {
-			continue
-		}
-		if coming[ip] = struct{}{}; m.entries.Len()+len(coming) > MaxUnfinished {
-			return core.Refuse(core.TooLarge, "at most %d addresses can wait at once, and %d already do", MaxUnfinished, m.entries.Len())
-		}
+// room refuses new addresses that would not all fit.
+func (m *Machine) room(fresh int) error {
+	if known := len(m.known.byKey) + m.reserved; fresh > 0 && known+fresh > MaxKnown {
+		return core.Refuse(core.TooLarge, "the mesh can know at most %d addresses, and knows %d: "+
+			"remove some with opsmesh ip forget", MaxKnown, known)
 	}
 	return nil
 }
 
 // Check refuses Validations whose ip_addresses do not all fit into the queues.
 func (m *Machine) Check(documents []spec.Document) error {
-	coming := arrivals{}
+	listed, fresh := 0, 0
 	for _, d := range documents {
-		if v := d.Resource.Validation; v != nil {
-			old, _ := m.catalog.Get(spec.KindValidation, v.Name) // it may be new
-			if err := m.reserve(newlyListed(old.Validation, v), coming); err != nil {
-				return fmt.Errorf("%s: %s: ip_addresses: %w", d.Position, v.Ref(), err)
-			}
+		v := d.Resource.Validation
+		if v == nil {
+			continue
+		}
+		old, _ := m.catalog.Get(spec.KindValidation, v.Name) // it may be new
+		addresses := newlyListed(old.Validation, v)
+		listed, fresh = listed+len(addresses), fresh+m.sortOut(v.Name, addresses).fresh
+		err := cmp.Or(m.room(fresh), m.busy(len(addresses)))
+		if listed > addrlist.MaxAddresses {
+			err = core.Refuse(core.TooLarge, "more than %d addresses at once", addrlist.MaxAddresses)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s: ip_addresses: %w", d.Position, v.Ref(), err)
 		}
 	}
 	return nil
 }
 
-func (m *Machine) plan(addition Addition, coming arrivals) (plan, error) {
-	config, err := m.Choose(addition.Validation)
-	if err != nil {
-		return plan{}, err
+// newlyListed is the addresses that a Validation lists for the first time.
+func newlyListed(old, current *spec.Validation) []netip.Addr {
+	var before []string
+	if old != nil {
+		before = old.IPAddresses
 	}
-	addresses, err := addrlist.Expand(addition.Addresses)
-	if err != nil {
-		return plan{}, err
+	if slices.Equal(before, current.IPAddresses) {
+		return nil
 	}
-	if len(addresses) == 0 {
-		return plan{}, core.Refuse(core.Invalid, "no addresses were given")
-	}
-	for _, ip := range addresses {
-		if e := m.entries.Get(keyOf(ip)); e != nil && e.Address.Validation != config.Name {
-			return plan{}, core.Refuse(core.Conflict, "%s is under way in validation %q", ip, e.Address.Validation)
-		}
-	}
-	p := plan{config.Name, addresses}
-	return p, m.reserve(p, coming)
+	// Both were checked when they were parsed.
+	earlier, _ := Filter{Addresses: before}.Compile()
+	now, _ := addrlist.Expand(current.IPAddresses)
+	return slices.DeleteFunc(now, func(ip netip.Addr) bool { return earlier.set != nil && earlier.set.Contains(ip) })
 }
 
+func (m *Machine) plan(validation string, addresses []netip.Addr) (plan, error) {
+	p := m.sortOut(validation, addresses)
+	if e := p.elsewhere; e != nil {
+		return p, core.Refuse(core.Conflict, "%s is under way in validation %q", addressOf(e.key), e.Validation)
+	}
+	return p, cmp.Or(m.room(p.fresh), m.busy(len(addresses)))
+}
+
+var errNoAddresses = core.Refuse(core.Invalid, "no addresses were given")
+
 // Add queues addresses, all or none. One that has finished is checked again; one that is under way is left alone.
-func (m *Machine) Add(additions ...Addition) (receipt Receipt, err error) {
-	plans, coming := make([]plan, len(additions)), arrivals{}
+func (m *Machine) Add(additions ...Addition) (Receipt, error) {
+	plans, fresh := make([]plan, len(additions)), 0
 	for i, addition := range additions {
-		if plans[i], err = m.plan(addition, coming); err != nil {
+		config, err := m.Choose(addition.Validation)
+		if err != nil {
+			return Receipt{}, err
+		}
+		addresses, err := addrlist.Expand(addition.Addresses)
+		if err == nil && len(addresses) == 0 {
+			err = errNoAddresses
+		} else if err == nil {
+			plans[i], err = m.plan(config.Name, addresses)
+		}
+		fresh += plans[i].fresh
+		if err = cmp.Or(err, m.room(fresh)); err != nil {
 			return Receipt{}, err
 		}
 	}
+	return m.queueAll(plans), nil
+}
+
+func (m *Machine) queueAll(plans []plan) (receipt Receipt) {
 	for _, p := range plans {
-		m.ledger.Audit("ip/added", fmt.Sprintf("%d addresses to %s", len(p.addresses), p.validation))
-		queued := m.admit(p)
-		m.pump()
-		receipt.Changed += queued
-		receipt.Unchanged += len(p.addresses) - queued
+		idle, underWay := len(p.idle)/keySize, len(p.underWay)/keySize
+		m.ledger.Audit("ip/added", fmt.Sprintf("%d addresses to %s", idle+underWay, p.validation))
+		receipt.Ticket = max(receipt.Ticket, m.schedule(p.slice()))
+		receipt.Changed += idle
+		receipt.Unchanged += underWay
 		receipt.Queue = m.status(p.validation)
 	}
+	return receipt
+}
+
+func (p plan) slice() slice {
+	return slice{Verb: admitting, Keys: p.idle, Validation: p.validation, Fresh: p.fresh}
+}
+
+// Recheck queues the finished addresses that the filter selects again, each in its last Validation.
+func (m *Machine) Recheck(filter Filter) (Receipt, error) {
+	selector, err := filter.Compile()
+	if err != nil {
+		return Receipt{}, err
+	}
+	chosen, underWay := m.choose(selector, finished)
+	byValidation := map[string][]*record{}
+	for _, r := range chosen {
+		byValidation[r.validation] = append(byValidation[r.validation], r)
+	}
+	var plans []plan
+	for _, name := range slices.Sorted(maps.Keys(byValidation)) {
+		_, err := m.Choose(name)
+		if err = cmp.Or(err, m.busy(len(chosen))); err != nil {
+			return Receipt{}, err
+		}
+		plans = append(plans, plan{validation: name, idle: keysOf(byValidation[name])})
+	}
+	receipt := m.queueAll(plans)
+	receipt.Unchanged = underWay
 	return receipt, nil
 }
 
@@ -122,59 +192,4 @@ func (m *Machine) Choose(name string) (*spec.Validation, error) {
 		return m.config("default"), nil
 	}
 	return nil, core.Refuse(core.Invalid, "say which validation to use: %q", names)
-}
-
-func (m *Machine) admit(p plan) (queued int) {
-	for _, ip := range p.addresses {
-		if key := keyOf(ip); m.entries.Get(key) == nil {
-			summary := Summary{Address: ip.String(), Validation: p.validation, Queued: m.ledger.Now()}
-			m.keys.ReplaceOrInsert(key)
-			m.enqueue(&entry{Address: Address{Summary: summary, Checks: []task.Check{}}})
-			queued++
-		}
-	}
-	return queued
-}
-
-// newlyListed is the addresses that a Validation lists for the first time.
-func newlyListed(old, current *spec.Validation) plan {
-	listed := map[netip.Addr]bool{}
-	if old != nil {
-		before, _ := addrlist.Expand(old.IPAddresses) // checked when it was parsed
-		for _, ip := range before {
-			listed[ip] = true
-		}
-	}
-	now, _ := addrlist.Expand(current.IPAddresses)
-	return plan{current.Name, slices.DeleteFunc(now, func(ip netip.Addr) bool { return listed[ip] })}
-}
-
-// Cancel takes the unfinished addresses that the filter selects out of validation.
-func (m *Machine) Cancel(filter Filter) (Receipt, error) {
-	selects, err := filter.Compile()
-	if err != nil {
-		return Receipt{}, err
-	}
-	var chosen []*entry
-	m.keys.Ascend(func(key string) bool {
-		if e := m.entries.Get(key); selects(e.Address.Summary) {
-			chosen = append(chosen, e)
-		}
-		return true
-	})
-	m.ledger.Audit("ip/canceled", fmt.Sprintf("%d addresses", len(chosen)))
-	reason := "canceled by " + m.ledger.Origin.User
-	for _, e := range chosen {
-		if e.Lease != nil {
-			m.release(e, outcome{State: Canceled, Reason: reason})
-		} else {
-			e.Address.Reason = reason
-			m.enter(e, Canceled)
-		}
-	}
-	for _, q := range m.queues.Unordered() {
-		q.waiting = slices.DeleteFunc(q.waiting, func(e *entry) bool { return e.Address.State.Final() })
-	}
-	m.goOn()
-	return Receipt{Changed: len(chosen)}, nil
 }

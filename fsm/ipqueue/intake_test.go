@@ -2,9 +2,12 @@ package ipqueue_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/event"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
@@ -13,31 +16,60 @@ import (
 
 func TestTheLimitHoldsForAllQueuesOfACommand(t *testing.T) {
 	r := newRig(t, "mock", "validators: [{node: absent}]")
-	// Four full lists are exactly the limit.
-	var documents []spec.Document
+	// The full lists are exactly the limit.
 	var additions []ipqueue.Addition
-	for i := range ipqueue.MaxUnfinished / addrlist.MaxAddresses {
-		name := fmt.Sprint("q", i)
-		r.configure(name, "mock", "validators: [{node: absent}]")
-		stored, _ := r.Addresses.Choose(name)
-		v := *stored
+	for i := range ipqueue.MaxKnown / addrlist.MaxAddresses {
+		addition := ipqueue.Addition{Validation: fmt.Sprint("q", i)}
+		r.configure(addition.Validation, "mock", "validators: [{node: absent}]")
 		for block := range addrlist.MaxAddresses / addrlist.MaxRange {
-			v.IPAddresses = append(v.IPAddresses, fmt.Sprintf("127.%d%d.0.0/16", i+1, block))
+			addition.Addresses = append(addition.Addresses, fmt.Sprintf("127.%d%d.0.0/16", i+1, block))
 		}
-		documents = append(documents, spec.Document{Resource: spec.Resource{Validation: &v}, Position: "f.yaml:1"})
-		additions = append(additions, ipqueue.Addition{Addresses: v.IPAddresses, Validation: name})
+		additions = append(additions, addition)
 	}
-	r.add("127.10.0.1")
-	fsmtest.Equal(t, "with one that already waits", r.Addresses.Check(documents), nil)
-
-	r.cancel(ipqueue.Filter{})
 	r.add(first)
-	const tooMany = "at most 1048576 addresses can wait at once, and 1 already do"
-	_, err := fsmtest.Do(r.Rig, fsm.ApplyResources, documents)
-	fsmtest.Refuses(t, err, "f.yaml:1: Validation/q3: ip_addresses: "+tooMany)
-	_, err = fsmtest.Do(r.Rig, fsm.RecheckAddresses, additions)
-	fsmtest.Refuses(t, err, tooMany)
-	fsmtest.Equal(t, "waiting", len(r.Addresses.Unfinished("", 2)), 1)
+	tooMany := fmt.Sprintf("at most %d addresses, and knows ", ipqueue.MaxKnown)
+	_, err := fsmtest.Do(r.Rig, fsm.AddToQueues, additions)
+	fsmtest.Refuses(t, err, tooMany+"1")
+	fsmtest.Equal(t, "waiting", len(r.unfinished()), 1)
+
+	// What is still in the backlog counts too.
+	r.cancel(ipqueue.Filter{})
+	fsmtest.Must(r.Rig, fsm.ForgetAddresses, ipqueue.Filter{})
+	fsmtest.Must(r.Rig, fsm.AddToQueues, additions)
 	stored, _ := r.Addresses.Choose("q0")
-	fsmtest.Equal(t, "stored", stored.IPAddresses, nil)
+	v := *stored
+	v.IPAddresses = []string{first}
+	documents := []spec.Document{{Resource: spec.Resource{Validation: &v}, Position: "f.yaml:1"}}
+	fsmtest.Refuses(t, r.Addresses.Check(documents), "f.yaml:1: Validation/q0: ip_addresses: the mesh can know "+tooMany)
+}
+
+func TestLongCommandsProceedInSlicesAndInOrder(t *testing.T) {
+	r := newRig(t, "mock", "validators: [{node: absent}]")
+	const block, size = "127.1.0.0/20", 4096
+	sliced := func(what string, receipt ipqueue.Receipt) {
+		t.Helper()
+		fsmtest.Equal(t, what, fmt.Sprint(receipt.Changed, r.Addresses.CaughtUp(receipt.Ticket)), fmt.Sprint(size, false))
+		r.Restart()
+		for !r.Addresses.CaughtUp(receipt.Ticket) {
+			before := len(r.Events)
+			r.Commit(fsm.Tick.With(fsm.None{}))
+			if emitted := len(r.Events) - before; emitted == 0 || emitted > size/3 {
+				t.Fatalf("%s: one tick gave %d events", what, emitted)
+			}
+		}
+		fsmtest.Equal(t, what+" events", len(r.Tagged("mesh/ip/*/"+what)), size)
+	}
+	added := r.add(block)
+	fsmtest.Equal(t, "a small command's ticket", r.add("127.2.0.1").Ticket, 0)
+	fsmtest.Equal(t, "queued, with those to come", r.queue().Queued, size+1)
+	r.cancel(ipqueue.Filter{Addresses: []string{"127.2.0.1"}})
+	r.Events = slices.DeleteFunc(r.Events, func(e event.Event) bool { return strings.Contains(e.Tag, "127.2.0.1") })
+	sliced("queued", added)
+	all := ipqueue.Filter{Addresses: []string{block}}
+	sliced("canceled", r.cancel(all))
+	sliced("noted", fsmtest.Must(r.Rig, fsm.NoteAddresses, ipqueue.Annotation{Filter: all, Note: "pool A"}))
+	sliced("forgotten", fsmtest.Must(r.Rig, fsm.ForgetAddresses, all))
+	r.Restart()
+	fsmtest.Equal(t, "left", r.Addresses.Counts(), []ipqueue.Count{{Validation: "default", State: ipqueue.Canceled, Addresses: 1}})
+	fsmtest.Equal(t, "notes", len(r.Store["live/address-notes"]), 0)
 }

@@ -2,9 +2,6 @@ package ipqueue
 
 import (
 	"cmp"
-	"slices"
-
-	"github.com/google/btree"
 
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
@@ -13,17 +10,7 @@ import (
 	"opsmesh/fsm/task"
 )
 
-// entry is an address that is queued or being validated.
-type entry struct {
-	Address  Address   `cbor:"Address"`
-	Place    uint64    `cbor:"Place"`           // in its queue
-	Tried    []string  `cbor:"Tried,omitempty"` // the validator of each attempt that counts
-	Silences []silence `cbor:"Silences,omitempty"`
-	Batches  []string  `cbor:"Batches,omitempty"` // their owners
-	Lease    *lease    `cbor:"Lease,omitempty"`
-}
-
-// Machine holds the addresses that have not finished.
+// Machine holds the addresses that have not finished, and the verdicts of all.
 type Machine struct {
 	ledger  *core.Ledger
 	catalog *catalog.Machine
@@ -33,11 +20,19 @@ type Machine struct {
 	entries *core.Table[entry]
 	queues  *core.Table[queue]
 	batches *core.Table[batch]
-	window  core.Alarm // by address
-	absence core.Alarm // by validator
+	backlog *core.Table[slice]
+	notes   *core.Table[string]
+	trend   *core.Table[[]TrendPoint]
 
-	keys    *btree.BTreeG[string] // of the entries
-	holding map[string]*entry     // by validator
+	window     core.Alarm // by address
+	absence    core.Alarm // by validator
+	resumption core.Alarm // of the backlog
+
+	known    index
+	holding  map[string]*entry // by validator
+	listings map[string]Chore  // by batch
+	reserved int               // unknown addresses in the backlog
+	awaited  int               // addresses that batches wait for, counted once for each
 }
 
 const ownerKind = "address"
@@ -46,13 +41,19 @@ const ownerKind = "address"
 func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine, tasks *task.Machine) *Machine {
 	m := &Machine{
 		ledger: ledger, catalog: resources, nodes: nodes, tasks: tasks,
-		keys: btree.NewOrderedG[string](32), holding: map[string]*entry{},
+		known: newIndex(), holding: map[string]*entry{}, listings: map[string]Chore{},
 		entries: core.NewTable[entry](ledger, "addresses"),
 		queues:  core.NewTable[queue](ledger, "queues"),
 		batches: core.NewTable[batch](ledger, "address-batches"),
+		backlog: core.NewTable[slice](ledger, "address-backlog"),
+		notes:   core.NewTable[string](ledger, "address-notes"),
+		trend:   core.NewTable[[]TrendPoint](ledger, "address-trend"),
 	}
+	core.Recall(ledger, core.Bucket(Finished), m.known.recall)
+	core.Recall(ledger, core.Bucket(Setbacks), m.known.recall)
 	m.window = ledger.Deadlines.Alarm("checking-window", m.windowEnded)
 	m.absence = ledger.Deadlines.Alarm("validator-absence", m.validatorGone)
+	m.resumption = ledger.Deadlines.Alarm("address-backlog", m.catchUp)
 	tasks.Handle(ownerKind, task.Handler{Finding: m.found, Ended: m.taskEnded})
 	nodes.Watch(m.nodeChanged)
 	resources.Watch(catalog.Watcher{MayDelete: m.mayDelete, Changed: m.configured})
@@ -61,26 +62,38 @@ func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine,
 }
 
 func (m *Machine) reindex() {
-	var entries []*entry
 	for key, e := range m.entries.Unordered() {
-		m.keys.ReplaceOrInsert(key)
-		entries = append(entries, e)
-	}
-	slices.SortFunc(entries, func(a, b *entry) int { return cmp.Compare(a.Place, b.Place) })
-	for _, e := range entries {
-		if q := m.queues.Get(e.Address.Validation); e.Lease == nil {
-			q.waiting = append(q.waiting, e)
+		e.key = key
+		state := Queued
+		if a := e.Address; a != nil {
+			// Data folder format 2 had these only in the Address, which every entry had.
+			e.Validation, e.Queued, state = a.Validation, cmp.Or(e.Queued, a.Queued), a.State
+		}
+		if e.Role != unasked {
+			m.known.update(key, func(t *traits) { t.validation, t.state = e.Validation, state })
+		}
+		if q := m.queues.Get(e.Validation); e.Lease == nil {
+			q.line().ReplaceOrInsert(e)
 		} else {
 			q.active++
 			m.holding[e.Address.Validator] = e
+		}
+	}
+	for _, s := range m.backlog.Unordered() {
+		m.reserve(s, 1)
+	}
+	for owner, b := range m.batches.Unordered() {
+		m.awaited += b.Left
+		if b.Listing != nil {
+			m.listings[owner] = b.Listing.Chore
 		}
 	}
 }
 
 func (m *Machine) mayDelete(resource spec.Resource) error {
 	if v := resource.Validation; v != nil {
-		if q := m.queues.Get(v.Name); len(q.waiting)+q.active > 0 {
-			return core.Refuse(core.Conflict, "%s has %d addresses to validate: wait for them, or cancel them", v.Ref(), len(q.waiting)+q.active)
+		if left := m.queues.Get(v.Name).unfinished(); left > 0 {
+			return core.Refuse(core.Conflict, "%s has %d addresses to validate: wait for them, or cancel them", v.Ref(), left)
 		}
 	}
 	return nil
@@ -100,62 +113,8 @@ func (m *Machine) configured(old, current spec.Resource) {
 		q := cmp.Or(m.queues.Get(v.Name), &queue{Nodes: map[string]*standing{}})
 		q.startAfresh(v)
 		m.queues.Put(v.Name, q)
-		m.admit(newlyListed(old.Validation, v))
-		m.pump()
+		m.schedule(m.sortOut(v.Name, newlyListed(old.Validation, v)).slice())
 	case old.Validation != nil:
 		m.queues.Delete(old.Validation.Name)
 	}
-}
-
-// goOn ends every change that may have finished an address or freed a validator.
-func (m *Machine) goOn() {
-	m.pump()
-}
-
-func (m *Machine) enqueue(e *entry) {
-	q := m.queues.Get(e.Address.Validation)
-	e.Place, q.waiting = m.ledger.Next("address", 0), append(q.waiting, e)
-	m.enter(e, Queued)
-}
-
-func (m *Machine) enter(e *entry, state State) {
-	a := &e.Address
-	if a.Attempt > 0 {
-		m.note(a, Note{Event: string(state)})
-	}
-	if a.State = state; state.Final() {
-		a.Finished = m.ledger.Now()
-		key := Key(a.Address)
-		m.entries.Delete(key)
-		m.keys.Delete(key)
-		Finished.Put(m.ledger, key, *a)
-		m.countInBatches(e)
-	} else {
-		m.save(e)
-	}
-	m.ledger.Emit(Tag(a.Address)+string(state), core.JSON(a.Summary))
-}
-
-func (m *Machine) note(a *Address, note Note) {
-	note.Time = m.ledger.Now()
-	a.Trail = append(a.Trail, note)
-}
-
-func (m *Machine) save(e *entry) { m.entries.Put(Key(e.Address.Address), e) }
-
-// Get returns an unfinished address.
-func (m *Machine) Get(address string) (Address, bool) {
-	if e := m.entries.Get(Key(address)); e != nil {
-		return e.Address, true
-	}
-	return Address{}, false
-}
-
-// Unfinished returns the first unfinished addresses whose keys come after the given one.
-func (m *Machine) Unfinished(after string, limit int) (addresses []Address) {
-	m.keys.AscendGreaterOrEqual(after+"\x00", func(key string) bool {
-		addresses = append(addresses, m.entries.Get(key).Address)
-		return len(addresses) < limit
-	})
-	return addresses
 }

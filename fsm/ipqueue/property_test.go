@@ -2,6 +2,7 @@ package ipqueue_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -96,7 +97,7 @@ func (c chaos) heal() {
 		c.Arrive(node, nil)
 	}
 	for range 200 {
-		if len(c.Addresses.Unfinished("", 1)) == 0 {
+		if len(c.unfinished()) == 0 {
 			return
 		}
 		c.resume()
@@ -108,7 +109,17 @@ func (c chaos) heal() {
 		}
 		c.Pass(time.Second)
 	}
-	c.T.Fatalf("stuck: %+v\n%+v", c.queue(), c.Addresses.Unfinished("", 10))
+	c.T.Fatalf("stuck: %+v\n%+v", c.queue(), c.unfinished())
+}
+
+func (c chaos) lastVerdict(address string) ipqueue.Verdict {
+	var last ipqueue.Summary
+	for _, done := range c.Tagged(ipqueue.Tag(address) + "done") {
+		before := last.Result
+		fsmtest.Equal(c.T, "error", json.Unmarshal(done.Data, &last), nil)
+		fsmtest.Equal(c.T, "previous result", last.Previous, before)
+	}
+	return last.Result
 }
 
 func TestNothingIsStrandedWhateverHappens(t *testing.T) {
@@ -122,7 +133,7 @@ func TestNothingIsStrandedWhateverHappens(t *testing.T) {
 		for i := 1; i <= 6; i++ {
 			a := c.address(fmt.Sprint("127.1.0.", i))
 			allPassed := len(a.Checks) == 3 && !slices.ContainsFunc(a.Checks, func(check task.Check) bool { return !check.Success })
-			if (a.Result == ipqueue.Pass && !allPassed) || (a.Result != "") != (a.State == ipqueue.Done) {
+			if (a.Result == ipqueue.Pass && !allPassed) || a.Result != c.lastVerdict(a.Address) {
 				t.Fatalf("unfounded: %+v", a)
 			}
 		}

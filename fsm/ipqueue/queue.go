@@ -1,8 +1,11 @@
 package ipqueue
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/google/btree"
 
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
@@ -24,9 +27,34 @@ type queue struct {
 	Hold   string `cbor:"Hold"`
 	Notice string `cbor:"Notice"`
 
-	waiting []*entry
+	Trial *trial `cbor:"trial,omitempty"`
+	// LastGood is the first choice for a control, and FailedControls those that led to Tripped.
+	LastGood       string   `cbor:"last_good,omitempty"`
+	FailedControls []string `cbor:"failed_controls,omitempty"`
+	// Untagged says why the latest verdict could not be written to the cloud.
+	Untagged string `cbor:"untagged,omitempty"`
+
+	byPlace *btree.BTreeG[*entry]
 	active  int
+	coming  int // in the backlog
 }
+
+// line holds the entries that wait, in the order of their turns.
+func (q *queue) line() *btree.BTreeG[*entry] {
+	if q.byPlace == nil {
+		q.byPlace = btree.NewG(32, func(a, b *entry) bool { return a.Place < b.Place })
+	}
+	return q.byPlace
+}
+
+func (q *queue) waiting() int {
+	if q.byPlace == nil {
+		return 0
+	}
+	return q.byPlace.Len()
+}
+
+func (q *queue) unfinished() int { return q.coming + q.waiting() + q.active }
 
 func (m *Machine) config(name string) *spec.Validation {
 	resource, _ := m.catalog.Get(spec.KindValidation, name) // a queue lives as long as its Validation
@@ -62,7 +90,7 @@ func (m *Machine) resume(q *queue, config *spec.Validation) {
 	case q.PausedBy != "":
 		q.PausedBy = ""
 	case len(q.Tripped) > 0:
-		q.Waived, q.Tripped, q.Streaks = append(q.Waived, q.Tripped...), nil, nil
+		q.Waived, q.Tripped, q.Streaks, q.Trial = append(q.Waived, q.Tripped...), nil, nil, nil
 	case len(ready) > 0:
 		q.Excused = m.sitesDown(config)
 	}
@@ -73,7 +101,7 @@ func (m *Machine) resume(q *queue, config *spec.Validation) {
 
 // startAfresh forgets what was learnt about a set-up that has just changed.
 func (q *queue) startAfresh(config *spec.Validation) {
-	q.Streaks, q.Tripped, q.Waived = nil, nil, nil
+	q.Streaks, q.Tripped, q.Waived, q.Trial, q.Untagged = nil, nil, nil, nil, ""
 	for _, s := range q.Nodes {
 		s.pardon()
 		if s.Vetted = false; !config.Real() {
@@ -95,8 +123,18 @@ func (m *Machine) down(name string) string {
 	return ""
 }
 
+// absent is down, and also keeps the cloud's addresses and their verdicts from a node that only claims its name.
+func (m *Machine) absent(config *spec.Validation, name string) string {
+	if why := m.down(name); why != "" || !config.Real() {
+		return why
+	} else if err := m.nodes.ProveName(name); err != nil {
+		return "mode real needs proven nodes, and " + err.Error()
+	}
+	return ""
+}
+
 // unfit says why a node should get no work from this queue, or nothing if it should.
-func (m *Machine) unfit(q *queue, name string) string {
+func (m *Machine) unfit(q *queue, config *spec.Validation, name string) string {
 	if s := q.standing(name); s.Aside != "" {
 		return name + " is set aside: " + s.Aside + ". Once that is mended, run: opsmesh ip resume"
 	} else if s.Trouble != "" {
@@ -104,12 +142,12 @@ func (m *Machine) unfit(q *queue, name string) string {
 	} else if e := m.holding[name]; e != nil && e.Lease.Binding != nil && e.Address.State != Releasing {
 		return "" // it is expected to lose its link for a while
 	}
-	return m.down(name)
+	return m.absent(config, name)
 }
 
 func (m *Machine) sitesDown(config *spec.Validation) (down []string) {
 	for _, site := range config.Sites {
-		if m.down(site.Node) != "" {
+		if m.absent(config, site.Node) != "" {
 			down = append(down, site.Name)
 		}
 	}
@@ -119,7 +157,7 @@ func (m *Machine) sitesDown(config *spec.Validation) (down []string) {
 // muster lists the validators that can work, and says what keeps the others from it.
 func (m *Machine) muster(q *queue, config *spec.Validation) (ready []spec.Validator, problems []string) {
 	for _, validator := range config.Validators {
-		if why := m.unfit(q, validator.Node); why == "" {
+		if why := m.unfit(q, config, validator.Node); why == "" {
 			ready = append(ready, validator)
 		} else {
 			problems = appendNew(problems, why)
@@ -134,18 +172,19 @@ func (m *Machine) hold(q *queue, config *spec.Validation, noValidator string) st
 	case q.PausedBy != "":
 		return "paused by " + q.PausedBy
 	case len(q.Tripped) > 0:
-		return fmt.Sprintf("failed for %d addresses running: %s. Look for a closed security group or a dead target, and recheck "+
-			"those addresses. To go on, run: opsmesh ip resume", StreakLimit, abridged(q.Tripped, "checks"))
+		return fmt.Sprintf("failed for %d addresses running: %s%s. Look for a closed security group or a dead target, "+
+			"and recheck those addresses. To go on, run: opsmesh ip resume",
+			StreakLimit, abridged(q.Tripped, "checks"), andForControls(q.FailedControls))
 	case noValidator != "":
 		return "no validator is ready: " + noValidator
 	}
 	for _, site := range config.Sites {
-		switch why := m.down(site.Node); {
+		switch why := m.absent(config, site.Node); {
 		case slices.Contains(q.Excused, site.Name):
 		case why != "":
 			return fmt.Sprintf("site %s is down: %s. To go on without it, so that no address can pass, run: opsmesh ip resume", site.Name, why)
 		case q.standing(site.Node).Aside != "":
-			return fmt.Sprintf("site %s cannot check: %s", site.Name, m.unfit(q, site.Node))
+			return fmt.Sprintf("site %s cannot check: %s", site.Name, m.unfit(q, config, site.Node))
 		}
 	}
 	return ""
@@ -159,17 +198,24 @@ func (m *Machine) pump() {
 			m.ledger.Touch(TopicChores)
 		}
 		m.lapse(q, config)
+		m.reviewTrial(q, name)
 		ready, problems := m.muster(q, config)
 		if notice := abridged(problems, "validators are not ready"); len(ready) == 0 {
 			m.announce(name, m.hold(q, config, notice), "")
 		} else {
-			m.announce(name, m.hold(q, config, ""), notice)
+			m.announce(name, m.hold(q, config, ""), cmp.Or(notice, q.Untagged))
 		}
 		for _, validator := range ready {
 			if q.Hold != "" || m.holding[validator.Node] != nil || (config.Real() && !q.standing(validator.Node).Vetted) {
 				continue
 			}
-			if e := q.takeFor(validator, ready); e != nil {
+			var e *entry
+			if q.Trial.concerns(validator.Node) {
+				e = m.takeControl(q, name)
+			} else {
+				e = q.takeFor(validator, ready)
+			}
+			if e != nil {
 				m.claim(e, validator, config)
 			}
 		}
@@ -183,23 +229,27 @@ func (m *Machine) lapse(q *queue, config *spec.Validation) {
 	}
 	down := m.sitesDown(config)
 	q.Excused = slices.DeleteFunc(q.Excused, func(site string) bool { return !slices.Contains(down, site) })
-	if len(q.waiting)+q.active == 0 {
+	if q.unfinished() == 0 {
 		q.Waived = nil
 	}
 	m.queues.Put(config.Name, q)
 }
 
 // takeFor leaves an address that this validator has tried to one that has not, while there is such a one.
-func (q *queue) takeFor(validator spec.Validator, ready []spec.Validator) *entry {
-	for i, e := range q.waiting[:min(len(q.waiting), lookAhead)] {
+func (q *queue) takeFor(validator spec.Validator, ready []spec.Validator) (taken *entry) {
+	seen := 0
+	q.line().Ascend(func(e *entry) bool {
 		untried := func(v spec.Validator) bool { return !slices.Contains(e.Tried, v.Node) }
 		if untried(validator) || !slices.ContainsFunc(ready, untried) {
-			copy(q.waiting[1:], q.waiting[:i])
-			q.waiting[0], q.waiting = nil, q.waiting[1:]
-			return e
+			taken = e
 		}
+		seen++
+		return taken == nil && seen < lookAhead
+	})
+	if taken != nil {
+		q.line().Delete(taken)
 	}
-	return nil
+	return taken
 }
 
 func isValidator(config *spec.Validation, node string) bool {

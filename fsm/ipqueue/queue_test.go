@@ -21,10 +21,10 @@ func TestAddIsAllOrNothing(t *testing.T) {
 		"no Validation is named":  {Addresses: []string{second}, Validation: "nope"},
 		"under way in validation": {Addresses: []string{second, first}, Validation: "other"},
 	} {
-		_, err := fsmtest.Do(r.Rig, fsm.RecheckAddresses, []ipqueue.Addition{{Addresses: []string{second}}, addition})
+		_, err := fsmtest.Do(r.Rig, fsm.AddToQueues, []ipqueue.Addition{{Addresses: []string{second}}, addition})
 		fsmtest.Refuses(t, err, complaint)
 	}
-	fsmtest.Equal(t, "unfinished", len(r.Addresses.Unfinished("", 10)), 1)
+	fsmtest.Equal(t, "unfinished", len(r.unfinished()), 1)
 }
 
 func TestAddingAgainChecksAgain(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAddingAgainChecksAgain(t *testing.T) {
 func TestUnfinishedPagesInNumericOrder(t *testing.T) {
 	r := newRig(t, "mock", oneValidator)
 	r.add("127.1.0.100", "127.1.0.9", "127.1.0.10", "127.1.0.11")
-	page := r.Addresses.Unfinished(ipqueue.Key("127.1.0.9"), 2)
+	page, _ := r.Addresses.Page(ipqueue.Selector{}, ipqueue.Key("127.1.0.9"), 2)
 	fsmtest.Equal(t, "page", []string{page[0].Address, page[len(page)-1].Address}, []string{"127.1.0.10", "127.1.0.11"})
 }
 
@@ -60,7 +60,7 @@ func TestEditsReachOnlyLaterAttempts(t *testing.T) {
 	fsmtest.Equal(t, "checks of the first", len(r.address(r.play("v1", world{})).Checks), 1)
 	fsmtest.Equal(t, "checks of the second", len(r.address(r.play("v1", world{})).Checks), 3)
 	r.configure("default", "mock", twoValidators, "ip_addresses: [127.1.0.1-2]")
-	fsmtest.Equal(t, "unfinished", len(r.Addresses.Unfinished("", 10)), 0)
+	fsmtest.Equal(t, "unfinished", len(r.unfinished()), 0)
 }
 
 func TestSiteDownPausesUntilItReturnsOrIsExcused(t *testing.T) {
@@ -94,14 +94,15 @@ func TestCheckThatKeepsFailingPausesTheQueue(t *testing.T) {
 	run(1, world{})
 	run(ipqueue.StreakLimit, closed)
 	r.Restart()
-	r.matches("pause", r.queue().Reason, `^failed for 10 addresses running: inbound-east tcp port 80\. `)
+	r.sweep(everyAddress)
+	r.matches("pause", r.queue().Reason, `^failed for 10 addresses running: inbound-east tcp port 80 \(and for the controls 127.1.0.10 `)
 	fsmtest.Equal(t, "tasks", len(r.Pending()), 0)
 	r.resume()
 	run(15, closed)
 
 	// The leave to go on ends with the queue.
 	r.add("127.1.0.1-35")
-	run(ipqueue.StreakLimit, closed)
+	r.sweep(everyAddress)
 	fsmtest.Equal(t, "paused", r.queue().Paused, true)
 	r.configure("default", "mock", oneValidator)
 	fsmtest.Equal(t, "paused after an edit", r.queue().Paused, false)
@@ -110,7 +111,7 @@ func TestCheckThatKeepsFailingPausesTheQueue(t *testing.T) {
 func TestDeadEchoPausesTheQueueAndJudgesNothing(t *testing.T) {
 	r := newRig(t, "mock", oneValidator)
 	r.add("127.1.0.1-50")
-	for range ipqueue.StreakLimit {
+	for len(r.Pending()) > 0 {
 		r.play("v1", world{seenAs: "nobody", echoDown: true})
 	}
 	r.matches("pause", r.queue().Reason, "running: the self-check")
@@ -122,6 +123,9 @@ func TestValidatorOnWhichAloneACheckFailsIsSetAside(t *testing.T) {
 	r.add("127.1.0.1-30")
 	for range ipqueue.StreakLimit {
 		r.play("v2", world{})
+		r.play("v1", world{failing: []string{"east", "west"}})
+	}
+	for r.queue().Notice == "" {
 		r.play("v1", world{failing: []string{"east", "west"}})
 	}
 	r.matches("notice", r.queue().Notice, "^v1 is set aside: .* passes elsewhere; recheck 127.1.0.1 127.1.0.4 ")

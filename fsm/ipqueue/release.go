@@ -24,11 +24,11 @@ type silence struct {
 	At        time.Time `cbor:"At"`
 }
 
-// release begins to end an attempt. The first outcome stands, unless the operator cancels.
+// release begins to end an attempt. The first outcome stands, unless the operator cancels in time.
 func (m *Machine) release(e *entry, result outcome) {
 	l := e.Lease
 	if e.Address.State == Releasing {
-		if result.State == Canceled {
+		if result.State == Canceled && !l.Decided {
 			l.Outcome = result
 			m.save(e)
 		}
@@ -46,14 +46,21 @@ func (m *Machine) release(e *entry, result outcome) {
 // windDown takes the next step of a release. The validator stops first, since detaching breaks its link.
 func (m *Machine) windDown(e *entry) {
 	l, validator := e.Lease, e.Address.Validator
-	switch m.save(e); {
+	m.save(e)
+	switch {
 	case l.Holding:
-	case l.Binding.inDoubt():
+	case l.Binding.inDoubt() || l.Tag != "":
 		m.ledger.Touch(TopicChores)
-	case l.Outcome.Unheard.IsZero() || l.ControlDone || (l.Control == "" && m.down(validator) != ""):
+	case l.Decided:
 		m.conclude(e)
+	case l.Outcome.Unheard.IsZero() || l.ControlDone || (l.Control == "" && m.down(validator) != ""):
+		m.decide(e)
+		m.windDown(e)
 	case l.Control == "":
-		control := task.Probe{Echoes: l.Hold.Echoes, Timeout: l.Hold.Egress.Timeout, Nameserver: l.Hold.Egress.Nameserver}
+		control := task.Probe{
+			Echoes: l.Hold.Echoes, IPv6: isIPv6(l.Hold.Address),
+			Timeout: l.Hold.Egress.Timeout, Nameserver: l.Hold.Egress.Nameserver,
+		}
 		l.Control = m.assign(e, validator, task.Work{Probe: &control})
 	}
 }
@@ -73,10 +80,12 @@ func (m *Machine) taskEnded(t *task.Task, result task.Result) {
 		m.holdEnded(e, result.Ending == task.Canceled && result.Success, blame(t.Node, why))
 	case result.Ending == task.Broken:
 		m.release(e, blame(t.Node, why))
+	case result.Ending == task.Returned && !result.Success: // it is sound, but cannot check this address
+		m.release(e, retry(t.Node+": "+why))
 	default:
 		return
 	}
-	m.goOn()
+	m.pump()
 }
 
 func (m *Machine) holdEnded(e *entry, heldThroughout bool, trouble outcome) {
@@ -99,7 +108,7 @@ func (m *Machine) nodeChanged(name string) {
 	default:
 		m.validatorGone(name)
 	}
-	m.goOn()
+	m.pump()
 }
 
 func (m *Machine) validatorGone(name string) {
@@ -111,43 +120,72 @@ func (m *Machine) validatorGone(name string) {
 		result.Reason += ". If this recurs with the address, the servers cannot be reached from it"
 	}
 	m.release(e, result)
-	m.goOn()
+	m.pump()
 }
 
-// conclude frees the validator, and finishes the address or queues it again.
-func (m *Machine) conclude(e *entry) {
-	a, result := &e.Address, e.Lease.Outcome
-	delete(m.holding, a.Validator)
-	m.absence.Clear(a.Validator)
-	m.queues.Get(a.Validation).active--
+// decide settles what comes of an attempt, now that its validator has let go of the address.
+func (m *Machine) decide(e *entry) {
+	a, l, q := e.Address, e.Lease, m.queues.Get(e.Validation)
 	m.learn(e)
-	if !result.Unheard.IsZero() {
-		if e.Silences = append(e.Silences, silence{a.Validator, result.Unheard}); m.onlyThisUnheard(e) {
-			result = verdict(Fail, "self-check: the IP echo answers other addresses, but not this one: "+a.SelfCheck.Reason)
+	result := l.Outcome
+	failed := result.State == Done && result.Verdict != Pass
+	switch {
+	case e.Role == unasked:
+	case e.Role == sample && failed && q.Trial != nil:
+		result = outcome{State: Queued, Reason: "as a control: " + result.Reason, Uncounted: true}
+	// What has passed loses its verdict only to two attempts. By the second, a broken set-up has paused the queue.
+	case failed && !e.Doubted && m.known.byKey[e.key].result == Pass && len(q.Excused)+len(q.Waived) == 0:
+		e.Doubted, result = true, retry("to be confirmed: "+result.Reason)
+	case !result.Unheard.IsZero():
+		e.Silences = append(e.Silences, silence{a.Validator, result.Unheard})
+		if m.onlyThisUnheard(e) {
+			result = shortfall(Fail, task.CauseSilent,
+				"self-check: the IP echo answers other addresses, but not this one: "+a.SelfCheck.Reason)
 		}
 	}
 	if result.Uncounted {
 		e.Tried = e.Tried[:len(e.Tried)-1]
 	}
-	if result.State == Queued && len(e.Tried) >= MaxAttempts {
+	if result.State == Queued && !failed && len(e.Tried) >= MaxAttempts {
 		result.State = Blocked
 	}
-	e.Lease, a.Result, a.Reason = nil, result.Verdict, result.Reason
-	if result.State == Queued {
+	prefix := m.config(e.Validation).OpenStack.VerdictTag
+	if prefix != "" && result.State == Done && l.Binding != nil && e.Role != unasked {
+		l.Tag = prefix + ":" + string(result.Verdict)
+	}
+	l.Outcome, l.Decided = result, true
+}
+
+// conclude frees the validator, and finishes the address or queues it again.
+func (m *Machine) conclude(e *entry) {
+	a, result, wasUnasked := e.Address, e.Lease.Outcome, e.Role == unasked
+	delete(m.holding, a.Validator)
+	m.absence.Clear(a.Validator)
+	m.queues.Get(a.Validation).active--
+	e.Lease, e.Role, a.Reason = nil, "", result.Reason
+	switch {
+	case wasUnasked:
+		m.entries.Delete(e.key)
+		m.reportControl(a, result)
+		return
+	case result.State == Queued:
 		m.enqueue(e)
-	} else {
-		m.enter(e, result.State)
+	default:
+		m.finish(e, result)
 	}
 	attempt := *a
-	attempt.Finished = m.ledger.Now()
-	Attempts.Put(m.ledger, Key(a.Address)+core.NumberKey(m.ledger.Next("address", 0)), attempt)
+	attempt.Queued, attempt.Finished = e.Queued, m.ledger.Now()
+	if attempt.State != Done {
+		attempt.Judgement = Judgement{}
+	}
+	Attempts.Put(m.ledger, e.key+core.NumberKey(m.ledger.Next("address", 0)), attempt)
 }
 
 // onlyThisUnheard counts a silence once its validator has since heard an echo through another address.
 func (m *Machine) onlyThisUnheard(e *entry) bool {
 	proven := 0
 	for _, s := range e.Silences {
-		if m.standing(e.Address.Validation, s.Validator).Heard.After(s.At) {
+		if m.standing(e.Address.Validation, s.Validator).heard(e.Address.Address).After(s.At) {
 			proven++
 		}
 	}

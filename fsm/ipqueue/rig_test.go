@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/task"
@@ -28,9 +29,14 @@ type rig struct{ *fsmtest.Rig }
 
 func newRig(t fsmtest.T, mode string, lines ...string) rig {
 	r := rig{fsmtest.New(t, "v1", "v2", "east", "west")}
+	for _, node := range []string{"v1", "v2", "east", "west"} {
+		r.accept(node)
+	}
 	r.configure("default", mode, lines...)
 	return r
 }
+
+func (r rig) accept(node string) { fsmtest.Must(r.Rig, fsm.AcceptNode, node) }
 
 func (r rig) configure(name, mode string, lines ...string) {
 	text := fmt.Sprintf("kind: Validation\nname: %s\nopenstack: {mode: %s}\nip_echo: ['http://127.0.0.1/']\n"+
@@ -54,10 +60,39 @@ func (r rig) resume() { fsmtest.Must(r.Rig, fsm.PauseQueue, fsm.Pausing{}) }
 func (r rig) queue() ipqueue.QueueStatus { return r.Addresses.Queues()[0] }
 
 func (r rig) address(address string) ipqueue.Address {
-	if a, live := r.Addresses.Get(address); live {
-		return a
+	r.T.Helper()
+	r.Flush()
+	a, known := r.Addresses.Get(address)
+	if !known {
+		r.T.Fatalf("%s is unknown", address)
 	}
-	return fsmtest.Archived(r.Rig, ipqueue.Finished, ipqueue.Key(address))
+	a, found, err := ipqueue.Complete(a, func(bucket ipqueue.Bucket, key string) (ipqueue.Address, bool, error) {
+		stored, found := r.Store[core.Bucket(bucket)][key]
+		if !found {
+			return ipqueue.Address{}, false, nil
+		}
+		record, err := core.Decode[ipqueue.Address](stored)
+		return record, true, err
+	})
+	fsmtest.Equal(r.T, "found in history", fmt.Sprint(found, err), "true <nil>")
+	return a
+}
+
+func (r rig) unfinished() []ipqueue.Address {
+	all, _ := r.Addresses.Page(ipqueue.Selector{}, "", 1000)
+	return slices.DeleteFunc(all, func(a ipqueue.Address) bool { return a.State.Final() })
+}
+
+// sweep plays v1's attempts until it gets no more, with a site that the blocked addresses do not answer.
+func (r rig) sweep(blocked func(address string) bool) (attempts int) {
+	for ; len(r.Pending()) > 0; attempts++ {
+		var w world
+		if blocked(r.task("v1").Work.Hold.Address) {
+			w.failing = []string{"east"}
+		}
+		r.play("v1", w)
+	}
+	return attempts
 }
 
 func (r rig) matches(what, text, pattern string) {

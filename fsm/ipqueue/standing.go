@@ -27,9 +27,20 @@ type standing struct {
 	Vetted  bool   `cbor:"Vetted"`  // the cloud has confirmed that its port can take addresses
 	Trouble string `cbor:"Trouble"` // why its calls to the cloud are failing
 
-	Heard      time.Time `cbor:"Heard"`      // when an IP echo last answered it
+	Heard      time.Time `cbor:"Heard"` // when an IP echo last answered it over IPv4
+	Heard6     time.Time `cbor:"heard6,omitzero"`
 	LastSeenAs string    `cbor:"LastSeenAs"` // the last address that passed its self-check there
 }
+
+// heard is when an IP echo last answered the node in the family of an address.
+func (s *standing) heard(address string) *time.Time {
+	if isIPv6(address) {
+		return &s.Heard6
+	}
+	return &s.Heard
+}
+
+func isIPv6(address string) bool { return strings.Contains(address, ":") }
 
 // streaks holds, for each check that is failing, the addresses for which it has failed running.
 type streaks map[string][]string
@@ -49,7 +60,7 @@ func (s *streaks) note(check, address string, passed bool) bool {
 	return len((*s)[check]) == StreakLimit
 }
 
-func appendNew(list []string, item string) []string {
+func appendNew[S ~string](list []S, item S) []S {
 	if slices.Contains(list, item) {
 		return list
 	}
@@ -98,7 +109,7 @@ func (m *Machine) pardonRestarted(name string) {
 
 // learn draws from an ended attempt what it says about the set-up, rather than about the address.
 func (m *Machine) learn(e *entry) {
-	a, result := &e.Address, e.Lease.Outcome
+	a, result := e.Address, e.Lease.Outcome
 	if result.Culprit != "" {
 		s := m.standing(a.Validation, result.Culprit)
 		if s.Strikes = appendNew(s.Strikes, a.Address); len(s.Strikes) >= StrikeLimit {
@@ -116,6 +127,9 @@ func (m *Machine) learn(e *entry) {
 		return
 	}
 	m.standing(a.Validation, a.Validator).Strikes = nil
+	if result.Verdict == Pass {
+		m.queues.Get(a.Validation).LastGood = a.Address
+	}
 	if m.noteCheck(a, stageSelfCheck, a.SelfCheck.Success); !a.SelfCheck.Success {
 		return
 	}
@@ -126,34 +140,19 @@ func (m *Machine) learn(e *entry) {
 		m.standing(a.Validation, s.Node).Strikes = nil
 		for _, probe := range s.Probe.Checks {
 			i, reported := slices.BinarySearchFunc(a.Checks, task.Check{Source: s.Name, Type: probe.Type, Target: probe.Target}, compareChecks)
-			m.noteCheck(a, checkName(s.Name, probe), reported && a.Checks[i].Success)
+			m.noteCheck(a, CheckName(s.Name, probe.Type, probe.Target), reported && a.Checks[i].Success)
 		}
 	}
 }
 
-// checkName is the same for every address.
-func checkName(source string, probe spec.Probe) string {
-	name := source + " " + string(probe.Type)
+// CheckName names a check of a source. It is the same for every address.
+func CheckName(source string, kind spec.CheckType, target string) string {
+	name := source + " " + string(kind)
 	switch {
-	case source == egressSource && probe.Type != spec.CheckReverseDNS:
-		return name + " " + probe.Target
-	case probe.Type == spec.CheckTCP:
-		return name + " port " + probe.Target[strings.LastIndex(probe.Target, ":")+1:]
+	case source == egressSource && kind != spec.CheckReverseDNS:
+		return name + " " + target
+	case kind == spec.CheckTCP:
+		return name + " port " + target[strings.LastIndex(target, ":")+1:]
 	}
 	return name
-}
-
-// noteCheck pauses the queue for a check that fails everywhere, and sets aside a validator on which alone it does.
-func (m *Machine) noteCheck(a *Address, check string, passed bool) {
-	q, validator := m.queues.Get(a.Validation), m.standing(a.Validation, a.Validator)
-	if slices.Contains(q.Waived, check) {
-		return
-	}
-	switch everywhere, here := q.Streaks.note(check, a.Address, passed), validator.Streaks.note(check, a.Address, passed); {
-	case everywhere:
-		q.Tripped = appendNew(q.Tripped, check)
-	case here:
-		m.setAside(a.Validation, a.Validator, fmt.Sprintf("%s failed there for %d addresses running, and passes elsewhere; recheck %s",
-			check, StreakLimit, strings.Join(validator.Streaks[check], " ")))
-	}
 }

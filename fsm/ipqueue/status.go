@@ -21,7 +21,7 @@ func QueueTag(validation string) string { return "mesh/validation/" + validation
 
 func (m *Machine) status(name string) QueueStatus {
 	q := m.queues.Get(name)
-	return QueueStatus{Validation: name, Queued: len(q.waiting), Active: q.active, Paused: q.Hold != "", Reason: q.Hold, Notice: q.Notice}
+	return QueueStatus{Validation: name, Queued: q.waiting() + q.coming, Active: q.active, Paused: q.Hold != "", Reason: q.Hold, Notice: q.Notice}
 }
 
 // Queues describes every queue.
@@ -46,7 +46,7 @@ func (m *Machine) Validators() []ValidatorStatus {
 	statuses := []ValidatorStatus{}
 	for name, q := range m.queues.Sorted() {
 		for _, validator := range m.config(name).Validators {
-			status := ValidatorStatus{Validation: name, Node: validator.Node, Problem: m.unfit(q, validator.Node)}
+			status := ValidatorStatus{Validation: name, Node: validator.Node, Problem: m.unfit(q, m.config(name), validator.Node)}
 			if e := m.holding[validator.Node]; e != nil {
 				status.Address = e.Address.Address
 			}

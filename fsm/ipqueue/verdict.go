@@ -1,6 +1,7 @@
 package ipqueue
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -13,9 +14,10 @@ const named = 3
 
 // outcome is where an attempt leaves its address: done, blocked, canceled, or queued for another attempt.
 type outcome struct {
-	State   State   `cbor:"State"`
-	Verdict Verdict `cbor:"Verdict"`
-	Reason  string  `cbor:"Reason"`
+	State   State      `cbor:"State"`
+	Verdict Verdict    `cbor:"Verdict"`
+	Reason  string     `cbor:"Reason"`
+	Cause   task.Cause `cbor:"cause,omitempty"`
 
 	Culprit   string    `cbor:"Culprit"`   // the node whose own trouble ended the attempt
 	Unheard   time.Time `cbor:"Unheard"`   // when the self-check ended without an answer
@@ -30,8 +32,9 @@ const (
 	stageSelfCheck   = "the self-check"
 )
 
-func verdict(v Verdict, reason string) outcome {
-	return outcome{State: Done, Verdict: v, Reason: reason}
+// shortfall is a verdict other than a pass.
+func shortfall(v Verdict, cause task.Cause, reason string) outcome {
+	return outcome{State: Done, Verdict: v, Cause: cause, Reason: cause.Before(reason)}
 }
 
 // retry is the outcome of the mesh's own trouble, which says nothing about the address.
@@ -53,9 +56,15 @@ func judge(checks []task.Check, sources []source) outcome {
 		return blame(validator.Node, fmt.Sprintf("reported %d of %d checks in time", validator.Reported, len(validator.Probe.Checks)))
 	}
 	var failed, faults []string
+	cause := task.CauseSilent
 	for _, check := range checks {
 		if !check.Success {
-			failed = append(failed, fmt.Sprintf("%s %s %s: %s", check.Source, check.Type, check.Target, check.Reason))
+			reason := check.Reason
+			if failed == nil { // its cause leads the whole
+				cause = cmp.Or(check.Cause, task.CauseOther)
+				reason = strings.TrimPrefix(reason, cause.Before(""))
+			}
+			failed = append(failed, fmt.Sprintf("%s %s %s: %s", check.Source, check.Type, check.Target, reason))
 		}
 	}
 	if failed != nil {
@@ -70,12 +79,12 @@ func judge(checks []task.Check, sources []source) outcome {
 	}
 	switch reason := strings.Join(faults, "; "); {
 	case faults == nil:
-		return verdict(Pass, "")
+		return outcome{State: Done, Verdict: Pass}
 	case len(checks) == 0:
 		return retry(reason)
 	case len(failed) == len(checks):
-		return verdict(Fail, "no check passed: "+reason)
+		return shortfall(Fail, cause, "no check passed: "+reason)
 	default:
-		return verdict(Partial, reason)
+		return shortfall(Partial, cause, reason)
 	}
 }

@@ -58,7 +58,7 @@ func TestOnlyExpectedChecksCountAndEachOnce(t *testing.T) {
 	r.find(hold, task.Finding{Check: &task.Check{Type: "tcp", Target: "elsewhere", Success: true}})
 	r.find(hold, task.Finding{Check: &task.Check{Type: "tcp", Target: "tcp://127.0.0.1:1", LatencyMS: math.NaN()}})
 	a := r.address(first)
-	fsmtest.Equal(t, "checks", a.Checks, []task.Check{{Source: "inbound-east", Type: "tcp", Target: first + ":80", Reason: "as told"}})
+	fsmtest.Equal(t, "checks", a.Checks, []task.Check{{Source: "inbound-east", Type: "tcp", Target: first + ":80", Cause: task.CauseOther, Reason: "as told"}})
 	fsmtest.Equal(t, "complete", []bool{a.Sources[0].Complete, a.Sources[1].Complete, a.Sources[2].Complete}, []bool{false, true, false})
 }
 

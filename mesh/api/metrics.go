@@ -6,6 +6,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/subscription"
@@ -34,6 +35,15 @@ func (c *call) metrics() error {
 	for _, queue := range status.Queues {
 		gauge(float64(queue.Queued), "addresses_queued{validation=%q}", queue.Validation)
 		gauge(float64(queue.Active), "addresses_active{validation=%q}", queue.Validation)
+		gauge(truth[queue.Paused], "address_queue_paused{validation=%q}", queue.Validation)
+		for _, result := range ipqueue.Verdicts {
+			gauge(0, "address_verdicts{validation=%q,result=%q}", queue.Validation, result)
+		}
+	}
+	for _, count := range live(c, func(s *fsm.State) []ipqueue.Count { return s.Addresses.Counts() }) {
+		if count.Result != "" {
+			gauge(float64(count.Addresses), "address_verdicts{validation=%q,result=%q}", count.Validation, count.Result)
+		}
 	}
 	for _, bucket := range c.replica.Stored().Buckets() {
 		gauge(float64(c.replica.Stored().Size(bucket)), "store_bytes{bucket=%q}", bucket)

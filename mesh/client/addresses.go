@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/ipqueue/survey"
 	"opsmesh/mesh/schema"
 )
 
@@ -25,8 +26,40 @@ func (c *Client) FreeAddresses(ctx context.Context, validation string) ([]string
 
 // ListAddresses lists addresses in numeric order.
 func (c *Client) ListAddresses(ctx context.Context, filter ipqueue.Filter, page Page) ([]ipqueue.Address, error) {
-	parameters := page.query("address", strings.Join(filter.Addresses, ","), "state", string(filter.State), "result", string(filter.Result))
-	return call[[]ipqueue.Address](ctx, c, get(route("admin", "ips"), parameters))
+	return call[[]ipqueue.Address](ctx, c, get(route("admin", "ips"), page.query(filtered(filter)...)))
+}
+
+// filtered gives a filter's parameters, and more.
+func filtered(f ipqueue.Filter, more ...string) []string {
+	return append(more, "address", strings.Join(f.Addresses, ","), "state", string(f.State), "result", string(f.Result), "cause", f.Cause)
+}
+
+// AddressChanges lists the verdicts that have changed since a time, a duration ago or, for "", in their latest check.
+func (c *Client) AddressChanges(ctx context.Context, filter ipqueue.Filter, since string) ([]survey.Change, error) {
+	return call[[]survey.Change](ctx, c, get(route("admin", "changes"), query(filtered(filter, "since", since)...)))
+}
+
+// AddressSummary finds what the failures among addresses have in common.
+func (c *Client) AddressSummary(ctx context.Context, filter ipqueue.Filter, by survey.Dimension) (survey.Summary, error) {
+	return call[survey.Summary](ctx, c, get(route("admin", "summary"), query(filtered(filter, "by", string(by))...)))
+}
+
+// AddressReport gathers what the page for people shows.
+func (c *Client) AddressReport(ctx context.Context, filter ipqueue.Filter) (survey.Report, error) {
+	return call[survey.Report](ctx, c, get(route("admin", "report"), query(filtered(filter)...)))
+}
+
+// ForgetAddresses removes the finished addresses that the filter selects, which with an empty one is all.
+func (c *Client) ForgetAddresses(ctx context.Context, filter ipqueue.Filter) (ipqueue.Receipt, error) {
+	return call[ipqueue.Receipt](ctx, c, post(route("admin", "forget"), struct {
+		ipqueue.Filter
+		All bool `json:"all"`
+	}{filter, true}))
+}
+
+// NoteAddresses sets or removes the note of addresses.
+func (c *Client) NoteAddresses(ctx context.Context, annotation ipqueue.Annotation) (ipqueue.Receipt, error) {
+	return call[ipqueue.Receipt](ctx, c, post(route("admin", "note"), annotation))
 }
 
 // Address reads an address and its checks.

@@ -15,7 +15,12 @@ import (
 )
 
 // ReadText reads a file that a person saved, or standard input for "-": UTF-8, or UTF-16 with its byte order mark.
-func ReadText(path string) (string, error) {
+func ReadText(path string) (string, error) { return readFile(path, encoding.UTF8Validator) }
+
+// ReadTable is ReadText for a file of which only ASCII cells are used, so that the others may be in any encoding.
+func ReadTable(path string) (string, error) { return readFile(path, unicode.UTF8.NewDecoder()) }
+
+func readFile(path string, unmarked transform.Transformer) (string, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -24,7 +29,7 @@ func ReadText(path string) (string, error) {
 		}
 		defer file.Close()
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), schema.MaxBody+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unmarked)), schema.MaxBody+1))
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		return "", fmt.Errorf("%s:%d: not UTF-8 text: save the file as UTF-8", path, 1+bytes.Count(text, []byte("\n")))

@@ -42,6 +42,10 @@ func changeOf(e *event.Event) Change {
 		}
 	case noun == "run" && !strings.Contains(verb, "/"):
 		return decoded(e, (*State).putRun)
+	case noun == "ip" && verb == "forgotten":
+		return func(s *State) { s.Addresses.Delete(ipqueue.Key(id)) }
+	case noun == "ip" && verb == "noted":
+		return decoded(e, (*State).putNote)
 	case noun == "ip":
 		return decoded(e, (*State).putAddress)
 	case noun == "node" && verb == "removed":
@@ -95,6 +99,13 @@ func (s *State) putAddress(a ipqueue.Summary) {
 	if a.State != "" { // the event of one check has none
 		s.Addresses.Put(a)
 		noteHolder(s.Holding, a)
+	}
+}
+
+func (s *State) putNote(noted ipqueue.Summary) {
+	if a, known := s.Addresses.Get(ipqueue.Key(noted.Address)); known {
+		a.Note = noted.Note
+		s.Addresses.Put(a)
 	}
 }
 

@@ -84,7 +84,7 @@ var (
 	addressKind = rows.Kind[ipqueue.Summary]{
 		Key: func(a ipqueue.Summary) string { return ipqueue.Key(a.Address) },
 		Words: func(a ipqueue.Summary) []string {
-			return []string{a.Address, string(a.State), a.Validation, a.Validator, a.Reason}
+			return []string{a.Address, string(a.State), a.Validation, a.Validator, a.Reason, a.Note}
 		},
 		Class:   ipqueue.Summary.Outcome,
 		Classes: strings.Fields("pass partial fail blocked canceled queued associating self_check checking releasing"),

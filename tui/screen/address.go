@@ -30,7 +30,14 @@ func openAddress(env *ui.Env, ip string) ui.Screen {
 	query.Value.Summary, query.Loaded = env.Addresses.Get(ipqueue.Key(ip))
 	return queryPage(env, "address "+ip, query, func(sheet *text.Sheet, a addressStory) {
 		sheet.Field("Result", text.State(a.Outcome()))
+		if before := verdictBefore(a.Summary); before != "" && a.State == ipqueue.Done {
+			sheet.Field("Previous", text.State(before))
+		} else if before != "" {
+			sheet.Field("Stands", text.Cat(text.State(before), text.Muted.Of("  "+env.Clock.Stamp(a.Checked))))
+		}
+		sheet.Field("Cause", text.Plain.Of(string(a.Cause)))
 		sheet.Field("Reason", text.Plain.Lines(a.Reason)...)
+		sheet.Field("Note", text.Plain.Of(a.Note))
 		about := text.Plain.Of(a.Validation)
 		if a.Attempt > 0 {
 			about = text.Cat(about, text.Plain.Sprintf(", attempt %d on %s", a.Attempt, a.Validator))
@@ -119,5 +126,8 @@ func writeFailures(sheet *text.Sheet, checks []task.Check) {
 	for _, c := range failed {
 		sheet.Add(text.Cat(marked(false, c.Source), text.Plain.Of("  "+checkName(c))))
 		sheet.Add(text.Indent(text.Muted.Of(c.Reason).Wrap(sheet.Width-2), 2)...)
+		if c.Path != nil {
+			sheet.Add(text.Indent(text.Muted.Of("path: "+c.Path.String()).Wrap(sheet.Width-2), 2)...)
+		}
 	}
 }

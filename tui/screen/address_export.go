@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,6 +30,12 @@ func meshFilter(words string) (filter ipqueue.Filter, ok bool) {
 		default:
 			return filter, false
 		}
+	}
+	// The list shows a verdict as the result only of an address that is done.
+	if filter.Result != "" && cmp.Or(filter.State, ipqueue.Done) != ipqueue.Done {
+		return filter, false
+	} else if filter.Result != "" {
+		filter.State = ipqueue.Done
 	}
 	return filter, true
 }

@@ -23,10 +23,11 @@ func newAddresses(env *ui.Env) ui.Screen {
 	list := ui.NewList(env, []ui.Column[address]{
 		{Title: "ADDRESS", Cell: func(a address) text.Line { return text.Strong.Of(a.Address) }},
 		{Title: "RESULT", Cell: func(a address) text.Line { return text.State(a.Outcome()) }},
-		{Title: "VALIDATION", Max: 16, Spare: 3, Cell: func(a address) text.Line { return text.Muted.Of(a.Validation) }},
-		{Title: "VALIDATOR", Max: 16, Spare: 2, Cell: func(a address) text.Line { return text.Plain.Of(a.Validator) }},
-		{Title: "FINISHED", Spare: 1, Cell: func(a address) text.Line { return text.Muted.Of(env.Clock.Ago(a.Finished)) }},
-		{Title: "REASON", Max: 30, Cell: func(a address) text.Line { return text.Plain.Of(a.Reason) }},
+		{Title: "WAS", Spare: 1, Cell: func(a address) text.Line { return text.Muted.Of(string(verdictBefore(a))) }},
+		{Title: "VALIDATION", Max: 16, Spare: 4, Cell: func(a address) text.Line { return text.Muted.Of(a.Validation) }},
+		{Title: "VALIDATOR", Max: 16, Spare: 3, Cell: func(a address) text.Line { return text.Plain.Of(a.Validator) }},
+		{Title: "FINISHED", Spare: 2, Cell: func(a address) text.Line { return text.Muted.Of(env.Clock.Ago(a.Finished)) }},
+		{Title: "REASON", Max: 30, Cell: func(a address) text.Line { return text.Plain.Of(cmp.Or(a.Reason, string(a.Cause))) }},
 	}, rows.Order[address]{}, rows.Order[address]{Name: "result, worst first", Rank: func(a *address) int64 {
 		return -rankOf(a.Outcome(), "pass", "canceled", "partial", "blocked", "fail")
 	}}, rows.Order[address]{Name: "time, newest first", Reversed: true, Rank: func(a *address) int64 {
@@ -48,6 +49,14 @@ func newAddresses(env *ui.Env) ui.Screen {
 				addressActions(env, a), bulkActions(env, list), []ui.Binding{pauseBinding(env)})
 		},
 	}
+}
+
+// verdictBefore is the verdict from before the address's latest validation. It stands unless that gave a new one.
+func verdictBefore(a address) ipqueue.Verdict {
+	if a.State == ipqueue.Done {
+		return a.Previous
+	}
+	return a.Result
 }
 
 // addressTerm lets a filter name a CIDR block or a range.
@@ -168,7 +177,7 @@ func askRecheck(env *ui.Env, addresses []address) {
 }
 
 func askCancel(env *ui.Env, addresses []address) {
-	confirmOn(env, "Cancel", "Validation stops, with no result.", addresses, func(ctx context.Context) (string, error) {
+	confirmOn(env, "Cancel", "Validation stops. An earlier verdict stands.", addresses, func(ctx context.Context) (string, error) {
 		receipt, err := env.Mesh.CancelAddresses(ctx, ipqueue.Filter{Addresses: namesOf(addresses)})
 		return number(receipt.Changed) + " canceled", err
 	})

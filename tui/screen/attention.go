@@ -87,6 +87,7 @@ func (a *attention) table() *rows.Table[concern] {
 			all = append(all, concern{noun: t.kind, id: t.name, state: t.state, detail: t.problem, since: t.last, open: open})
 		}
 	}
+	all = append(all, pausedQueues(a.env)...)
 	for _, ip := range first(&a.addresses, a.env.Addresses, mostOfAKind) {
 		all = append(all, concern{noun: "address", id: ip.Address, state: string(ip.State), about: ip.Validation, detail: ip.Reason, since: ip.Finished, open: openAddress})
 	}
@@ -132,12 +133,15 @@ func newConcerns(env *ui.Env, triggers *triggers) *browser[concern] {
 	list.Urgent = func(c concern) bool { return c.noun == "gate" }
 	return &browser[concern]{
 		env: env, title: "Overview", list: list, table: newAttention(env, triggers).table,
-		empty:  loaded(env, "✓ Nothing needs you.\nPending gates, lost nodes, failed runs and blocked addresses appear here."),
+		empty:  loaded(env, "✓ Nothing needs you.\nPending gates, lost nodes, failed runs, paused queues and blocked addresses appear here."),
 		name:   func(c concern) string { return c.id },
 		detail: func(c concern) ui.Screen { return c.open(env, c.id) },
 		actions: func(c concern) []ui.Binding {
 			if n, _ := env.Nodes.Get(c.id); c.noun == "node" {
 				return nodeActions(env, n)
+			}
+			if c.noun == "queue" {
+				return []ui.Binding{pauseBinding(env)}
 			}
 			var g gate.Gate
 			if c.noun == "gate" {

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"opsmesh/cmd/console/ipreport"
+	"opsmesh/fsm/ipqueue/survey"
+	"opsmesh/fsm/spec/addrlist"
+	"opsmesh/fsm/spec/check"
+	"opsmesh/mesh/client"
+)
+
+// findingsShown keeps a summary on one screen. Its JSON has more.
+const findingsShown = 20
+
+func (a *app) changesCommand() *cobra.Command {
+	var since string
+	cmd := a.filtered(a.reads, "changes", "List what broke and what recovered", func(ctx context.Context, mesh *client.Client, s selection) error {
+		changes, err := mesh.AddressChanges(ctx, s.Filter, since)
+		return list(a, changes, err, "ADDRESS,CHANGE,WAS,IS,WHEN,REASON", func(c survey.Change) []string {
+			change := "broke"
+			if c.Recovered() {
+				change = "recovered"
+			}
+			return []string{c.Address, change, string(c.Previous), string(c.Result), clock(c.Time), c.Reason}
+		})
+	})
+	cmd.Flags().StringVar(&since, "since", "", "this long ago, such as 7d, or an RFC 3339 time (default: in each latest check)")
+	return cmd
+}
+
+func (a *app) summaryCommand() *cobra.Command {
+	var by survey.Dimension
+	cmd := a.filtered(a.reads, "summary", "Find what failures have in common", func(ctx context.Context, mesh *client.Client, s selection) error {
+		if err := check.OneOf("--by", by, survey.Dimensions...); err != nil {
+			return misuse{err}
+		}
+		summary, err := mesh.AddressSummary(ctx, s.Filter, by)
+		return show(a, summary, err, func() { a.printSummary(summary) })
+	})
+	cmd.Flags().StringVar((*string)(&by), "by", string(survey.ByCause), "count failures by one of: "+joined(survey.Dimensions))
+	return cmd
+}
+
+func countOf(addresses int) string {
+	if addresses == 1 {
+		return "1 address"
+	}
+	return fmt.Sprint(addresses, " addresses")
+}
+
+func (a *app) printSummary(s survey.Summary) {
+	totals := fmt.Sprintf("%s: %d pass, %d partial, %d fail", countOf(s.Addresses), s.Pass, s.Partial, s.Fail)
+	if s.Unjudged > 0 {
+		totals += fmt.Sprintf(", %d without a verdict", s.Unjudged)
+	}
+	a.printf("%s", totals)
+	groups := table{{strings.ToUpper(string(s.By)), "FAILED", "OF", "MOST OFTEN"}}
+	for _, g := range s.Groups {
+		groups.add(g.Name, strconv.Itoa(g.Failed), strconv.Itoa(g.Addresses), g.Commonest)
+	}
+	a.printBelow(groups, findingsTable("IN COMMON", s.Findings), findingsTable("UNUSUAL ANSWERS", s.Outliers))
+}
+
+func findingsTable(title string, findings []survey.Finding) table {
+	rows := table{{title}}
+	for _, f := range findings[:min(len(findings), findingsShown)] {
+		rows.add(f.Text)
+	}
+	if len(findings) > findingsShown {
+		rows.add("... and more, which -o json lists")
+	}
+	return rows
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	cmd := a.filtered(a.reads, "report FILE", "Write the results as one HTML page; - is standard output", a.writeReport)
+	cmd.Args, cmd.Example = cobra.MinimumNArgs(1), "  opsmesh ip report week.html\n  opsmesh ip report pool.html 127.0.10.0/24"
+	return cmd
+}
+
+func (a *app) writeReport(ctx context.Context, mesh *client.Client, s selection) error {
+	file := s.Addresses[0]
+	if _, err := addrlist.ParseRange(file); err == nil {
+		return misuse{fmt.Errorf("the file comes first, and %s is an address", file)}
+	}
+	s.Addresses = s.Addresses[1:]
+	report, err := mesh.AddressReport(ctx, s.Filter)
+	if err != nil {
+		return err
+	}
+	var page bytes.Buffer
+	if err := ipreport.Write(&page, report, s.Filter); err != nil {
+		return err
+	}
+	if file == "-" {
+		a.printVerbatim(page.String())
+		return nil
+	}
+	err = os.WriteFile(file, page.Bytes(), 0o666)
+	return show(a, report.Summary, err, func() { a.printf("wrote %s, on %s", file, countOf(report.Addresses)) })
+}

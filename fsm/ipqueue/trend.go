@@ -1,0 +1,89 @@
+package ipqueue
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	maxTrend = 120
+	trendKey = "all"
+)
+
+// Totals counts the verdicts that stand.
+type Totals struct {
+	Pass    int `json:"pass"`
+	Partial int `json:"partial"`
+	Fail    int `json:"fail"`
+}
+
+// Add counts addresses with a verdict, which may be none.
+func (t *Totals) Add(result Verdict, addresses int) {
+	switch result {
+	case Pass:
+		t.Pass += addresses
+	case Partial:
+		t.Partial += addresses
+	case Fail:
+		t.Fail += addresses
+	}
+}
+
+// Judged is how many have a verdict.
+func (t Totals) Judged() int { return t.Pass + t.Partial + t.Fail }
+
+// TrendPoint is the totals of all addresses after a sweep, or after a day of one.
+type TrendPoint struct {
+	Time time.Time `json:"time"`
+	Totals
+	// Open says that the sweep goes on, so that later verdicts move this point.
+	Open bool `json:"-" cbor:"open,omitempty"`
+}
+
+// Trend lists the points, oldest first.
+func (m *Machine) Trend() []TrendPoint {
+	if points := m.trend.Get(trendKey); points != nil {
+		return slices.Clone(*points)
+	}
+	return []TrendPoint{}
+}
+
+func sameDay(a, b time.Time) bool {
+	return a.Truncate(24 * time.Hour).Equal(b.Truncate(24 * time.Hour))
+}
+
+// plot keeps the trend up as an address finishes.
+func (m *Machine) plot(judged bool) {
+	idle := m.entries.Len()+m.backlog.Len() == 0
+	if !judged && !idle {
+		return
+	}
+	points, now := m.Trend(), m.ledger.Now()
+	if last := len(points) - 1; judged {
+		if last >= 0 && points[last].Open && sameDay(points[last].Time, now) {
+			points = points[:last]
+		}
+		point := TrendPoint{Time: now}
+		for _, c := range m.known.classes {
+			point.Add(c.result, c.count)
+		}
+		points = thinned(append(points, point))
+	}
+	if len(points) > 0 {
+		points[len(points)-1].Open = !idle
+		m.trend.Put(trendKey, &points)
+	}
+}
+
+// thinned keeps the last point of each day for longest, so that many small checks do not push out the weekly sweeps.
+func thinned(points []TrendPoint) []TrendPoint {
+	if len(points) <= maxTrend {
+		return points
+	}
+	for i := range maxTrend {
+		if sameDay(points[i].Time, points[i+1].Time) {
+			return slices.Delete(points, i, i+1)
+		}
+	}
+	return points[1:]
+}

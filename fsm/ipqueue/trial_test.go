@@ -1,0 +1,92 @@
+package ipqueue_test
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/fsmtest"
+	"opsmesh/fsm/ipqueue"
+)
+
+func everyAddress(string) bool { return true }
+
+func noAddress(string) bool { return false }
+
+func within(block string) func(string) bool {
+	return func(address string) bool { return netip.MustParsePrefix(block).Contains(netip.MustParseAddr(address)) }
+}
+
+func (r rig) totals() string {
+	var totals ipqueue.Totals
+	for _, count := range r.Addresses.Counts() {
+		totals.Add(count.Result, count.Addresses)
+	}
+	return fmt.Sprintf("%d pass, %d partial, paused %t", totals.Pass, totals.Partial, r.queue().Paused)
+}
+
+func TestABlockedSubnetDoesNotHaltASweep(t *testing.T) {
+	for _, block := range []string{"127.1.0.0/27", "127.1.0.32/27", "127.1.0.64/27"} {
+		for _, earlierSweeps := range []int{0, 1} {
+			r := newRig(t, "mock", oneValidator, twoSites)
+			for range earlierSweeps {
+				r.add("127.1.0.0-95")
+				r.sweep(noAddress)
+			}
+			r.add("127.1.0.0-95")
+			r.sweep(within(block))
+			fsmtest.Equal(t, block, r.totals(), "64 pass, 32 partial, paused false")
+			fsmtest.Equal(t, "verdicts given", len(r.Tagged("mesh/ip/*/done")), 96*(earlierSweeps+1))
+			fsmtest.Equal(t, "points of the trend", len(r.Addresses.Trend()), earlierSweeps+1)
+		}
+	}
+}
+
+func TestADeadTargetCostsNoGoodAddressItsVerdict(t *testing.T) {
+	r := newRig(t, "mock", oneValidator, twoSites)
+	r.add("127.1.0.1-40")
+	r.sweep(noAddress)
+	fsmtest.Must(r.Rig, fsm.RecheckAddresses, ipqueue.Filter{})
+	r.sweep(everyAddress)
+	fsmtest.Equal(t, "during the outage", r.totals(), "40 pass, 0 partial, paused true")
+	r.resume()
+	r.sweep(noAddress)
+	fsmtest.Equal(t, "after it", r.totals(), "40 pass, 0 partial, paused false")
+}
+
+func TestAControlIsLeftAsItWasUnlessSomeoneAsksForIt(t *testing.T) {
+	const good = "127.2.0.1"
+	r := newRig(t, "mock", oneValidator, twoSites)
+	r.add(good)
+	r.sweep(noAddress)
+	before := r.address(good)
+	r.add("127.1.0.1-25")
+	untilTheControl := func() {
+		for r.task("v1").Work.Hold.Address != good {
+			r.play("v1", world{failing: []string{"east"}})
+		}
+		r.Restart()
+		fsmtest.Equal(t, "while it is tried", r.address(good).Summary, before.Summary)
+	}
+	untilTheControl()
+	r.play("v1", world{})
+	fsmtest.Equal(t, "afterwards", r.address(good).Summary, before.Summary)
+	fsmtest.Equal(t, "control events", len(r.Tagged("mesh/ip/*/control")), 1)
+
+	untilTheControl()
+	fsmtest.Equal(t, "queued", r.add(good).Changed, 1)
+	r.play("v1", world{})
+	fsmtest.Equal(t, "previous result", r.address(good).Previous, ipqueue.Pass)
+}
+
+func TestAValidatorThatOnlyDrewTheBadAddressesIsKept(t *testing.T) {
+	r := newRig(t, "mock", twoValidators, twoSites)
+	r.add("127.1.0.1-30")
+	for range ipqueue.StreakLimit {
+		r.play("v2", world{})
+		r.play("v1", world{failing: []string{"east"}})
+	}
+	r.play("v1", world{})
+	fsmtest.Equal(t, "notice, active", fmt.Sprint(r.queue().Notice, r.queue().Active), "2")
+}
