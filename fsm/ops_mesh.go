@@ -57,6 +57,8 @@ type Cutoff struct {
 	Runs   []string   `cbor:"Runs"`
 	Jobs   []string   `cbor:"Jobs"`
 	Gates  []string   `cbor:"Gates"`
+	// Plans are keys of workflow.PlanUses.
+	Plans []string `cbor:"plans,omitempty"`
 	// Unread is what readers still want of the events that go.
 	Unread []cursor.Backlog `cbor:"unread,omitempty"`
 }
@@ -71,6 +73,9 @@ var Prune = define("mesh.prune", func(s *State, c Cutoff) (None, error) {
 	s.Ledger.TrimBus(c.Events, c.Audit)
 	for _, id := range c.Runs {
 		s.Runs.Forget(id)
+	}
+	for _, use := range c.Plans {
+		s.Runs.ForgetPlan(use)
 	}
 	for _, jid := range c.Jobs {
 		s.Jobs.Forget(jid)

@@ -108,7 +108,14 @@ func (s *State) exec(request job.Request, terms job.Terms) (job.Job, error) {
 var (
 	StartJob = define("job.start", func(s *State, request job.Request) (job.Job, error) { return s.exec(request, job.Terms{}) })
 	SendFrom = define("job.send", func(s *State, e Sending) (job.Job, error) { return s.exec(e.Request, job.Terms{Sent: e.Sealed}) })
-	KillJob  = define("job.kill", func(s *State, jid string) (job.Job, error) {
+	StopJob  = define("job.stop", func(s *State, jid string) (job.Job, error) {
+		stopped, err := s.Jobs.Stop(jid)
+		if err == nil {
+			s.Ledger.Audit("job/stopped", jid)
+		}
+		return stopped, err
+	})
+	KillJob = define("job.kill", func(s *State, jid string) (job.Job, error) {
 		killed, err := s.Jobs.Cancel(jid)
 		if err == nil {
 			s.Ledger.Audit("job/killed", jid)

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/project"
@@ -13,11 +14,11 @@ import (
 
 // Ops on runs and gates.
 var (
-	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Run, error) { return s.Runs.StartByHand(l) }).For(access.Operate)
-	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Run, error) { return s.Runs.Resume(r) }).For(access.Operate)
-	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Cancel(p) }).For(access.Operate)
-	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Stop(p.Run) }).For(access.Operate)
-	SkipPart   = define("run.skip", func(s *State, p workflow.Part) (workflow.Run, error) { return s.Runs.Skip(p) })
+	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Summary, error) { return s.Runs.StartByHand(l) }).For(access.Operate)
+	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Summary, error) { return s.Runs.Resume(r) }).For(access.Operate)
+	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Cancel(p) }).For(access.Operate)
+	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Stop(p.Run) }).For(access.Operate)
+	SkipPart   = define("run.skip", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Skip(p) })
 	DeleteRun  = define("run.delete", func(s *State, r workflow.Remains) (workflow.Summary, error) { return s.Runs.Delete(r) })
 	DecideGate = define("gate.decide", func(s *State, vote gate.Vote) (gate.Gate, error) { return s.Gates.Decide(vote) }).For(access.Decide)
 )
@@ -25,7 +26,14 @@ var (
 // Ops on secrets.
 var (
 	SetSecret    = define("secret.set", func(s *State, sealed secret.Secret) (secret.Secret, error) { return s.Secrets.Set(sealed), nil })
-	DeleteSecret = define("secret.delete", func(s *State, name string) (secret.Secret, error) { return s.Secrets.Delete(name) })
+	DeleteSecret = define("secret.delete", func(s *State, name string) (secret.Secret, error) {
+		if user := s.Catalog.UserOf(name); user != "" {
+			return secret.Secret{}, core.Refuse(core.Conflict, "secret %q is in use by %s", name, user)
+		} else if user := s.Runs.UserOf(name); user != "" {
+			return secret.Secret{}, core.Refuse(core.Conflict, "secret %q is in use by an unfinished run of %s", name, user)
+		}
+		return s.Secrets.Delete(name)
+	})
 )
 
 // Ops of the leader's chores.

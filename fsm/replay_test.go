@@ -94,7 +94,9 @@ func actions(r *fsmtest.Rig) map[string]func(*rapid.T) {
 		"skip": func(t *rapid.T) {
 			_, _ = fsmtest.Do(r, fsm.SkipPart, workflow.Part{Run: id(t, "r"), Step: pick(t, "s", "s/g", "s/g/b", "s:wait")})
 		},
-		"resume": func(t *rapid.T) { resume(r, id(t, "r"), rapid.Bool().Draw(t, "latest")) },
+		"resume": func(t *rapid.T) {
+			_, _ = r.Resume(id(t, "r"), workflow.ResumeOptions{Latest: rapid.Bool().Draw(t, "latest"), Nodes: pick(t, "", "all", "failed")})
+		},
 		"exec": func(*rapid.T) {
 			_, _ = fsmtest.Do(r, fsm.StartJob, job.Request{Target: "*", Function: builtin.Ping, Batch: "2"})
 		},
@@ -149,18 +151,6 @@ func doChores(t *rapid.T, r *fsmtest.Rig) {
 			result.Return = core.JSON(project.Revision{Revision: "1", Tree: "tree"})
 		}
 		fsmtest.Must(r, fsm.ReportChore, task.Report{Task: chore.ID, Result: &result})
-	}
-}
-
-func resume(r *fsmtest.Rig, id string, latest bool) {
-	r.Flush()
-	archives := map[string]workflow.Archive{}
-	for _, stored := range r.Store[core.Bucket(workflow.Archives)] {
-		archive, _ := core.Decode[workflow.Archive](stored)
-		archives[archive.Summary.ID] = archive
-	}
-	if old, finished := archives[id]; finished {
-		_, _ = fsmtest.Do(r, fsm.ResumeRun, workflow.Resumption{Run: old, Nested: archives, ResumeOptions: workflow.ResumeOptions{Latest: latest}})
 	}
 }
 
@@ -221,7 +211,7 @@ func TestEverythingEnds(t *testing.T) {
 		}
 		r.Pass(2 * core.WindowAge)
 		r.Flush()
-		for _, table := range []string{"runs", "setups", "pins", "steps", "jobs", "gates", "tasks", "deadlines"} {
+		for _, table := range []string{"runs", "plans", "setups", "pins", "steps", "jobs", "gates", "tasks", "deadlines"} {
 			fsmtest.Equal(t, "left in "+table, slices.Collect(maps.Keys(r.Store[core.Bucket("live/"+table)])), nil)
 		}
 	})

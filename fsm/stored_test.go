@@ -45,6 +45,7 @@ func storedRoots() roots {
 	}
 	addHistory(all, workflow.Summaries)
 	addHistory(all, workflow.Archives)
+	addHistory(all, workflow.Plans)
 	addHistory(all, job.Finished)
 	addHistory(all, job.Results)
 	addHistory(all, gate.Closed)

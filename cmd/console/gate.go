@@ -15,8 +15,10 @@ func (a *app) gateCommand() *cobra.Command {
 	var all bool
 	listGates := a.reads("list", "List the pending gates", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 		gates, err := mesh.Gates(ctx, all, 0)
-		return list(a, gates, err, "ID,STATE,RUN,WORKFLOW,STEP,ASKED BY,APPROVALS,EXPIRES,MESSAGE", func(g gate.Gate) []string {
-			return []string{g.ID, string(g.State), g.Run, g.Workflow, g.Step, g.RequestedBy, approvals(g), clock(g.Deadline), g.Message}
+		return list(a, gates, err, "ID,STATE,RUN,WORKFLOW,STEP,ASKED BY,APPROVALS,DECIDED BY,EXPIRES,MESSAGE", func(g gate.Gate) []string {
+			return []string{
+				g.ID, string(g.State), g.Run, g.Workflow, g.Step, g.RequestedBy, approvals(g), decidedBy(g), clock(g.Deadline), g.Message,
+			}
 		})
 	})
 	listGates.Flags().BoolVar(&all, "all", false, "also list the gates that are closed")
@@ -37,6 +39,7 @@ func (a *app) printGate(g gate.Gate) {
 	fields.field("State", fmt.Sprintf("%s, with %s approvals", g.State, approvals(g)))
 	fields.field("Asked by", g.RequestedBy+", "+clock(g.Created))
 	fields.field("Approvers", joined(g.Approvers))
+	fields.field("Not from", joined(g.Barred))
 	fields.field("Expires", clock(g.Deadline))
 	fields.field("Next steps", joined(g.Next))
 	fields.field("Nodes", joined(g.Nodes))
@@ -44,6 +47,56 @@ func (a *app) printGate(g gate.Gate) {
 		fields.field(map[bool]string{true: "Approved by", false: "Rejected by"}[d.Approved], strings.TrimSpace(d.By+", "+clock(d.Time)+" "+d.Comment))
 	}
 	a.printTable(fields)
+	a.printReview(g)
+}
+
+func (a *app) printReview(g gate.Gate) {
+	section := func(title string, rows table) {
+		if len(rows) > 0 {
+			a.printf("")
+			a.printf("%s:", title)
+			a.printTable(rows)
+		}
+	}
+	var vars, artifacts, before, changes table
+	for _, v := range g.Vars {
+		vars.add("", v.Name, "set by "+v.SetBy, string(v.Value))
+	}
+	for _, v := range g.Artifacts {
+		artifacts.add("", v.Name, "from "+v.SetBy, string(v.Value))
+	}
+	for _, step := range g.Before {
+		before.add("", step.Name(g.Run), step.State, step.Reason)
+	}
+	for _, change := range g.Changes {
+		changes.add("", change)
+	}
+	section("Variables", vars)
+	section("Artifacts", artifacts)
+	section("Ran before", before)
+	section("Changed since the run that this one resumes", changes)
+	if len(g.Follows) > 0 {
+		a.printf("")
+		a.printf("If approved:")
+	}
+	for _, step := range g.Follows {
+		a.printf("  %s: %s", step.Name(g.Workflow), step.Summary())
+		for line := range strings.Lines(step.Script) {
+			a.printf("    | %s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	if g.Abridged {
+		a.printf("")
+		a.printf("Some of this was cut short. See all of the run with: opsmesh run show %s", g.Run)
+	}
+}
+
+func decidedBy(g gate.Gate) string {
+	users := g.Deciders()
+	if g.State == gate.Rejected && len(users) > 1 {
+		users[len(users)-1] += " (rejected)"
+	}
+	return strings.Join(users, ", ")
 }
 
 func approvals(g gate.Gate) string { return fmt.Sprintf("%d/%d", g.Approvals(), g.Quorum) }

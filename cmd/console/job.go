@@ -47,6 +47,7 @@ func (a *app) execCommand() *cobra.Command {
 	cmd.Example = "  opsmesh exec '*' test.ping\n  opsmesh exec 'G@role:web and not web-01' cmd.run 'systemctl reload nginx' --batch 25%"
 	flags := cmd.Flags()
 	flags.StringVar(&request.Batch, "batch", "", "how many nodes work at once: a count or a percentage")
+	flags.StringVar(&request.MaxFailures, "max-failures", "", "with --batch: how many nodes may fail before no further one starts (default: none)")
 	flags.Var(&request.Timeout, "timeout", "how long a node has to start, and then to finish (default: 30s to start, then no limit)")
 	flags.BoolVar(&async, "async", false, "print the job's id and do not wait; nodes then have 5m to start")
 	return cmd
@@ -63,7 +64,7 @@ func (a *app) exec(ctx context.Context, mesh *client.Client, request job.Request
 		}
 	})
 	if ctx.Err() != nil && ended.JID != "" {
-		a.notef("Job %[1]s goes on. See it with \"opsmesh job show %[1]s\", or stop it with \"opsmesh job kill %[1]s\".", ended.JID)
+		a.interrupted(ctx, mesh, ended.Job)
 	}
 	err = show(a, ended, err, func() {
 		for _, node := range ended.Nodes {
@@ -77,6 +78,22 @@ func (a *app) exec(ctx context.Context, mesh *client.Client, request job.Request
 		return exitCode(exitFailed)
 	}
 	return err
+}
+
+// interrupted keeps a batch from going on through the fleet, and lets the nodes that are at work finish.
+func (a *app) interrupted(ctx context.Context, mesh *client.Client, j job.Job) {
+	const patience = 30 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	goesOn := "goes on"
+	if j.Batch != "" {
+		if _, err := mesh.StopJob(ctx, j.JID); err == nil {
+			goesOn = "starts on no further node, and those at work go on"
+		} else if !client.Refused(err) { // else it has just ended
+			goesOn = fmt.Sprintf("could not be stopped (%v), and goes on through its nodes", err)
+		}
+	}
+	a.notef(`Job %[1]s %[2]s. See it with "opsmesh job show %[1]s", or end it with "opsmesh job kill %[1]s".`, j.JID, goesOn)
 }
 
 func (a *app) printResult(node string, result task.Result) {
@@ -103,10 +120,14 @@ func (a *app) jobCommand() *cobra.Command {
 		})
 	})
 	listJobs.Flags().IntVar(&limit, "limit", 0, "list only this many")
-	return group("job", "List, show and kill jobs", listJobs,
+	return group("job", "List, show, stop and kill jobs", listJobs,
 		a.reads("show JID", "Show a job and what its nodes returned", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			j, err := mesh.Job(ctx, args[0])
 			return show(a, j, err, func() { a.printJob(j) })
+		}),
+		a.writes("stop JID", "Start a batch on no further node, and let those at work finish", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
+			j, err := mesh.StopJob(ctx, args[0])
+			return show(a, j, err, func() { a.printf("job %s starts on no further node", j.JID) })
 		}),
 		a.writes("kill JID", "Stop a job on its nodes", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			j, err := mesh.KillJob(ctx, args[0])

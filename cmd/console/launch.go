@@ -33,6 +33,8 @@ func (a *app) startRunCommand() *cobra.Command {
 			return err
 		case wait:
 			return a.runEnded(mesh.RunToEnd(ctx, launch, a.noteStart, a.runProgress()))
+		case a.format == formatText:
+			return a.runStarted(mesh.StartRunBriefly(ctx, launch))
 		}
 		return a.runStarted(mesh.StartRun(ctx, launch))
 	})
@@ -56,6 +58,7 @@ func (a *app) resumeRunCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Latest, "latest", false, "take up edited templates and newer revisions, and list what changed")
+	flags.StringVar(&options.Nodes, "nodes", "", "if a failure step may have undone work: all repeats that work too, and failed does not")
 	flags.StringArrayVar(&options.Skip, "skip", nil, "skip this `part` of a rollout; may be repeated")
 	flags.BoolVar(&wait, "wait", false, waitUsage)
 	return cmd

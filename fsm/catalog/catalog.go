@@ -2,10 +2,7 @@
 package catalog
 
 import (
-	"bytes"
-	"fmt"
-	"maps"
-	"slices"
+	"crypto/sha256"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
@@ -24,12 +21,21 @@ type Watcher struct {
 type Machine struct {
 	ledger    *core.Ledger
 	resources *core.Table[spec.Resource]
+	versions  *core.Table[uint64] // by reference
+	facts     map[string]facts
+	weight    int
 	watchers  []Watcher
 }
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger) *Machine {
-	return &Machine{ledger: ledger, resources: core.NewTable[spec.Resource](ledger, "resources")}
+	m := &Machine{
+		ledger: ledger, facts: map[string]facts{},
+		resources: core.NewTable[spec.Resource](ledger, "resources"),
+		versions:  core.NewTable[uint64](ledger, "resource-versions"),
+	}
+	ledger.OnLoad(m.reindex)
+	return m
 }
 
 // Watch registers a watcher.
@@ -56,32 +62,41 @@ type Change struct {
 
 // Plan checks the documents against what is already applied, and says what applying them would do.
 func (m *Machine) Plan(documents []spec.Document) ([]Change, error) {
-	after := m.view()
-	changes := make([]Change, len(documents))
+	changes, _, err := m.plan(documents)
+	return changes, err
+}
+
+func (m *Machine) plan(documents []spec.Document) ([]Change, map[string]facts, error) {
+	after := draft{m, map[string]*spec.Document{}}
+	changes, encoded := make([]Change, len(documents)), map[string][]byte{}
 	for i, document := range documents {
 		header := document.Resource.Header()
-		changes[i] = Change{Kind: header.Kind, Name: header.Name, Action: Updated}
-		if old, exists := after[header.Ref()]; !exists {
+		changes[i], encoded[header.Ref()] = Change{Kind: header.Kind, Name: header.Name, Action: Updated}, core.Encode(document.Resource)
+		if old, exists := m.facts[header.Ref()]; !exists {
 			changes[i].Action = Created
-		} else if bytes.Equal(core.Encode(old.Resource), core.Encode(document.Resource)) {
+		} else if old.digest == sha256.Sum256(encoded[header.Ref()]) {
 			changes[i].Action = Unchanged
+			continue
 		}
-		after[header.Ref()] = document
+		after.changed[header.Ref()] = &documents[i]
 	}
-	return changes, after.check()
+	learned, err := after.check(encoded)
+	return changes, learned, err
 }
 
 // Apply stores all the documents, or none.
 func (m *Machine) Apply(documents []spec.Document) ([]Change, error) {
-	changes, err := m.Plan(documents)
+	changes, learned, err := m.plan(documents)
 	if err != nil {
 		return nil, err
 	}
+	m.learn(learned)
 	olds := make([]spec.Resource, len(documents))
 	for i, document := range documents {
 		if ref := document.Resource.Header().Ref(); changes[i].Action != Unchanged {
 			olds[i], _ = m.Get(changes[i].Kind, changes[i].Name)
 			m.resources.Put(ref, &document.Resource)
+			m.versions.Put(ref, new(m.ledger.Next(VersionCounter, 0)))
 			m.ledger.Audit("resource/"+string(changes[i].Action), ref)
 		}
 	}
@@ -99,9 +114,8 @@ func (m *Machine) Delete(header meta.Header) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	after := m.view()
-	delete(after, header.Ref())
-	if err := after.check(); err != nil {
+	learned, err := draft{m, map[string]*spec.Document{header.Ref(): nil}}.check(nil)
+	if err != nil {
 		return Change{}, core.Refuse(core.Conflict, "%s is in use; without it: %v", header.Ref(), err)
 	}
 	for _, watcher := range m.watchers {
@@ -112,6 +126,10 @@ func (m *Machine) Delete(header meta.Header) (Change, error) {
 			return Change{}, err
 		}
 	}
+	m.learn(learned)
+	m.weight -= m.facts[header.Ref()].weight
+	delete(m.facts, header.Ref())
+	m.versions.Delete(header.Ref())
 	m.resources.Delete(header.Ref())
 	m.ledger.Audit("resource/deleted", header.Ref())
 	m.notify(old, spec.Resource{})
@@ -141,36 +159,4 @@ func (m *Machine) List(kind meta.Kind) []spec.Resource {
 		}
 	}
 	return resources
-}
-
-// view is a catalog as it would be, by reference.
-type view map[string]spec.Document
-
-func (m *Machine) view() view {
-	v := make(view, m.resources.Len())
-	for ref, resource := range m.resources.Unordered() {
-		v[ref] = spec.Document{Resource: *resource}
-	}
-	return v
-}
-
-func (v view) find(kind meta.Kind, name string) (spec.Resource, error) {
-	if document, exists := v[meta.Header{Kind: kind, Name: name}.Ref()]; exists {
-		return document.Resource, nil
-	}
-	return spec.Resource{}, fmt.Errorf("no %s is named %q", kind, name)
-}
-
-// check finds the first reference that does not hold.
-func (v view) check() error {
-	for _, ref := range slices.Sorted(maps.Keys(v)) {
-		document := v[ref]
-		if err := document.Resource.CheckReferences(v.find); err != nil {
-			if document.Position != "" {
-				ref = document.Position + ": " + ref
-			}
-			return fmt.Errorf("%s: %w", ref, err)
-		}
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-// Package conceal finds the secrets in an event's data by the names of their keys, and seals them.
+// Package conceal finds the secrets in events and variables, by the names of their keys and in URLs, and seals them.
 package conceal
 
 import (
@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
@@ -40,7 +38,7 @@ func isSecret(name []byte) bool {
 	})
 }
 
-// Suspect is false only for data that has no secret key and no sealed value.
+// Suspect is false only for data that has no secret key, no credential in a URL and no sealed value.
 // It parses nothing, because every published event passes it.
 func Suspect(data []byte) bool {
 	for at := 0; ; at++ {
@@ -51,6 +49,9 @@ func Suspect(data []byte) bool {
 		at += next
 		end := at - 1
 		if end > 0 && data[end] == 'd' && bytes.HasSuffix(data[:at+1], []byte(sealedPrefix)) {
+			return true
+		}
+		if suspectURL(data[at:]) {
 			return true
 		}
 		for end > 0 && data[end] <= ' ' {
@@ -79,14 +80,13 @@ func Forged(data json.RawMessage) bool {
 	return false
 }
 
-func newDecoder(data []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
+// ErrForged is the refusal of data that Forged has found out.
+var ErrForged = core.Refuse(core.Invalid, "no text may start with %q", sealedPrefix)
 
 // Admit is Seal for data from outside the mesh.
 func Admit(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, error) {
 	if Forged(data) {
-		return nil, core.Refuse(core.Invalid, "no text in an event may start with %q", sealedPrefix)
+		return nil, ErrForged
 	}
 	return Seal(data, seal, named...)
 }
@@ -97,48 +97,32 @@ type Sealer func(json.RawMessage) json.RawMessage
 // Discard is the Sealer of those who have no key.
 func Discard(json.RawMessage) json.RawMessage { return core.JSON(secret.Mask) }
 
-// Seal replaces the values under secret keys at any depth, and under the named keys at the top. A map under a named
-// key is sealed value by value, so that readers see its names. It returns data itself if that has no secret.
+// redact masks only the credentials in a text.
+func redact(text json.RawMessage) json.RawMessage {
+	return core.JSON(RedactURLs(textOf(text), Evident))
+}
+
+// Seal replaces the values under secret keys at any depth, those under the named keys at the top, and each text that
+// has a credential in a URL. A map under a named key is sealed value by value, so that readers see its names.
+// It returns data itself if that has no secret.
 func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, error) {
 	if len(named) == 0 && !Suspect(data) {
 		return data, nil
 	}
-	var sealed []byte
-	copied, inNamedMap := 0, false
-	for decoder := newDecoder(data); decoder.PeekKind() != 0; {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return nil, err
+	return rewrite(data, false, func(at leaf) json.RawMessage {
+		if at.underSecretKey && (string(at.value) == "null" || Hidden(at.value)) {
+			return nil
+		} else if at.underSecretKey {
+			return seal(at.value)
+		} else if !Suspect(at.value) || !HasCredential(textOf(at.value)) {
+			return nil
 		}
-		depth := decoder.StackDepth()
-		if within, count := decoder.StackIndex(depth); token.Kind() != '"' || within != '{' || count%2 == 0 {
-			continue
+		// A text that is only being masked keeps all but its credentials.
+		if sealed := seal(at.value); !bytes.Equal(sealed, Discard(nil)) {
+			return sealed
 		}
-		name := token.String()
-		chosen := inNamedMap
-		if depth == 1 {
-			listed := slices.Contains(named, name)
-			inNamedMap = listed && decoder.PeekKind() == '{'
-			chosen = listed && !inNamedMap
-		}
-		if (!chosen && !isSecret([]byte(name))) || decoder.PeekKind() == 'n' {
-			continue
-		}
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil, err
-		}
-		if end := int(decoder.InputOffset()); string(secret.Masked(json.RawMessage(value))) != `"`+secret.Mask+`"` {
-			sealed, copied = append(append(sealed, data[copied:end-len(value)]...), seal(json.RawMessage(value))...), end
-		}
-		if len(sealed) > maxSealed {
-			return nil, core.Refuse(core.TooLarge, "the event has too many secret values: sealed, they take more than %d MiB", maxSealed>>20)
-		}
-	}
-	if sealed == nil {
-		return data, nil
-	}
-	return append(sealed, data[copied:]...), nil
+		return redact(at.value)
+	}, named...)
 }
 
 // ForBus gives data as readers are to see it, and, if it holds sealed values, as rules are to.

@@ -1,6 +1,9 @@
 package core
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // A log entry's budget is counted in units of about the cost of one small event, and not in time, so that every
 // replica stops at the same place.
@@ -21,3 +24,11 @@ func (l *Ledger) Exhausted() bool { return l.spent >= entryBudget }
 
 // LiftBudget lets the rest of the entry finish all its work, for when no tick will follow.
 func (l *Ledger) LiftBudget() { l.spent = math.MinInt }
+
+// SetEarliest is Set, unless id already has a deadline that is no later. Work that pauses again and again thereby
+// keeps its place in line.
+func (a Alarm) SetEarliest(id string, at time.Time) {
+	if old := a.deadlines.table.Get(deadline{Kind: a.kind, ID: id}.key()); old == nil || old.At.After(at) {
+		a.Set(id, at)
+	}
+}

@@ -33,6 +33,7 @@ type Alarm struct {
 	deadlines *Deadlines
 	kind      string
 	due       func(id string)
+	punctual  bool
 }
 
 func newDeadlines(ledger *Ledger) *Deadlines {
@@ -83,31 +84,43 @@ func (d *Deadlines) Next() (time.Time, bool) {
 // starve them, and leaves the rest to the next tick.
 func (d *Deadlines) Fire() {
 	d.ledger.spent = 0
-	for !d.ledger.Exhausted() && d.visitEarliest(d.ledger.Now(), Alarm.ring) {
+	for !d.ledger.Exhausted() {
+		earliest, exists := d.byTime.Min()
+		if !exists || earliest.At.After(d.ledger.Now()) {
+			return
+		}
+		d.ring(earliest)
 		d.ledger.Spend(1)
 		d.ledger.Settle()
 	}
 }
 
-func (a Alarm) ring(id string) {
-	a.Clear(id)
-	a.due(id)
+func (d *Deadlines) ring(due deadline) {
+	defer d.ledger.Follow(due.Chain)()
+	alarm := d.handlers[due.Kind]
+	alarm.Clear(due.ID)
+	alarm.due(due.ID)
 }
 
-// Postpone moves every deadline that falls before until to until.
+// Postpone moves every deadline that falls before until to until, but for the punctual kinds.
 func (d *Deadlines) Postpone(until time.Time) {
-	for moved := true; moved; {
-		moved = d.visitEarliest(until.Add(-1), func(alarm Alarm, id string) { alarm.Set(id, until) })
+	var early []deadline
+	d.byTime.AscendLessThan(deadline{At: until}, func(due deadline) bool {
+		if !d.handlers[due.Kind].punctual {
+			early = append(early, due)
+		}
+		return true
+	})
+	for _, due := range early {
+		restore := d.ledger.Follow(due.Chain)
+		d.handlers[due.Kind].Set(due.ID, until)
+		restore()
 	}
 }
 
-// visitEarliest visits the earliest deadline unless it is after limit, and reports whether it did.
-func (d *Deadlines) visitEarliest(limit time.Time, visit func(alarm Alarm, id string)) bool {
-	earliest, exists := d.byTime.Min()
-	if !exists || earliest.At.After(limit) {
-		return false
-	}
-	defer d.ledger.Follow(earliest.Chain)()
-	visit(d.handlers[earliest.Kind], earliest.ID)
-	return true
+// Punctual marks a kind of deadline that waits for nobody's answer, and so is not postponed after an outage.
+func (a Alarm) Punctual() Alarm {
+	a.punctual = true
+	a.deadlines.handlers[a.kind] = a
+	return a
 }

@@ -31,6 +31,25 @@ type Write struct {
 	Bucket Bucket `cbor:"Bucket"`
 	Key    string `cbor:"Key"`
 	Value  []byte `cbor:"Value"`
+	// encode, if set, gives the value.
+	encode func() []byte
+}
+
+// Bytes gives the value to store.
+func (w *Write) Bytes() []byte {
+	if w.encode != nil {
+		return w.encode()
+	}
+	return w.Value
+}
+
+// Encoded returns the writes, each with its Value. It needs no lock on the state.
+func Encoded(writes []Write) []Write {
+	encoded := make([]Write, len(writes))
+	for i, w := range writes {
+		encoded[i] = Write{Action: w.Action, Bucket: w.Bucket, Key: w.Key, Value: w.Bytes()}
+	}
+	return encoded
 }
 
 // Covers reports whether the write replaces or removes a record.
@@ -55,6 +74,13 @@ type History[R any] Bucket
 // Put archives a record.
 func (h History[R]) Put(ledger *Ledger, key string, record R) {
 	ledger.Write(Write{Bucket: Bucket(h), Key: key, Value: Encode(record)})
+}
+
+// PutLater is Put for a large record that nothing changes any more, which is encoded only when it is read or written.
+// size is roughly what it will take.
+func (h History[R]) PutLater(ledger *Ledger, key string, record R, size int) {
+	ledger.Write(Write{Bucket: Bucket(h), Key: key, encode: func() []byte { return Encode(record) }})
+	ledger.writeBytes += size
 }
 
 // Delete removes a record.

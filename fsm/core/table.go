@@ -12,7 +12,8 @@ type Table[R any] struct {
 	bucket Bucket
 	rows   map[string]*R
 	// dirty says of each changed key whether the store has it. A record that comes and goes between flushes costs nothing.
-	dirty map[string]bool
+	dirty     map[string]bool
+	immutable bool
 }
 
 type table interface {
@@ -24,6 +25,13 @@ type table interface {
 func NewTable[R any](ledger *Ledger, name string) *Table[R] {
 	t := &Table[R]{bucket: Bucket("live/" + name), rows: map[string]*R{}, dirty: map[string]bool{}}
 	ledger.tables = append(ledger.tables, t)
+	return t
+}
+
+// Immutable promises that the stored fields of a record never change in place. It is then encoded only when it is
+// written, and not while commands wait.
+func (t *Table[R]) Immutable() *Table[R] {
+	t.immutable = true
 	return t
 }
 
@@ -78,7 +86,9 @@ func (t *Table[R]) load(source Source) error {
 
 func (t *Table[R]) drain(writes []Write) []Write {
 	for _, key := range slices.Sorted(maps.Keys(t.dirty)) {
-		if record := t.rows[key]; record != nil {
+		if record := t.rows[key]; record != nil && t.immutable {
+			writes = append(writes, Write{Bucket: t.bucket, Key: key, encode: func() []byte { return Encode(record) }})
+		} else if record != nil {
 			writes = append(writes, Write{Bucket: t.bucket, Key: key, Value: Encode(record)})
 		} else {
 			writes = append(writes, Write{Action: Delete, Bucket: t.bucket, Key: key})

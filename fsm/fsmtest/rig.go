@@ -14,6 +14,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
+	"opsmesh/fsm/job"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
@@ -164,7 +165,7 @@ func (r *Rig) Pending() []task.Task {
 	slices.SortFunc(found, task.ByAge)
 	tasks := make([]task.Task, len(found))
 	for i, t := range found {
-		tasks[i] = *t
+		tasks[i] = r.HandOver(t)()
 	}
 	return tasks
 }
@@ -187,7 +188,7 @@ func (r *Rig) Finish(t task.Task, retcode int, artifacts ...string) {
 
 // Flush writes what has changed to the store.
 func (r *Rig) Flush() {
-	for _, write := range r.Ledger.TakeWrites() {
+	for _, write := range core.Encoded(r.Ledger.TakeWrites()) {
 		if r.Store[write.Bucket] == nil {
 			r.Store[write.Bucket] = map[string][]byte{}
 		}
@@ -230,13 +231,43 @@ func Archived[R any](r *Rig, history core.History[R], key string) R {
 	return record
 }
 
+// Reader reads runs as a server does.
+func (r *Rig) Reader() *workflow.Reader {
+	r.Flush()
+	return &workflow.Reader{
+		Live:     func(view func(*workflow.Machine)) { view(r.Runs) },
+		Archived: stored(r, workflow.Archives), Plan: stored(r, workflow.Plans),
+	}
+}
+
+func stored[R any](r *Rig, history core.History[R]) func(key string) (R, bool, error) {
+	return func(key string) (record R, found bool, err error) {
+		if value := r.Store[core.Bucket(history)][key]; value != nil {
+			record, err = core.Decode[R](value)
+			return record, err == nil, err
+		}
+		return record, false, nil
+	}
+}
+
 // Run reads a run, live or finished.
 func (r *Rig) Run(id string) workflow.Run {
 	r.T.Helper()
-	if archive, live := r.Runs.Get(id); live {
-		return archive.View()
+	archive, err := r.Reader().Read(id)
+	r.check(err)
+	return archive.View()
+}
+
+// Resume resumes a run as a server does.
+func (r *Rig) Resume(id string, options workflow.ResumeOptions) (workflow.Summary, error) {
+	from, err := r.Reader().Resumption(id, options, func(jid string) ([]string, error) {
+		finished, _, err := stored(r, job.Finished)(jid)
+		return finished.Nodes, err
+	})
+	if err != nil {
+		return workflow.Summary{}, err
 	}
-	return Archived(r, workflow.Archives, core.IDKey(id)).View()
+	return Do(r, fsm.ResumeRun, from)
 }
 
 // Tagged lists the events whose tags match.

@@ -18,9 +18,9 @@ func (g Gate) end() core.End {
 	case g.Passed():
 		end.Outcome = core.Succeeded
 	}
-	var deciders, comments []string
+	var comments []string
+	deciders := g.Deciders()
 	for _, decision := range g.Decisions {
-		deciders = append(deciders, decision.By)
 		if decision.Comment != "" {
 			comments = append(comments, decision.Comment)
 		}

@@ -45,6 +45,8 @@ type Gate struct {
 	OnTimeout    spec.OnTimeout `json:"on_timeout"`
 	Next         []string       `json:"next,omitempty" doc:"The steps that follow an approval."`
 	Nodes        []string       `json:"nodes,omitempty" doc:"The nodes and hosts behind the gate, frozen when it opened."`
+	Barred       []string       `json:"barred,omitempty" doc:"Those who stand behind the run, if they may not approve it."`
+	Review
 	spec.Place
 	Created  time.Time `json:"created"`
 	Deadline time.Time `json:"deadline,omitzero"`
@@ -74,6 +76,27 @@ func (g Gate) Approvals() int {
 	return len(g.Decisions)
 }
 
+// Allows refuses a vote that the gate's rules do not let this user cast.
+func (g Gate) Allows(user string, approves bool) error {
+	switch {
+	case len(g.Approvers) > 0 && !slices.Contains(g.Approvers, user):
+		return core.Refuse(core.Forbidden, "%s may not decide gate %s: its approvers are %s", user, g.ID, strings.Join(g.Approvers, ", "))
+	case approves && !g.SelfApproval && (user == g.RequestedBy || slices.Contains(g.Barred, user)):
+		return core.Refuse(core.Forbidden, "%s started, resumed or set off run %s, and gate %s forbids self-approval", user, g.Run, g.ID)
+	case slices.ContainsFunc(g.Decisions, func(d Decision) bool { return d.By == user }):
+		return core.Refuse(core.Conflict, "%s has already approved gate %s, which needs %d different users", user, g.ID, g.Quorum)
+	}
+	return nil
+}
+
+// Deciders lists the users who have voted.
+func (g Gate) Deciders() (users []string) {
+	for _, decision := range g.Decisions {
+		users = append(users, decision.By)
+	}
+	return users
+}
+
 // Machine holds the pending gates.
 type Machine struct {
 	ledger *core.Ledger
@@ -94,6 +117,9 @@ func (m *Machine) Open(owner core.Owner, g Gate, rules spec.Approval) string {
 	g.ID, g.State, g.Created, g.Decisions = m.ledger.NextID("g"), Pending, m.ledger.Now(), []Decision{}
 	g.Message, g.Approvers, g.Quorum = rules.Message, rules.Approvers, max(1, rules.Quorum)
 	g.SelfApproval = rules.SelfApproval == nil || *rules.SelfApproval
+	if !g.SelfApproval {
+		g.Barred = g.Envelope.Principal.People()
+	}
 	g.OnTimeout = cmp.Or(rules.OnTimeout, spec.TimeoutRejects)
 	if rules.Timeout > 0 {
 		g.Deadline = g.Created.Add(time.Duration(rules.Timeout))
@@ -119,12 +145,9 @@ func (m *Machine) Decide(vote Vote) (Gate, error) {
 		return Gate{}, core.Refuse(core.NotFound, "no gate %s is pending", vote.Gate)
 	case len(vote.Comment) > maxComment:
 		return Gate{}, core.Refuse(core.Invalid, "the comment is longer than %d bytes", maxComment)
-	case len(g.Approvers) > 0 && !slices.Contains(g.Approvers, user):
-		return Gate{}, core.Refuse(core.Forbidden, "%s may not decide gate %s: its approvers are %s", user, g.ID, strings.Join(g.Approvers, ", "))
-	case vote.Approved && !g.SelfApproval && user == g.RequestedBy:
-		return Gate{}, core.Refuse(core.Forbidden, "%s started run %s, and gate %s forbids self-approval", user, g.Run, g.ID)
-	case slices.ContainsFunc(g.Decisions, func(d Decision) bool { return d.By == user }):
-		return Gate{}, core.Refuse(core.Conflict, "%s has already approved gate %s, which needs %d different users", user, g.ID, g.Quorum)
+	}
+	if err := g.Allows(user, vote.Approved); err != nil {
+		return Gate{}, err
 	}
 	g.Decisions = append(g.Decisions, Decision{By: user, Approved: vote.Approved, Comment: vote.Comment, Time: m.ledger.Now()})
 	switch {

@@ -6,6 +6,7 @@ import (
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
+	"opsmesh/fsm/spec/builtin"
 	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/task"
 )
@@ -23,7 +24,13 @@ type Return struct {
 	task.Result
 }
 
+// maxAnnounced is the size of the arguments that a job's first event repeats whole.
+const maxAnnounced = 128 << 10
+
 func (m *Machine) announceNew(job Job) {
+	if builtin.Size(job.Args) > maxAnnounced {
+		job.Args = brief(job.Args)
+	}
 	m.ledger.Emit(Tag(job.JID)+"new", core.JSON(struct {
 		JID        string   `json:"jid"`
 		Target     string   `json:"tgt"`

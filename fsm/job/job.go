@@ -2,11 +2,15 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/spec/hostlist"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
@@ -41,8 +45,20 @@ type Request struct {
 	Function    string         `json:"function"`
 	Args        []string       `json:"args,omitempty"`
 	Batch       string         `json:"batch,omitempty" doc:"How many nodes work at once: a count, or a percentage such as 25%."`
+	MaxFailures string         `json:"max_failures,omitempty" doc:"With batch: how many nodes may fail before no further one starts. A count or a percentage. Default: none."`
 	Timeout     param.Duration `json:"timeout,omitempty" doc:"How long the function may run on a node. Default: no limit."`
 	StartWithin param.Duration `json:"start_within,omitempty" doc:"How long to wait for a node. Default: 5m."`
+}
+
+func (r Request) tolerated(nodes int) (int, error) {
+	if r.MaxFailures != "" && r.Batch == "" {
+		return 0, errors.New("max_failures needs a batch: without one, all nodes start at once")
+	}
+	tolerated, err := param.Share(cmp.Or(r.MaxFailures, "0")).Budget(nodes)
+	if err != nil {
+		return 0, fmt.Errorf("max_failures: %w", err)
+	}
+	return tolerated, nil
 }
 
 // Job is a request and how far it has come.
@@ -61,6 +77,15 @@ type Job struct {
 	Finished time.Time `json:"finished,omitzero"`
 }
 
+// Shown gives the job as readers see it, without the credentials of the URLs in its arguments.
+func (j Job) Shown() Job {
+	j.Args = slices.Clone(j.Args)
+	for i, arg := range j.Args {
+		j.Args[i] = conceal.RedactURLs(arg, conceal.Evident)
+	}
+	return j
+}
+
 // Terms are what a step adds to a request.
 type Terms struct {
 	Run  string `cbor:"Run"`
@@ -68,11 +93,12 @@ type Terms struct {
 	User string `cbor:"User"`
 	// Nodes, if given, were frozen earlier, and take the place of the target's.
 	Nodes []string `cbor:"Nodes"`
-	// Call is all of the call but its function and arguments. A node's NodeVars lie under the call's own.
-	Call       task.Call         `cbor:"Call"`
-	NodeVars   hostlist.HostVars `cbor:"NodeVars"`
-	Retries    int               `cbor:"Retries"`
-	RetryDelay param.Duration    `cbor:"RetryDelay"`
+	// Unproven says why each of these nodes may not have the secrets that the job's owner adds to the call.
+	Unproven map[string]error `cbor:"-"`
+	// Call is all of the call but its function and arguments.
+	Call       task.Call      `cbor:"Call"`
+	Retries    int            `cbor:"Retries"`
+	RetryDelay param.Duration `cbor:"RetryDelay"`
 	// Owner is the node that all the sealed values came from, which needs no proof to get them back.
 	Owner string `cbor:"Owner"`
 	// Sent is the data of event.send with its secrets sealed, where the arguments have them masked.

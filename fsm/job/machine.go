@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,9 +15,15 @@ import (
 )
 
 const (
-	ownerKind = "job"
+	// OwnerKind marks the tasks of jobs.
+	OwnerKind = "job"
 
 	maxRetryDelay = 10 * time.Minute
+
+	// MaxTasks bounds the nodes on which all jobs together work, or wait to.
+	MaxTasks = 200_000
+	// tasksPerUnit is how many tasks are made for one unit of a log entry's budget.
+	tasksPerUnit = 4
 )
 
 type liveJob struct {
@@ -33,6 +38,12 @@ type liveJob struct {
 	Failed    []string              `cbor:"Failed"`
 	Artifacts map[string]param.Vars `cbor:"Artifacts"`
 	Canceled  bool                  `cbor:"Canceled"`
+	Stopped   bool                  `cbor:"stopped,omitempty"`
+	// Tolerated is how many nodes of a batch may fail. Passed counts the failures that are only nodes passed over.
+	Tolerated int `cbor:"tolerated,omitempty"`
+	Passed    int `cbor:"passed,omitempty"`
+
+	merged *artifactIndex
 }
 
 // Machine holds the jobs that have not finished.
@@ -48,7 +59,7 @@ type Machine struct {
 func New(ledger *core.Ledger, nodes *roster.Machine, tasks *task.Machine) *Machine {
 	m := &Machine{ledger: ledger, nodes: nodes, tasks: tasks, jobs: core.NewTable[liveJob](ledger, "jobs")}
 	m.retry = ledger.Deadlines.Alarm("retry", m.retryDue)
-	tasks.Handle(ownerKind, task.Handler{Output: m.output, Ended: m.ended})
+	tasks.Handle(OwnerKind, task.Handler{Output: m.output, Ended: m.ended})
 	return m
 }
 
@@ -64,20 +75,26 @@ func (m *Machine) Start(owner core.Owner, request Request, terms Terms) (_ Job, 
 	if err != nil {
 		return Job{}, fmt.Errorf("batch: %w", err)
 	}
+	tolerated, err := request.tolerated(len(nodes))
+	if err != nil {
+		return Job{}, err
+	}
+	if m.tasks.Len()+min(window, len(nodes)) > MaxTasks {
+		return Job{}, core.Refuse(core.Conflict, "the mesh would have more than %d tasks under way: wait for some to end", MaxTasks)
+	}
+	m.ledger.Spend(len(nodes) / tasksPerUnit)
 	unfit, err := m.unfit(request.Target, nodes, terms)
 	if err != nil {
 		return Job{}, err
 	}
-	terms.Nodes = nil
-	j := &liveJob{Envelope: m.ledger.Envelope(owner), Terms: terms, Unfit: unfit, Window: window, Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]param.Vars{}}
+	terms.Nodes, terms.Unproven = nil, nil
+	j := &liveJob{
+		Envelope: m.ledger.Envelope(owner), Terms: terms, Unfit: unfit, Window: window, Tolerated: tolerated,
+		Attempts: map[string]int{}, Tasks: map[string]string{}, Artifacts: map[string]param.Vars{},
+	}
 	j.Job = Job{
 		JID: m.nextJID(), Request: request, State: Running, User: cmp.Or(terms.User, m.ledger.Origin.User),
 		Run: terms.Run, Step: terms.Step, Cause: m.ledger.Origin.Cause, Nodes: nodes, Created: m.ledger.Now(),
-	}
-	call := &j.Terms.Call
-	call.Function, call.Args, call.Env = request.Function, request.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
-	if terms.Run != "" {
-		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = terms.Run, terms.Step
 	}
 	m.announceNew(j.Job)
 	m.fill(j)
@@ -91,12 +108,14 @@ func (m *Machine) nextJID() string {
 }
 
 func (m *Machine) fill(j *liveJob) {
-	for ; j.Next < len(j.Job.Nodes) && (j.Canceled || len(j.Tasks) < j.Window); j.Next++ {
+	for ; j.Next < len(j.Job.Nodes); j.Next++ {
 		node := j.Job.Nodes[j.Next]
-		if j.Canceled {
-			m.record(j, node, task.Failure(task.Canceled, "canceled before its turn"))
+		if why := j.whyNoFurther(); why != "" {
+			m.passOver(j, node, task.Failure(task.Canceled, why))
+		} else if len(j.Tasks) >= j.Window {
+			break
 		} else if why := j.Unfit[node]; why != "" {
-			m.record(j, node, task.Failure(task.Broken, why))
+			m.passOver(j, node, task.Failure(task.Broken, why))
 		} else {
 			m.attempt(j, node)
 		}
@@ -104,20 +123,36 @@ func (m *Machine) fill(j *liveJob) {
 	m.jobs.Put(j.Job.JID, j)
 }
 
+func (m *Machine) passOver(j *liveJob, node string, result task.Result) {
+	j.Passed++
+	m.record(j, node, result)
+}
+
+// attempt makes a task that names only its function. Call gives the rest.
 func (m *Machine) attempt(j *liveJob, node string) {
-	call := j.Terms.Call
-	if own := j.Terms.NodeVars[node]; len(own) > 0 {
-		call.Vars = param.Merge(own, call.Vars)
-	}
-	if call.Function == builtin.Grains {
-		known, _ := m.nodes.Get(node)
-		call.Vars = param.Vars{"labels": core.JSON(known.Labels)}
-	}
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
-		Node: node, Attempt: j.Attempts[node], Owner: core.Owner{Kind: ownerKind, ID: j.Job.JID},
-		Work: task.Work{Call: &call}, Timeout: time.Duration(j.Job.Timeout),
+		Node: node, Attempt: j.Attempts[node], Owner: core.Owner{Kind: OwnerKind, ID: j.Job.JID},
+		Work: task.Work{Call: &task.Call{Function: j.Job.Function}}, Timeout: time.Duration(j.Job.Timeout),
 	}, time.Duration(j.Job.StartWithin))
+}
+
+// Call gives the call of one of a job's tasks, and the job's owner, which may have more to add.
+func (m *Machine) Call(t *task.Task) (task.Call, core.Owner) {
+	j := m.jobs.Get(t.Owner.ID)
+	call := j.Terms.Call
+	call.Function, call.Args, call.Env = j.Job.Function, j.Job.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
+	if j.Job.Run != "" {
+		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = j.Job.Run, j.Job.Step
+	}
+	if builtin.Lookup(call.Function).Harmless { // it reads no variables
+		call.Vars = nil
+		if known, _ := m.nodes.Get(t.Node); call.Function == builtin.Grains {
+			call.Vars = param.Vars{"labels": core.JSON(known.Labels)}
+		}
+		return call, core.Owner{}
+	}
+	return call, j.Envelope.Owner
 }
 
 func (m *Machine) output(t *task.Task, output task.Output) {
@@ -161,13 +196,15 @@ func (m *Machine) conclude(j *liveJob, node string, result task.Result) {
 }
 
 func (m *Machine) record(j *liveJob, node string, result task.Result) {
+	if len(result.Artifacts) > 0 && j.Job.Run != "" {
+		if err := j.take(node, result.Artifacts); err != nil {
+			result.Success, result.Reason, result.Artifacts = false, err.Error(), nil
+		}
+	}
 	if result.Success && j.Job.Function == builtin.Send {
 		m.send(j, node)
 	}
 	Results.Put(m.ledger, Prefix(j.Job.JID)+node, result)
-	if len(result.Artifacts) > 0 && j.Job.Run != "" {
-		j.Artifacts[node] = result.Artifacts
-	}
 	if !result.Success {
 		j.Job.Failures, j.Failed = j.Job.Failures+1, append(j.Failed, node)
 		j.Job.Reason = cmp.Or(j.Job.Reason, node+": "+result.Why())
@@ -179,7 +216,7 @@ func (m *Machine) finish(j *liveJob) {
 	switch j.Job.Finished = m.ledger.Now(); {
 	case j.Job.Failures == 0:
 		j.Job.State = Success
-	case j.Canceled:
+	case j.Canceled || (j.Stopped && j.Job.Failures == j.Passed):
 		j.Job.State = Canceled
 	default:
 		j.Job.State = Failed
@@ -187,36 +224,15 @@ func (m *Machine) finish(j *liveJob) {
 	m.jobs.Delete(j.Job.JID)
 	Finished.Put(m.ledger, j.Job.JID, j.Job)
 	m.announceEnd(j.Job)
-	artifacts := param.Vars{}
-	for _, node := range slices.Sorted(maps.Keys(j.Artifacts)) {
-		maps.Copy(artifacts, j.Artifacts[node])
-	}
+	artifacts, sealedBy := j.products()
 	reason := j.Job.Reason
 	if j.Job.Failures > 1 {
 		reason += fmt.Sprintf(" (%d of %d nodes failed)", j.Job.Failures, len(j.Job.Nodes))
 	}
 	m.ledger.End(j.Envelope, core.End{
 		Noun: "job", ID: j.Job.JID, Outcome: core.Outcome(j.Job.State), Reason: reason,
-		Artifacts: artifacts, FailedNodes: slices.Sorted(slices.Values(j.Failed)),
+		Artifacts: artifacts, SealedBy: sealedBy, FailedNodes: slices.Sorted(slices.Values(j.Failed)),
 	})
-}
-
-// Cancel stops a job on its nodes. It finishes later, never during this call.
-func (m *Machine) Cancel(jid string) (Job, error) {
-	j := m.jobs.Get(jid)
-	if j == nil {
-		return Job{}, core.Refuse(core.NotFound, "no job %s is running", jid)
-	}
-	j.Canceled = true
-	for _, node := range slices.Sorted(maps.Keys(j.Tasks)) {
-		if j.Tasks[node] == "" {
-			m.retry.Set(Prefix(jid)+node, m.ledger.Now())
-		} else {
-			m.tasks.Cancel(j.Tasks[node])
-		}
-	}
-	m.jobs.Put(jid, j)
-	return j.Job, nil
 }
 
 // Forget removes a finished job from history.

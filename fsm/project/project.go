@@ -2,6 +2,7 @@
 package project
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -42,6 +43,7 @@ type Machine struct {
 	revisions *core.Table[Revision]
 	trees     *core.Table[time.Time] // when each was last fetched
 	sourced   *core.Table[hostlist.Hosts]
+	versions  *core.Table[uint64] // by reference
 }
 
 // New adds the machine to a ledger.
@@ -50,14 +52,17 @@ func New(ledger *core.Ledger, resources *catalog.Machine) *Machine {
 		ledger: ledger, catalog: resources,
 		revisions: core.NewTable[Revision](ledger, "revisions"),
 		trees:     core.NewTable[time.Time](ledger, "trees"),
-		sourced:   core.NewTable[hostlist.Hosts](ledger, "sourced-hosts"),
+		sourced:   core.NewTable[hostlist.Hosts](ledger, "sourced-hosts").Immutable(),
+		versions:  core.NewTable[uint64](ledger, "update-versions"),
 	}
 	resources.Watch(catalog.Watcher{Changed: func(old, current spec.Resource) {
 		if old.Project != nil && !old.Project.SameSource(current.Project) {
 			m.revisions.Delete(old.Project.Name)
+			m.versions.Delete(old.Project.Ref())
 		}
 		if old.Inventory != nil && !sameSources(old.Inventory, current.Inventory) {
 			m.sourced.Delete(old.Inventory.Name)
+			m.versions.Delete(old.Inventory.Ref())
 		}
 	}})
 	return m
@@ -65,6 +70,13 @@ func New(ledger *core.Ledger, resources *catalog.Machine) *Machine {
 
 func sameSources(a, b *spec.Inventory) bool {
 	return b != nil && slices.Equal(core.Encode(a.Sources), core.Encode(b.Sources))
+}
+
+// Version changes whenever an update brings in something new. It is counted together with the catalog's versions.
+func (m *Machine) Version(ref string) uint64 { return *cmp.Or(m.versions.Get(ref), new(uint64)) }
+
+func (m *Machine) changed(ref string) {
+	m.versions.Put(ref, new(m.ledger.Next(catalog.VersionCounter, 0)))
 }
 
 // HasTree reports whether a tree is stored.
@@ -107,6 +119,9 @@ func (m *Machine) Revision(name string) (Revision, bool) {
 func (m *Machine) SetRevision(updated *spec.Project, revision Revision) {
 	if current, _ := m.catalog.Get(spec.KindProject, updated.Name); updated.SameSource(current.Project) {
 		m.trees.Put(revision.Tree, new(m.ledger.Now()))
+		if latest, _ := m.Revision(updated.Name); latest != revision {
+			m.changed(updated.Ref())
+		}
 		m.revisions.Put(updated.Name, &revision)
 		m.ledger.Emit("mesh/project/"+updated.Name+"/updated", core.JSON(map[string]string{"project": updated.Name, "revision": revision.Revision}))
 	}
@@ -123,6 +138,9 @@ func (m *Machine) Hosts(inventory *spec.Inventory) (hosts hostlist.Hosts, comple
 // SetSourced records what an inventory's sources gave, unless they have since been changed.
 func (m *Machine) SetSourced(updated *spec.Inventory, sourced hostlist.Hosts) {
 	if current, _ := m.catalog.Get(spec.KindInventory, updated.Name); sameSources(updated, current.Inventory) {
+		if latest := m.sourced.Get(updated.Name); latest == nil || !slices.Equal(core.Encode(latest), core.Encode(sourced)) {
+			m.changed(updated.Ref())
+		}
 		m.sourced.Put(updated.Name, &sourced)
 		m.ledger.Emit("mesh/inventory/"+updated.Name+"/updated", core.JSON(map[string]string{"inventory": updated.Name}))
 	}

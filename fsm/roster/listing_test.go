@@ -1,7 +1,6 @@
 package roster_test
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -60,7 +59,7 @@ func TestAnInventoryProvesNoMoreThanATarget(t *testing.T) {
 		}
 		selected, err := listing.Hosts.Select(c.limit)
 		fsmtest.Equal(t, "error", err, nil)
-		names := slices.Sorted(maps.Keys(selected))
+		names := selected
 		unproven := r.Nodes.ProveHosts(listing, names)
 		names = slices.DeleteFunc(names, func(name string) bool { return unproven[name] != nil })
 		fsmtest.Equal(t, c.source+" limit "+c.limit, strings.Join(names, " "), c.proven)

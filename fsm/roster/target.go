@@ -36,3 +36,6 @@ func (m *Machine) Resolve(target string) ([]string, error) {
 	}
 	return nil, core.Refuse(core.NotFound, "target %q matches no node", target)
 }
+
+// Len counts the nodes.
+func (m *Machine) Len() int { return m.nodes.Len() }

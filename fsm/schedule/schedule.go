@@ -15,8 +15,8 @@ import (
 	"opsmesh/fsm/workflow"
 )
 
-// maxQueued keeps a workflow that is stuck from piling up runs without end.
-const maxQueued = 10
+// longestFailover is how late an occurrence can be without there having been an outage.
+const longestFailover = 3 * time.Second
 
 // Status is how a schedule stands.
 type Status struct {
@@ -29,6 +29,12 @@ type Status struct {
 	Problem  string    `json:"problem,omitempty" doc:"Why the latest occurrence started nothing."`
 
 	Task string `json:"-" cbor:"task"` // the leader's search for the next time
+	// CaughtUp is when a run was last started for the occurrences of an outage. The others are not made up for.
+	CaughtUp time.Time `json:"-" cbor:"caught_up,omitzero"`
+	// Outage means that occurrences were missed, and that no run has been started since.
+	Outage bool `json:"-" cbor:"outage,omitempty"`
+	// Queued is the schedule's run that may still wait for its turn.
+	Queued string `json:"-" cbor:"queued,omitempty"`
 }
 
 // Machine holds the schedules' places.
@@ -41,13 +47,14 @@ type Machine struct {
 	due      core.Alarm
 }
 
-const ownerKind = "schedule"
+const ownerKind = core.OwnerSchedule
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, resources *catalog.Machine, tasks *task.Machine, runs *workflow.Machine) *Machine {
 	m := &Machine{ledger: ledger, catalog: resources, tasks: tasks, runs: runs, statuses: core.NewTable[Status](ledger, "schedules")}
-	m.due = ledger.Deadlines.Alarm(ownerKind, m.fire)
+	m.due = ledger.Deadlines.Alarm(ownerKind, m.fire).Punctual()
 	tasks.Handle(ownerKind, task.Handler{Ended: m.nextFound})
+	ledger.OnEnd(ownerKind, m.runEnded)
 	resources.Watch(catalog.Watcher{Changed: m.configured})
 	return m
 }
@@ -109,28 +116,49 @@ func (m *Machine) fire(name string) {
 	resource, _ := m.catalog.Get(spec.KindSchedule, name) // a deadline lives no longer than its schedule
 	s, status := resource.Schedule, m.statuses.Get(name)
 	status.Last, status.LastRun, status.Problem = status.Next, "", ""
-	verb, after := "fired", status.Last
-	if oldest := m.ledger.Now().Add(-s.Lateness()); status.Last.Before(oldest) {
-		verb, after = "missed", oldest
+	now, verb, after := m.ledger.Now(), "missed", status.Last
+	switch oldest := now.Add(-s.Lateness()); {
+	case status.Last.Before(oldest):
+		after, status.Outage = oldest, true
 		status.Problem = fmt.Sprintf("the occurrences from %s to %s were missed by more than the grace of %s",
 			status.Last.Format(time.RFC3339), oldest.Format(time.RFC3339), param.Duration(s.Lateness()))
-	} else if err := m.start(status, s); err != nil {
-		verb, status.Problem = "failed", err.Error()
+	case !status.Last.After(status.CaughtUp):
+		after = status.CaughtUp
+		status.Problem = fmt.Sprintf("the occurrences from %s to %s fell in an outage, for which one run has been started",
+			status.Last.Format(time.RFC3339), after.Format(time.RFC3339))
+	case m.runs.Queued(status.Queued):
+		status.Problem = fmt.Sprintf("run %s, of an earlier occurrence, is still queued", status.Queued)
+	default:
+		verb = "fired"
+		if err := m.start(status, s); err != nil {
+			verb, status.Problem = "failed", err.Error()
+		}
 	}
 	m.seek(status, s, after)
 	m.announce(status, verb)
 }
 
-func (m *Machine) start(status *Status, s *spec.Schedule) error {
-	if m.runs.Queued(s.Workflow) >= maxQueued {
-		return fmt.Errorf("%d runs of %s are already queued", maxQueued, s.Workflow)
-	}
+func (m *Machine) start(status *Status, s *spec.Schedule) (err error) {
 	// An admin wrote all of a schedule, and nobody else can set it off.
-	defer m.ledger.ActFor(core.Envelope{Principal: core.Principal{User: "schedule:" + s.Name, Roles: []core.Role{access.Admin}}})()
+	author := core.Principal{User: "schedule:" + s.Name, Roles: []core.Role{access.Admin}}
+	defer m.ledger.ActFor(core.Envelope{Principal: author})()
 	launch := workflow.Launch{Workflow: s.Workflow, Vars: s.Vars, Inventory: s.Inventory}
-	var err error
-	status.LastRun, err = m.runs.Start(core.Owner{Kind: core.OwnerSchedule, ID: s.Name}, launch, workflow.Terms{})
+	terms := workflow.Terms{StartBy: status.Last.Add(s.Lateness())}
+	status.LastRun, err = m.runs.Start(core.Owner{Kind: ownerKind, ID: s.Name}, launch, terms)
+	status.Queued = status.LastRun
+	if now := m.ledger.Now(); status.Outage || now.Sub(status.Last) > longestFailover {
+		status.CaughtUp, status.Outage = now, false
+	}
 	return err
+}
+
+// runEnded reports a run that never got its turn.
+func (m *Machine) runEnded(name string, end core.End) {
+	if status := m.statuses.Get(name); status != nil && end.Outcome == core.Skipped {
+		status.Problem = fmt.Sprintf("run %s was still queued when its grace ended", end.ID)
+		m.statuses.Put(name, status)
+		m.announce(status, "missed")
+	}
 }
 
 func (m *Machine) announce(status *Status, verb string) {

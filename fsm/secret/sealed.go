@@ -45,3 +45,10 @@ func Rewrite(document json.RawMessage, replace func(ciphertext []byte) json.RawM
 func Masked(document json.RawMessage) json.RawMessage {
 	return Rewrite(document, func([]byte) json.RawMessage { return json.RawMessage(`"` + Mask + `"`) })
 }
+
+// Keys seal and open values. Only servers have them, and the state machine does not.
+type Keys interface {
+	SealValue(json.RawMessage) json.RawMessage
+	// OpenValue gives nil for what is not the mesh's own ciphertext.
+	OpenValue(ciphertext []byte) json.RawMessage
+}

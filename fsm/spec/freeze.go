@@ -7,12 +7,16 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"opsmesh/fsm/spec/builtin"
 )
 
-// Limits on nesting: its depth, and the steps of all the runs that one launch could make.
+// Limits on all the runs that one launch could make: their depth, their steps, and the bytes of their steps' scripts,
+// arguments and event data.
 const (
 	MaxNesting    = 16
 	MaxTotalSteps = 100_000
+	MaxTotalText  = 128 << 20
 )
 
 // inventoryToCome stands for the inventory that a launch will name.
@@ -20,27 +24,70 @@ const inventoryToCome = "(given at launch)"
 
 // Plan is all that a run refers to, as it stood at launch, so that later edits reach only later runs.
 type Plan struct {
-	Root        *Workflow             `cbor:"Root"`
-	Nested      map[string]*Workflow  `cbor:"Nested"`
-	Projects    map[string]*Project   `cbor:"Projects"`
-	Inventories map[string]*Inventory `cbor:"Inventories"`
+	Root        *Workflow               `cbor:"Root"`
+	Nested      map[string]*Workflow    `cbor:"Nested"`
+	Templates   map[string]*JobTemplate `cbor:"Templates,omitempty"`
+	Projects    map[string]*Project     `cbor:"Projects"`
+	Inventories map[string]*Inventory   `cbor:"Inventories"`
+}
 
+// Workflows lists the root, and then the nested workflows in no order.
+func (p *Plan) Workflows() []*Workflow {
+	return slices.AppendSeq([]*Workflow{p.Root}, maps.Values(p.Nested))
+}
+
+// Resources lists all that the plan holds, in no order.
+func (p *Plan) Resources() (all []Resource) {
+	for _, w := range p.Workflows() {
+		all = append(all, Resource{Workflow: w})
+	}
+	for _, t := range p.Templates {
+		all = append(all, Resource{JobTemplate: t})
+	}
+	for _, project := range p.Projects {
+		all = append(all, Resource{Project: project})
+	}
+	for _, inventory := range p.Inventories {
+		all = append(all, Resource{Inventory: inventory})
+	}
+	return all
+}
+
+// Expand gives a step with all that its template adds to it, but for the template's variables.
+func (p *Plan) Expand(step Step) Step {
+	expanded, _ := p.expand(step) // checked when the plan was frozen
+	return expanded
+}
+
+func (p *Plan) expand(step Step) (Step, error) {
+	var err error
+	if template := p.Templates[step.Job]; template != nil {
+		err = step.take(template)
+	} else if step.Job == "" {
+		step.OpenInventory = step.Inventory == ""
+	}
+	return step, err
+}
+
+// Resolver gives the nodes that a target matches.
+type Resolver func(target string) ([]string, error)
+
+// freezer gathers a plan.
+type freezer struct {
+	*Plan
 	find    Finder
 	resolve Resolver
 	sizes   map[[2]string]size // by workflow and inventory
 }
 
-type size struct{ steps, depth int }
+type size struct{ steps, text, depth int }
 
-func newPlan(find Finder) *Plan {
-	return &Plan{
-		Nested: map[string]*Workflow{}, Projects: map[string]*Project{}, Inventories: map[string]*Inventory{},
-		find: find, sizes: map[[2]string]size{},
-	}
+func newFreezer(find Finder) *freezer {
+	return &freezer{find: find, sizes: map[[2]string]size{}, Plan: &Plan{
+		Nested: map[string]*Workflow{}, Templates: map[string]*JobTemplate{},
+		Projects: map[string]*Project{}, Inventories: map[string]*Inventory{},
+	}}
 }
-
-// Resolver gives the nodes that a target matches.
-type Resolver func(target string) ([]string, error)
 
 // Definition gives the workflow with this name, or the rollout as a workflow over the nodes of now.
 func Definition(name string, find Finder, resolve Resolver) (*Workflow, error) {
@@ -53,124 +100,114 @@ func Definition(name string, find Finder, resolve Resolver) (*Workflow, error) {
 
 // Freeze gathers what a run of the workflow, with this inventory, needs.
 func Freeze(root *Workflow, inventory string, find Finder, resolve Resolver) (*Plan, error) {
-	plan := newPlan(find)
-	plan.resolve = resolve
-	var err error
-	if plan.Root, err = plan.inline(root); err != nil {
-		return nil, err
-	}
-	total, err := plan.walk(plan.Root, inventory, []string{root.Name})
-	switch plan.find, plan.resolve, plan.sizes = nil, nil, nil; {
+	f := newFreezer(find)
+	f.Root, f.resolve = root, resolve
+	switch total, err := f.walk(root, inventory, []string{root.Name}); {
 	case err != nil:
 		return nil, err
 	case total.depth > MaxNesting:
 		return nil, errTooDeep
 	case total.steps > MaxTotalSteps:
 		return nil, fmt.Errorf("with its nested workflows it has more than %d steps", MaxTotalSteps)
+	case total.text > MaxTotalText:
+		return nil, fmt.Errorf("the scripts and event data of all its steps take more than %d MiB", MaxTotalText>>20)
 	}
-	return plan, nil
-}
-
-// Workflows lists the root, and then the nested workflows in no order.
-func (p *Plan) Workflows() []*Workflow {
-	return slices.AppendSeq([]*Workflow{p.Root}, maps.Values(p.Nested))
+	return f.Plan, nil
 }
 
 var errTooDeep = fmt.Errorf("workflows are nested more than %d deep", MaxNesting)
 
-// inline returns a copy of the workflow in which each job step holds its template.
-func (p *Plan) inline(w *Workflow) (*Workflow, error) {
-	frozen := *w
-	frozen.Steps = make(map[string]Step, len(w.Steps))
-	for _, name := range slices.Sorted(maps.Keys(w.Steps)) {
-		step := w.Steps[name]
-		if step.OpenInventory = step.Inventory == ""; step.Job != "" {
-			resource, err := p.find(KindJobTemplate, step.Job)
-			if err == nil {
-				err = step.take(resource.JobTemplate)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("step %q: %w", name, err)
-			}
-		}
-		frozen.Steps[name] = step
-	}
-	return &frozen, nil
-}
-
-func (p *Plan) walk(w *Workflow, inventory string, path []string) (total size, err error) {
-	if err := p.include("", inventory); err != nil {
+func (f *freezer) walk(w *Workflow, inventory string, path []string) (total size, err error) {
+	if err := f.include("", inventory); err != nil {
 		return total, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Steps)) {
-		step := w.Steps[name]
-		err := cmp.Or(p.include(step.Project, step.Inventory), p.include(step.ProjectUpdate, step.InventoryUpdate))
-		var nested size
-		switch {
-		case err != nil:
-		case step.Workflow != "":
-			nested, err = p.nest(step, inventory, path)
-		case step.Type().OnNodes() && step.Place.Node == "":
-			err = w.Venue(step, inventory).check(step)
-		}
+		own, err := f.step(w, w.Steps[name], inventory, path)
 		if errors.Is(err, errTooDeep) {
 			return total, err
 		} else if err != nil {
 			return total, fmt.Errorf("step %q: %w", name, err)
 		}
-		total = size{steps: min(total.steps+1+nested.steps, MaxTotalSteps+1), depth: max(total.depth, nested.depth)}
+		total.steps, total.text = min(total.steps+1+own.steps, MaxTotalSteps+1), min(total.text+own.text, MaxTotalText+1)
+		total.depth = max(total.depth, own.depth)
 	}
 	return total, nil
 }
 
-func (p *Plan) nest(step Step, inventory string, path []string) (size, error) {
+func (f *freezer) step(w *Workflow, step Step, inventory string, path []string) (size, error) {
+	if step.Job != "" && f.Templates[step.Job] == nil {
+		resource, err := f.find(KindJobTemplate, step.Job)
+		if err != nil {
+			return size{}, err
+		}
+		f.Templates[step.Job] = resource.JobTemplate
+	}
+	step, err := f.expand(step)
+	if err != nil {
+		return size{}, err
+	}
+	if err := errors.Join(f.include(step.Project, step.Inventory), f.include(step.ProjectUpdate, step.InventoryUpdate)); err != nil {
+		return size{}, err
+	}
+	own := size{text: len(step.Run) + builtin.Size(step.Args)}
+	switch {
+	case step.Workflow != "":
+		return f.nest(step, inventory, path)
+	case step.Emit != nil:
+		own.text = len(step.Emit.Data)
+	case step.Type().OnNodes() && step.Place.Node == "":
+		err = w.Placement(step, inventory).check(step)
+	}
+	return own, err
+}
+
+func (f *freezer) nest(step Step, inventory string, path []string) (size, error) {
 	if slices.Contains(path, step.Workflow) {
 		return size{}, fmt.Errorf("recursion: %s -> %s", strings.Join(path, " -> "), step.Workflow)
 	} else if len(path) > MaxNesting {
 		return size{}, errTooDeep
 	}
-	if p.Nested[step.Workflow] == nil {
-		child, err := Definition(step.Workflow, p.find, p.resolve)
-		if err == nil {
-			p.Nested[step.Workflow], err = p.inline(child)
-		}
+	if f.Nested[step.Workflow] == nil {
+		child, err := Definition(step.Workflow, f.find, f.resolve)
 		if err != nil {
 			return size{}, err
 		}
+		f.Nested[step.Workflow] = child
 	}
-	child := p.Nested[step.Workflow]
+	child := f.Nested[step.Workflow]
 	if step.Inventory != "" && !child.AskInventory {
 		return size{}, fmt.Errorf("%s does not set ask_inventory_on_launch", child.Ref())
 	}
 	key := [2]string{child.Name, child.InventoryWithin(step, inventory)}
-	if _, known := p.sizes[key]; !known {
-		nested, err := p.walk(child, key[1], append(slices.Clip(path), child.Name))
+	if _, known := f.sizes[key]; !known {
+		nested, err := f.walk(child, key[1], append(slices.Clip(path), child.Name))
 		if err != nil {
 			return size{}, err
 		}
-		p.sizes[key] = size{steps: nested.steps, depth: nested.depth + 1}
+		nested.depth++
+		f.sizes[key] = nested
 	}
-	return p.sizes[key], nil
+	return f.sizes[key], nil
 }
 
 // include adds a project and an inventory, either of which may be unnamed.
-func (p *Plan) include(project, inventory string) error {
-	if project != "" {
-		resource, err := p.find(KindProject, project)
+func (f *freezer) include(project, inventory string) error {
+	if project != "" && f.Projects[project] == nil {
+		resource, err := f.find(KindProject, project)
 		if err != nil {
 			return err
 		}
-		p.Projects[project] = resource.Project
+		f.Projects[project] = resource.Project
 	}
-	if inventory == "" || inventory == inventoryToCome || p.Inventories[inventory] != nil {
+	if inventory == "" || inventory == inventoryToCome || f.Inventories[inventory] != nil {
 		return nil
 	}
-	resource, err := p.find(KindInventory, inventory)
+	resource, err := f.find(KindInventory, inventory)
 	if err != nil {
 		return err
 	}
-	p.Inventories[inventory] = resource.Inventory
-	return resource.Inventory.includeProjects(p)
+	f.Inventories[inventory] = resource.Inventory
+	return resource.Inventory.includeProjects(f)
 }
 
 // InventoryWithin is the inventory of this workflow's run when a step of a run with the given one starts it.

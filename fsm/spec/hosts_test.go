@@ -1,14 +1,13 @@
 package spec_test
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 )
 
 func TestLimitsAndVariables(t *testing.T) {
@@ -29,17 +28,20 @@ groups:
 	} {
 		selected, err := hosts.Select(limit)
 		fsmtest.Equal(t, "error", err, nil)
-		fsmtest.Equal(t, limit, strings.Join(slices.Sorted(maps.Keys(selected)), " "), want)
+		fsmtest.Equal(t, limit, strings.Join(selected, " "), want)
 	}
-	selected, _ := hosts.Select("w1")
-	fsmtest.Equal(t, "vars", string(core.JSON(selected["w1"])), `{"a":"all","b":"parent","c":"child","d":"host"}`)
+	fsmtest.Equal(t, "vars", string(core.JSON(param.Merge(hosts.Layers("w1")...))), `{"a":"all","b":"parent","c":"child","d":"host"}`)
 }
 
 func TestTheGroupAllIsTheWholeInventory(t *testing.T) {
 	documents, err := parse(`{kind: Inventory, name: i, groups: {all: {vars: {a: 1}, hosts: {lone: {b: 2}}, children: [web]}, web: [w1]}}`)
 	fsmtest.Equal(t, "error", err, nil)
 	hosts := documents[0].Resource.Inventory.Hosts
-	selected, _ := hosts.Select("")
+	names, _ := hosts.Select("")
+	selected := hostlist.HostVars{}
+	for _, name := range names {
+		selected[name] = param.Merge(hosts.Layers(name)...)
+	}
 	fsmtest.Equal(t, "hosts", string(core.JSON(selected)), `{"lone":{"a":1,"b":2},"w1":{"a":1}}`)
 	fsmtest.Equal(t, "file", string(hosts.ForAnsible()), `{"all":{"hosts":{"lone":{"b":2}},"vars":{"a":1},"children":{"web":{"hosts":{"w1":{}}}}}}`)
 }

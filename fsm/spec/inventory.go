@@ -68,7 +68,7 @@ func (s Source) check() error {
 	return nil
 }
 
-func (i *Inventory) includeProjects(plan *Plan) error {
+func (i *Inventory) includeProjects(plan *freezer) error {
 	for _, source := range i.Sources {
 		if err := plan.include(source.Project, ""); err != nil {
 			return err
@@ -77,4 +77,4 @@ func (i *Inventory) includeProjects(plan *Plan) error {
 	return nil
 }
 
-func (i *Inventory) checkReferences(find Finder) error { return i.includeProjects(newPlan(find)) }
+func (i *Inventory) checkReferences(find Finder) error { return i.includeProjects(newFreezer(find)) }

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"opsmesh/fsm/conceal"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 )
@@ -26,25 +29,69 @@ type Launching struct {
 	Vars    param.Vars   `json:"vars,omitempty"`
 	Survey  param.Survey `json:"survey,omitempty"`
 	Overlap Overlap      `json:"overlap,omitempty"`
-	// AskVariables, if false, takes no variables at launch but the survey's.
+	// AskVariables, if true, takes any variable from anyone, and if false, only the survey's.
 	AskVariables *bool `json:"ask_variables_on_launch,omitempty"`
+	// Standalone lets anyone start by itself what another workflow puts behind a gate.
+	Standalone bool `json:"standalone,omitempty"`
 }
 
 func (l Launching) check(p *check.Problems) {
-	p.Add(l.Vars.Check(), "vars")
+	p.Add(l.Vars.CheckGiven(), "vars")
 	p.Add(check.OneOf("overlap", l.Overlap, OverlapQueue, OverlapAllow, OverlapSkip), "overlap")
 	l.Survey.Check(p)
 }
 
+// Launcher is who gives a launch its variables.
+type Launcher struct {
+	Admin bool
+	// Declared names the variables that an admin wrote in the rule that launches.
+	Declared []string
+	// InPerson makes a required question need an answer even where it has a default, as in AWX.
+	InPerson bool
+}
+
 // Refuses says why a variable may not be given at launch, or nothing.
-func (l Launching) Refuses(name string) error {
+func (l Launching) Refuses(name string, by Launcher) error {
 	_, declared := l.Vars[name]
 	switch {
 	case l.Survey.Asks(name):
 	case l.AskVariables != nil && !*l.AskVariables:
 		return fmt.Errorf("variable %q is not in the survey, and ask_variables_on_launch is false", name)
-	case SteersAnsible(name) && !declared:
+	case declared || slices.Contains(by.Declared, name):
+	case SteersAnsible(name):
 		return fmt.Errorf("variable %q could make Ansible run any command, so it must be declared in vars or the survey", name)
+	case !by.Admin && l.AskVariables == nil:
+		return core.Refuse(core.Forbidden, "variable %q is not declared, so only an admin may set it: "+
+			"add it to vars or the survey, or set ask_variables_on_launch: true", name)
+	}
+	return nil
+}
+
+// RuleContext is the variable in which a rule tells a run of its event.
+const RuleContext = "ansible_eda"
+
+// Standalone reports whether anyone may start the resource by itself, although a workflow puts it behind a gate.
+func (r Resource) Standalone() bool {
+	switch body := r.body().(type) {
+	case *Workflow:
+		return body.Standalone
+	case *Rollout:
+		return body.Standalone
+	case *JobTemplate:
+		return body.Standalone
+	}
+	return false
+}
+
+// Questions lists the questions of the resource's survey.
+func (r Resource) Questions() param.Survey {
+	switch body := r.body().(type) {
+	case *Workflow:
+		return body.Survey
+	case *Rollout:
+		return body.Survey
+	case *JobTemplate:
+		return body.Survey
 	}
 	return nil
 }
@@ -64,21 +111,26 @@ func FindLaunching(find Finder, name string) (Launching, error) {
 	return resource.Workflow.Launching, nil
 }
 
-// Take checks the variables of a launch, and adds the survey's defaults. As in AWX, a default does not excuse a
-// person from a required question.
-func (l Launching) Take(given param.Vars, byPerson bool) (param.Vars, error) {
+// Take checks the variables of a launch, and adds the survey's defaults.
+func (l Launching) Take(given param.Vars, by Launcher) (param.Vars, error) {
+	if err := given.CheckGiven(); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if err := l.Refuses(name); err != nil {
+		if err := l.Refuses(name, by); err != nil {
 			return nil, err
 		}
 	}
-	if exposed := l.Survey.Exposed(given); len(exposed) > 0 {
-		return nil, fmt.Errorf("%q is a password, which would be readable by all here: give the step a secret instead", exposed[0])
-	}
 	defaults := l.Survey.Defaults()
-	if !byPerson {
+	if !by.InPerson {
 		given = param.Merge(defaults, given)
 	}
 	answered, err := l.Survey.Answer(given)
-	return param.Merge(defaults, answered), cmp.Or(err, answered.Check())
+	for _, q := range l.Survey {
+		// A form shows a secret default as ***, and sends that back if it is accepted.
+		if answer := answered[q.Variable]; conceal.Hidden(answer) && !secret.Within(answer) && secret.Within(q.Default) {
+			answered[q.Variable] = q.Default
+		}
+	}
+	return param.Merge(defaults, answered), cmp.Or(err, l.Survey.CheckSealed(answered))
 }

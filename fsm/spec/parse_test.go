@@ -101,10 +101,10 @@ survey: {"name": "", "description": "", "spec": [
   {"variable": "note", "type": "text", "choices": "", "default": "", "min": 0, "max": 1024, "new_question": false}]}`)
 	fsmtest.Equal(t, "error", err, nil)
 	launching := documents[0].Resource.Workflow.Launching
-	vars, err := launching.Take(nil, true)
+	vars, err := launching.Take(nil, spec.Launcher{InPerson: true})
 	fsmtest.Equal(t, "error", err, nil)
 	fsmtest.Equal(t, "defaults", string(core.JSON(vars)), `{"zone":"eu"}`)
-	_, err = launching.Take(param.Vars{"note": []byte("null")}, true)
+	_, err = launching.Take(param.Vars{"note": []byte("null")}, spec.Launcher{InPerson: true})
 	fsmtest.Refuses(t, err, "it must be text")
 }
 

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -24,6 +25,8 @@ type Project struct {
 	meta.Header
 	SCMType SCMType `json:"scm_type"`
 	URL     string  `json:"scm_url"`
+	// SealedURL is the whole URL, if that has a credential in it.
+	SealedURL json.RawMessage `json:"-" cbor:"sealed_url,omitempty"`
 	// Branch is a branch, tag or commit of Git, or a revision of Subversion.
 	Branch         string      `json:"scm_branch,omitempty"`
 	UpdateOnLaunch bool        `json:"scm_update_on_launch,omitempty"`

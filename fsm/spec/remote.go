@@ -69,6 +69,9 @@ const (
 
 // ByUse gives the secrets' names.
 func (c Credentials) ByUse() map[string]string {
+	if c == (Credentials{}) {
+		return nil
+	}
 	return map[string]string{
 		UseSSHKey: c.SSHKey, UseKnownHosts: c.KnownHosts, UsePassword: c.Password,
 		UseBecomePassword: c.BecomePassword, UseVaultPassword: c.VaultPassword,
@@ -93,9 +96,12 @@ func (r Remote) actions() int {
 
 func (r Remote) check(p *check.Problems) {
 	p.Add(check.Target(r.Target), "target")
-	p.Add(r.Vars.Check(), "vars")
+	p.Add(r.Vars.CheckGiven(), "vars")
 	for _, name := range slices.Sorted(maps.Keys(r.Secrets)) {
-		p.Add(cmp.Or(param.Vars{name: nil}.Check(), check.Name("secret", r.Secrets[name])), "secrets", name)
+		p.Add(cmp.Or(param.Vars{name: nil}.CheckGiven(), check.Name("secret", r.Secrets[name])), "secrets", name)
+	}
+	if len(r.Run) > builtin.MaxSize {
+		p.Add(fmt.Errorf("the script is larger than %d MiB: keep it in a project", builtin.MaxSize>>20), "run")
 	}
 	if r.Function != "" {
 		p.Add(builtin.CheckCall(r.Function, r.Args), "function")

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"strings"
 
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/rulebook"
@@ -102,5 +101,5 @@ func (r Resource) CheckReferences(find Finder) error {
 	return nil
 }
 
-// MarshalJSON gives the resource as it would be written, so that it can be applied again.
-func (r Resource) MarshalJSON() ([]byte, error) { return core.JSON(r.body()), nil }
+// MarshalJSON gives the resource as readers see it, so that it can be applied again.
+func (r Resource) MarshalJSON() ([]byte, error) { return r.Shown(), nil }

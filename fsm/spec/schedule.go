@@ -43,7 +43,7 @@ func (s *Schedule) Check(p *check.Problems) { s.CheckWithin(budget.New(context.B
 
 // CheckWithin is Check under a budget that other resources share.
 func (s *Schedule) CheckWithin(b *budget.Budget, p *check.Problems) {
-	p.Add(s.Vars.Check(), "vars")
+	p.Add(s.Vars.CheckGiven(), "vars")
 	key := "cron"
 	if s.RRule != "" {
 		key = "rrule"
@@ -56,7 +56,7 @@ func (s *Schedule) checkReferences(find Finder) error {
 	if err != nil {
 		return err
 	}
-	if _, err := launching.Take(s.Vars, false); err != nil {
+	if _, err := launching.Take(s.Vars, Launcher{Admin: true}); err != nil {
 		return err
 	}
 	if s.Inventory == "" {
@@ -65,5 +65,5 @@ func (s *Schedule) checkReferences(find Finder) error {
 	if resource, _ := find(KindWorkflow, s.Workflow); resource.Workflow == nil || !resource.Workflow.AskInventory {
 		return fmt.Errorf("%s does not set ask_inventory_on_launch", s.Workflow)
 	}
-	return newPlan(find).include("", s.Inventory)
+	return newFreezer(find).include("", s.Inventory)
 }

@@ -1,19 +1,14 @@
 package spec
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/condition"
-	"opsmesh/fsm/core"
-	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/yamldoc"
@@ -50,7 +45,7 @@ var stepName = check.NewNameRule(`^[\pL\pN_][\pL\pN_.: -]*$`, 128)
 // Converge says how many of a step's incoming edges must fire.
 type Converge string
 
-// The convergence modes. The default is any.
+// The convergence modes. The default is any, except that a refused gate bars the step.
 const (
 	ConvergeAny Converge = "any"
 	ConvergeAll Converge = "all"
@@ -147,99 +142,6 @@ type ValidateIPs struct {
 // Reshape reads the short form.
 func (ValidateIPs) Reshape(node *yaml.Node) *yaml.Node {
 	return yamldoc.ShorthandFor("addresses", node)
-}
-
-// StepType is what a step does.
-type StepType string
-
-// The step types.
-const (
-	StepRun             StepType = "run"
-	StepPlaybook        StepType = "playbook"
-	StepFunction        StepType = "function"
-	StepJob             StepType = "job"
-	StepWorkflow        StepType = "workflow"
-	StepApproval        StepType = "approval"
-	StepEmit            StepType = "emit"
-	StepWait            StepType = "wait"
-	StepProjectUpdate   StepType = "project_update"
-	StepInventoryUpdate StepType = "inventory_update"
-	StepManagement      StepType = "management"
-	StepValidateIPs     StepType = "validate_ips"
-	// StepJoin marks the end of a rollout's stage or group.
-	StepJoin StepType = "join"
-)
-
-// Type tells what a checked step does.
-func (s Step) Type() StepType { return append(s.types(), StepJoin)[0] }
-
-// OnNodes reports whether a step of this type is Remote work.
-func (t StepType) OnNodes() bool {
-	return t == StepRun || t == StepPlaybook || t == StepFunction || t == StepJob
-}
-
-func (s Step) types() []StepType {
-	var types []StepType
-	note := func(kind StepType, present bool) {
-		if present {
-			types = append(types, kind)
-		}
-	}
-	note(StepJob, s.Job != "")
-	note(StepRun, s.Run != "")
-	note(StepPlaybook, s.Playbook != "")
-	note(StepFunction, s.Function != "")
-	note(StepWorkflow, s.Workflow != "")
-	note(StepApproval, s.Approval != nil)
-	note(StepEmit, s.Emit != nil)
-	note(StepWait, s.Wait != nil)
-	note(StepProjectUpdate, s.ProjectUpdate != "")
-	note(StepInventoryUpdate, s.InventoryUpdate != "")
-	note(StepManagement, s.Management != nil)
-	note(StepValidateIPs, s.ValidateIPs != nil)
-	return types
-}
-
-func (s Step) check(p *check.Problems) {
-	p.Add(check.OneOf("converge", s.Converge, ConvergeAny, ConvergeAll), "converge")
-	p.Add(checkWhen(s.When), "when")
-	if types := s.types(); len(types) != 1 {
-		p.Add(fmt.Errorf("give exactly one of run, playbook, function, job, workflow, approval, emit, wait, "+
-			"project_update, inventory_update, management and validate_ips; found %v", types))
-		return
-	}
-	s.Remote.check(p)
-	unused := s.Remote
-	switch s.Type() {
-	case StepRun, StepPlaybook, StepFunction, StepJob:
-		return
-	case StepWorkflow:
-		unused.Vars, unused.Inventory = nil, ""
-	case StepApproval:
-		s.Approval.check(p)
-	case StepEmit:
-		p.Add(event.CheckTag(s.Emit.Tag), "emit", "tag")
-		if len(s.Emit.Data) > event.MaxData {
-			p.Add(errors.New("data is larger than 1 MiB"), "emit", "data")
-		}
-	case StepManagement:
-		p.Add(check.OneOf("the job", cmp.Or(s.Management.Job, "?"), CleanupAudit, CleanupTokens, CleanupLogins, CleanupJobs), "management")
-		if days := s.Management.KeptDays(); days < 0 || days > 36500 {
-			p.Add(errors.New("days must be 0 to 36500"), "management", "days")
-		}
-	case StepValidateIPs:
-		_, err := addrlist.Expand(s.ValidateIPs.Addresses)
-		if len(s.ValidateIPs.Addresses) == 0 && s.ValidateIPs.AddressesFrom == "" {
-			err = errors.New("give addresses or addresses_from")
-		}
-		p.Add(err, "validate_ips")
-	default:
-	}
-	if !check.IsZero(unused) {
-		var given param.Vars
-		_ = json.Unmarshal(core.JSON(unused), &given) // an object
-		p.Add(fmt.Errorf("%v cannot stand beside %s", slices.Sorted(maps.Keys(given)), s.Type()))
-	}
 }
 
 func checkWhen(text string) error {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -25,6 +26,8 @@ type Subscription struct {
 	Tags   []string `json:"tags"`
 	URL    string   `json:"url"`
 	Schema Schema   `json:"schema,omitempty"`
+	// SealedURL is the whole URL, if that has a credential in it.
+	SealedURL json.RawMessage `json:"-" cbor:"sealed_url,omitempty"`
 	// BearerSecret and HMACSecret name secrets.
 	BearerSecret string `json:"bearer_secret,omitempty"`
 	HMACSecret   string `json:"hmac_secret,omitempty"`

@@ -23,6 +23,8 @@ type JobTemplate struct {
 	// AskInventory lets a step or a run replace the template's inventory.
 	AskInventory bool         `json:"ask_inventory_on_launch,omitempty"`
 	Survey       param.Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
+	// Standalone lets anyone start by itself a template that a workflow puts behind a gate.
+	Standalone bool `json:"standalone,omitempty"`
 }
 
 // Check finds what is wrong with the resource alone.
@@ -35,17 +37,18 @@ func (t *JobTemplate) Check(p *check.Problems) {
 }
 
 func (t *JobTemplate) checkReferences(find Finder) error {
-	return newPlan(find).include(t.Project, t.Inventory)
+	return newFreezer(find).include(t.Project, t.Inventory)
 }
 
 var remoteFields = yamldoc.FieldsByKey(reflect.TypeFor[Remote]())
 
-// take lays whatever a step sets over its template's work. Variables and secrets are merged.
+// take lays whatever a step sets over its template's work. Secrets are merged. The template's variables stay
+// with it, however many steps use them.
 func (s *Step) take(template *JobTemplate) error {
 	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
 		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
 	}
-	vars, secrets := param.Merge(template.Vars, template.Survey.Defaults(), s.Vars), map[string]string{}
+	vars, secrets := s.Vars, map[string]string{}
 	maps.Copy(secrets, template.Secrets)
 	maps.Copy(secrets, s.Secrets)
 	own, inherited := reflect.ValueOf(&s.Remote).Elem(), reflect.ValueOf(template.Remote)

@@ -20,5 +20,5 @@ func TestAStepCanSwitchOffWhatItsTemplateSets(t *testing.T) {
 
 	plan, err := spec.Freeze(resource.Workflow, "", r.Catalog.Get, r.Nodes.Resolve)
 	fsmtest.Equal(t, "error", err, nil)
-	fsmtest.Equal(t, "work", string(core.JSON(plan.Root.Steps["s"].Remote)), `{"playbook":"/p.yml","target":"a","diff":true,"forks":2}`)
+	fsmtest.Equal(t, "work", string(core.JSON(plan.Expand(plan.Root.Steps["s"]).Remote)), `{"playbook":"/p.yml","target":"a","diff":true,"forks":2}`)
 }

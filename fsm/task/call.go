@@ -1,8 +1,10 @@
 package task
 
 import (
+	"bytes"
 	"encoding/json"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/param"
@@ -41,8 +43,8 @@ type Playbook struct {
 
 // Sealed reports whether the call would give its node a secret.
 func (c Call) Sealed() bool {
-	for _, value := range c.Vars {
-		if secret.Within(value) {
+	for name, value := range c.Vars {
+		if conceal.Holds(name, value) {
 			return true
 		}
 	}
@@ -54,6 +56,11 @@ func (c Call) Opened(open func(ciphertext []byte) json.RawMessage) *Call {
 	unseal := func(vars param.Vars) param.Vars {
 		opened := param.Vars{}
 		for name, value := range vars {
+			// What was stored before such values were sealed is masked all the same.
+			_, _ = conceal.Variable(name, value, func(plain json.RawMessage) json.RawMessage {
+				c.Masked = append(c.Masked, bytes.Clone(plain))
+				return plain
+			})
 			opened[name] = secret.Rewrite(value, func(ciphertext []byte) json.RawMessage {
 				plain := open(ciphertext)
 				if plain != nil {

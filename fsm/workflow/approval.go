@@ -8,84 +8,146 @@ import (
 	"opsmesh/fsm/spec"
 )
 
-// frozen is the nodes that a gate showed, by venueKey.
-type frozen map[string][]string
+// shownNodes is the nodes that a gate showed, by placementKey.
+type shownNodes map[string][]string
 
-func venueKey(venue spec.Venue) string {
-	if venue.Target != "" {
-		return venue.Target
+func placementKey(place spec.Placement) string {
+	if place.Target != "" {
+		return place.Target
 	}
-	return "\x00" + venue.Inventory + "\x00" + venue.Limit
+	return "\x00" + place.Inventory + "\x00" + place.Limit
 }
 
-func (r *run) frozenAt(v *vertex) frozen {
-	if last := v.lastGate(); last != nil {
-		return last.progress.Frozen
+// shownAt gives what the last gate before a step showed.
+func (r *run) shownAt(v *vertex) shownNodes {
+	switch {
+	case v.gate != nil:
+		return v.gate.progress.Frozen
+	case r.parent != nil:
+		return r.parent.shownAt(r.parentStep)
 	}
-	return r.setup.Frozen
+	return nil
 }
 
-// lookout finds the nodes behind a gate, up to the next gates, which will look for themselves.
-type lookout struct {
-	*Machine
-	run     *run
-	visited map[[3]string]bool
-	frozen  frozen
-	shown   map[string]bool
+// destination is where a step works: one node of a rollout, or else a placement.
+type destination struct {
+	node  string
+	place spec.Placement
 }
 
-func (l lookout) visit(w *spec.Workflow, inventory string, names []string, throughGates bool) {
-	for ; len(names) > 0; names = names[1:] {
-		step, key := w.Steps[names[0]], [3]string{w.Name, inventory, names[0]}
-		if l.visited[key] || (!throughGates && l.gated(step)) {
-			continue
+func (destination) priority() int { return 0 }
+
+// reach is the destinations of a workflow's steps.
+type reach struct {
+	// from holds, by rank, those of a step and of all behind it up to the next gates, which will look for themselves.
+	from []*union[destination]
+	all  *union[destination]
+}
+
+func (f *Frozen) reach(w *spec.Workflow, inventory string) *reach {
+	s := f.shape(w)
+	if s.behind[inventory] != nil {
+		return s.behind[inventory]
+	}
+	found, own := &reach{from: make([]*union[destination], len(s.order))}, make([]*union[destination], len(s.order))
+	for rank, n := range slices.Backward(s.order) {
+		own[rank] = f.destinations(s, n, inventory)
+		if !s.gated(n) {
+			found.from[rank] = unite(nil, append(found.behind(n), own[rank])...)
 		}
-		l.visited[key] = true
-		names = append(names, step.Children()...)
-		switch {
-		case step.Place.Node != "":
-			l.shown[step.Place.Node] = true
-		case step.Workflow != "":
-			child := l.plan(l.run).Nested[step.Workflow]
-			l.visit(child, child.InventoryWithin(step, inventory), slices.Collect(maps.Keys(child.Steps)), true)
-		case step.Type().OnNodes():
-			venue := w.Venue(step, inventory)
-			l.note(venue)
-			if venue.Target = ""; venue.Inventory != "" {
-				l.note(venue) // the hosts of a playbook
-			}
-		}
 	}
+	found.all = unite(nil, own...)
+	s.behind[inventory] = found
+	return found
+}
+
+func (r *reach) behind(n *node) (parts []*union[destination]) {
+	for _, child := range n.children() {
+		parts = append(parts, r.from[child])
+	}
+	return parts
 }
 
 // gated is true of a gate, and of a stage's wait that runs beside one.
-func (l lookout) gated(step spec.Step) bool {
-	if end := l.run.graph.byName[step.Place.Stage]; end != nil && step.Wait != nil {
+func (s *shape) gated(n *node) bool {
+	if end := s.byName[n.spec.Place.Stage]; end != nil && n.spec.Wait != nil {
 		return len(end.parents) > 1
 	}
-	return step.Approval != nil
+	return n.spec.Approval != nil
 }
 
-func (l lookout) note(venue spec.Venue) {
-	if _, known := l.frozen[venueKey(venue)]; known {
-		return
+func (f *Frozen) destinations(s *shape, n *node, inventory string) *union[destination] {
+	switch step := n.spec; {
+	case step.Place.Node != "":
+		return unite(map[string]destination{"\x01" + step.Place.Node: {node: step.Place.Node}})
+	case step.Workflow != "":
+		child := f.Plan.Nested[step.Workflow]
+		return f.reach(child, child.InventoryWithin(step, inventory)).all
+	case n.kind.OnNodes():
+		place := s.workflow.Placement(step, inventory)
+		own := map[string]destination{placementKey(place): {place: place}}
+		if hosts := (spec.Placement{Inventory: place.Inventory, Limit: place.Limit}); hosts.Inventory != "" {
+			own[placementKey(hosts)] = destination{place: hosts} // of a playbook
+		}
+		return unite(own)
 	}
-	if _, err := l.hosts(l.run, venue.Inventory); err != nil && venue.Target == "" {
-		return // it is read only behind the gate
-	}
-	nodes, _, _ := l.resolve(l.run, venue) // none is an answer too
-	l.frozen[venueKey(venue)] = nodes
-	for _, node := range nodes {
-		l.shown[node] = true
-	}
+	return nil
 }
 
-func (m *Machine) openGate(r *run, v *vertex, progress *Progress) {
-	l := lookout{Machine: m, run: r, visited: map[[3]string]bool{}, frozen: frozen{}, shown: map[string]bool{}}
-	l.visit(r.setup.Plan.Root, r.setup.Inventory, v.spec.Children(), false)
-	progress.State, progress.Frozen = StepWaiting, l.frozen
-	progress.Gate = m.peers.Gates.Open(m.ownedBy(r, v), gate.Gate{
+// freezeNodes resolves the destinations behind a gate.
+func (m *Machine) freezeNodes(r *run, v *vertex) (shown shownNodes, all []string, err error) {
+	behind := unite(nil, r.frozen.reach(r.workflow, r.setup.Inventory).behind(v.node)...).flatten()
+	shown, names, count := shownNodes{}, map[string]bool{}, 0
+	m.ledger.Spend(len(behind) / stepsPerUnit)
+	for _, key := range slices.Sorted(maps.Keys(behind)) {
+		to := behind[key]
+		if to.node != "" {
+			names[to.node] = true
+			continue
+		}
+		if _, err := m.hosts(r, to.place.Inventory); err != nil && to.place.Target == "" {
+			continue // it is read only behind the gate
+		}
+		shown[key], _ = m.resolve(r, to.place) // none is an answer too
+		for _, name := range shown[key] {
+			names[name] = true
+		}
+		count += 1 + len(shown[key])
+		if err := m.roomInRun(r, count*nameWeight); err != nil {
+			return nil, nil, err
+		}
+	}
+	return shown, slices.Sorted(maps.Keys(names)), nil
+}
+
+func (s shownNodes) weight() (weight int) {
+	for key, nodes := range s {
+		weight += entryWeight + len(key) + nameWeight*len(nodes)
+	}
+	return weight
+}
+
+func (m *Machine) openGate(r *run, v *vertex, progress *Progress) error {
+	shown, nodes, err := m.freezeNodes(r, v)
+	if err != nil {
+		return err
+	}
+	if r.shownVars == nil {
+		r.shownVars = r.listVars()
+	}
+	room := reviewRoom(r.top.graph.gates)
+	review, size := m.review(r, v, room)
+	rules := *v.spec.Approval
+	rules.Message = r.scope(v).fill(rules.Message)
+	weight := shown.weight() + nameWeight*len(nodes) + size + len(rules.Message) + gateWeight
+	if err := m.roomInRun(r, weight); err != nil {
+		return err
+	}
+	m.ledger.Spend(review.Len() / stepsPerUnit)
+	progress.State, progress.Frozen, progress.Weight = StepWaiting, shown, weight
+	progress.Gate = m.peers.Gates.Open(stepOwner(r, v), gate.Gate{
 		Run: r.Summary.ID, Workflow: r.Summary.Workflow, Step: v.name, RequestedBy: r.Summary.StartedBy, Place: v.spec.Place,
-		Next: slices.Concat(v.spec.OnSuccess, v.spec.Always), Nodes: slices.Sorted(maps.Keys(l.shown)),
-	}, *v.spec.Approval)
+		Next: slices.Concat(v.spec.OnSuccess, v.spec.Always), Nodes: nodes, Review: review,
+	}, rules)
+	return nil
 }

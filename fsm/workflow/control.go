@@ -2,11 +2,8 @@ package workflow
 
 import (
 	"slices"
-	"strings"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/gate"
-	"opsmesh/fsm/spec"
 )
 
 // Part names a run, or a part of it.
@@ -16,7 +13,7 @@ type Part struct {
 }
 
 func (m *Machine) live(id string) (*run, error) {
-	if r := m.runs.Get(core.IDKey(id)); r != nil {
+	if r := m.run(id); r != nil {
 		return r, nil
 	}
 	return nil, core.Refuse(core.NotFound, "no run %s is active", id)
@@ -24,109 +21,94 @@ func (m *Machine) live(id string) (*run, error) {
 
 // halt keeps the first reason, except that a cancel overrides one that lets work finish.
 func (m *Machine) halt(r *run, h halt) {
-	if r.Halt.State == "" || (h.Kills && !r.Halt.Kills) {
-		r.Halt = h
-		m.save(r)
-		r.agenda = append(r.agenda, r.graph.order...)
+	if r.Halt.State != "" && (!h.Kills || r.Halt.Kills) {
+		return
+	}
+	r.Halt = h
+	m.save(r)
+	if r.graph != nil {
+		r.graph.listAll()
 	}
 }
 
 // Stop starts nothing more in a run, and lets its running work finish.
-func (m *Machine) Stop(id string) (Run, error) { return m.end(id, "stopped", false) }
+func (m *Machine) Stop(id string) (Summary, error) { return m.settled(m.end(id, "stopped", false)) }
 
-func (m *Machine) end(id, verb string, kills bool) (Run, error) {
+func (m *Machine) end(id, verb string, kills bool) (*run, error) {
 	r, err := m.live(id)
 	if err != nil {
-		return Run{}, err
+		return nil, err
 	}
-	// The parent's failure and always edges would fire, past a gate that nobody has decided.
-	if r.Summary.Parent != "" && r.graph.counts[StepWaiting] > 0 {
-		return Run{}, core.Refuse(core.Conflict, "run %s is nested and waits at a gate: reject the gate, or cancel the whole of run %s", id, r.setup.Top)
+	if m.passesGate(r.parent, r.parentStep) {
+		return nil, core.Refuse(core.Conflict, "run %s is nested, and waits at a gate or has yet to reach one: "+
+			"reject the gate, or cancel the whole of run %s", id, r.setup.Top)
 	}
 	m.ledger.Audit("run/"+verb, id)
 	m.halt(r, halt{State: RunCanceled, Reason: verb + " by " + m.ledger.Origin.User, Kills: kills})
 	m.advance(r)
-	m.ledger.Settle()
-	return m.archive(r).View(), nil
+	return r, nil
+}
+
+// passesGate reports whether canceling a step would decide a gate, which whoever cancels may have no say in: one that
+// is pending, or one that the step's failure and always edges would lead around.
+func (m *Machine) passesGate(r *run, v *vertex) bool {
+	if v == nil || !v.holdsGate {
+		return false
+	}
+	child := m.run(v.progress.Child)
+	undecided := child == nil || child.graph == nil || child.graph.undecided > 0
+	for outer, step := r, v; undecided && outer != nil; outer, step = outer.parent, outer.parentStep {
+		if step.handlesFailure() {
+			return true
+		}
+	}
+	return m.asks(v)
+}
+
+// asks reports whether a gate is pending at a step, or anywhere within it.
+func (m *Machine) asks(v *vertex) bool {
+	child := m.run(v.progress.Child)
+	if child == nil || child.graph == nil {
+		return v.progress.State == StepWaiting
+	}
+	for i := range child.graph.steps {
+		if inner := &child.graph.steps[i]; inner.holdsGate && m.asks(inner) {
+			return true
+		}
+	}
+	return false
 }
 
 // Cancel stops a whole run, in which no edge then fires, or one step, whose failure edges do.
-func (m *Machine) Cancel(part Part) (Run, error) {
+func (m *Machine) Cancel(part Part) (Summary, error) {
 	if part.Step == "" {
-		return m.end(part.Run, "canceled", true)
+		return m.settled(m.end(part.Run, "canceled", true))
 	}
 	r, err := m.live(part.Run)
 	if err != nil {
-		return Run{}, err
+		return Summary{}, err
 	}
-	v := r.graph.byName[part.Step]
-	switch {
-	case v == nil:
-		return Run{}, core.Refuse(core.Invalid, "run %s has no step %q", part.Run, part.Step)
-	case v.progress.State == StepWaiting:
-		// Its failure and always edges would fire, which is a decision on the gate by someone who may have no say.
-		return Run{}, core.Refuse(core.Conflict, "step %q waits at a gate: reject the gate, or cancel the whole run", part.Step)
-	case v.progress.State != StepRunning:
-		return Run{}, core.Refuse(core.Conflict, "step %q is %s; only a running step can be canceled", part.Step, v.progress.State)
+	_, v := m.locate(part.Run, part.Step)
+	switch _, exists := r.workflow.Steps[part.Step]; {
+	case !exists:
+		return Summary{}, core.Refuse(core.Invalid, "run %s has no step %q", part.Run, part.Step)
+	case v == nil || !v.progress.State.active():
+		return Summary{}, core.Refuse(core.Conflict, "step %q is %s; only a running step can be canceled", part.Step, v.state())
+	case m.passesGate(r, v):
+		return Summary{}, core.Refuse(core.Conflict, "step %q waits at a gate, or has yet to reach one: "+
+			"reject the gate, or cancel the whole run", part.Step)
 	}
 	m.ledger.Audit("step/canceled", part.Run+"/"+part.Step)
-	m.stopStep(r, v, true)
-	m.ledger.Settle()
-	return m.archive(r).View(), nil
+	m.stopStep(r, v, kill)
+	return m.settled(r, nil)
 }
 
-// skippable lists the steps of a rollout's stage, group, node or wait. A gate goes only with its stage or group.
-func skippable(w *spec.Workflow, part string) ([]string, error) {
-	step, exists := w.Steps[part]
-	switch {
-	case w.Kind != spec.KindRollout:
-		return nil, core.Refuse(core.Invalid, "only parts of a rollout can be skipped, and %s is a workflow", w.Name)
-	case !exists || step.Place.Stage == "":
-		return nil, core.Refuse(core.Invalid, "%q is no stage, stage/group, stage/group/node or stage:wait of this run", part)
-	case step.Approval != nil:
-		return nil, core.Refuse(core.Invalid, "a gate cannot be skipped alone: decide it, or skip %s", step.Place.Path())
+// state also serves for a step of a queued run, which has no vertex.
+func (v *vertex) state() StepState {
+	if v == nil {
+		return StepPending
 	}
-	names, _ := w.Order()
-	return slices.DeleteFunc(names, func(name string) bool {
-		return name != part && !strings.HasPrefix(name, part+"/") && !strings.HasPrefix(name, part+":")
-	}), nil
-}
-
-// Skip lets a rollout go on past whatever of a part has not yet run.
-func (m *Machine) Skip(part Part) (Run, error) {
-	r, err := m.live(part.Run)
-	if err != nil {
-		return Run{}, err
-	}
-	names, err := skippable(r.setup.Plan.Root, part.Step)
-	if err != nil {
-		return Run{}, err
-	}
-	m.ledger.Audit("step/skipped", part.Run+"/"+part.Step)
-	r.advancing = true // nothing starts until all are marked
-	for _, name := range names {
-		m.bypass(r, r.graph.byName[name])
-	}
-	if r.advancing = false; r.Summary.State != RunQueued {
-		m.advance(r)
-	}
-	m.ledger.Settle()
-	return m.archive(r).View(), nil
-}
-
-func (m *Machine) bypass(r *run, v *vertex) {
-	progress := v.progress
-	progress.Bypassed, progress.Reason = true, "skipped by "+m.ledger.Origin.User
-	switch {
-	case v.progress.State == StepPending && !v.queued:
-		m.record(r, v, progress)
-	case v.progress.State == StepWaiting:
-		m.peers.Gates.Close(v.progress.Gate, gate.Skipped)
-	case v.queued || (v.progress.State == StepRunning && v.spec.Wait != nil):
-		m.waits.Clear(stepKey(r, v))
-		progress.State = StepSkipped
-		m.record(r, v, progress)
-	}
+	return v.progress.State
 }
 
 // Interrupt cancels every top run that would go on without a decision, and returns them as they were.
@@ -139,7 +121,7 @@ func (m *Machine) Interrupt() (interrupted []Summary) {
 			m.halt(r, halt{State: RunCanceled, Reason: "interrupted by a restore or recovery", Kills: true})
 		}
 	}
-	for _, r := range runs {
+	for _, r := range slices.Backward(runs) { // so that none begins only to be canceled
 		m.advance(r)
 	}
 	return interrupted

@@ -1,116 +1,191 @@
 package workflow
 
 import (
-	"encoding/json"
-	"maps"
+	"cmp"
 	"slices"
 
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/spec/param"
 )
 
-// graph is a live run's steps with the counts that decide, in constant time for each edge, what runs next.
+// graph is an active run's steps with the counts that decide, in constant time for each edge, what runs next.
 // All of it is derived from the plan and the steps' progress.
 type graph struct {
-	order  []*vertex
-	byName map[string]*vertex
+	*shape
+	steps  []vertex // by rank
 	counts map[StepState]int
 	pools  map[string][]*pool // by stage
+	agenda agenda
+	failed []*vertex // by rank
+	// undecided counts the gates, and the nested runs with one, that have not ended.
+	undecided int
 }
 
 type vertex struct {
-	name     string
-	rank     int
-	spec     spec.Step
+	*node
 	progress Progress
 
-	parents        []*vertex
-	settled, fired int // of the incoming edges
-	passesOn       artifacts
-	gate           *vertex // the last gate at or before this step, once it has ended
-	pools          []*pool // of a rollout's node: its group's and its stage's
-	queued         bool    // in its group's pool
+	// Of the incoming edges:
+	settled, fired, guardsSettled int
+	// barred and cut say that a success edge has brought a gate's refusal, or the news of a failure.
+	barred bool
+	cut    cutOff
+
+	inherited, passesOn *artifacts
+	gate                *vertex // the last gate before this step
+	pools               []*pool // of a rollout's node: its group's and its stage's
+	listed, parked      bool    // on the agenda, or in its group's queue
 }
 
-func newGraph(plan *spec.Workflow, inherited param.Vars) *graph {
-	names, _ := plan.Order()
-	g := &graph{byName: make(map[string]*vertex, len(names)), counts: map[StepState]int{StepPending: len(names)}}
-	for rank, name := range names {
-		v := &vertex{name: name, rank: rank, spec: plan.Steps[name], progress: Progress{State: StepPending}}
-		g.order, g.byName[name] = append(g.order, v), v
-	}
-	for _, v := range g.order {
-		for _, child := range v.spec.Children() {
-			g.byName[child].parents = append(g.byName[child].parents, v)
+// cutOff says why a step is never reached.
+type cutOff uint8
+
+const (
+	// byHandledFailure is a failure for which the workflow has an edge.
+	byHandledFailure cutOff = 1 + iota
+	// byAbort is a cancel, or a failure that fails the run.
+	byAbort
+)
+
+func newGraph(s *shape) *graph {
+	g := &graph{shape: s, steps: make([]vertex, len(s.order)), counts: map[StepState]int{StepPending: len(s.order)}}
+	for rank, n := range s.order {
+		g.steps[rank] = vertex{node: n, progress: Progress{State: StepPending}}
+		if n.holdsGate {
+			g.undecided++
 		}
 	}
-	start := &vertex{passesOn: artifacts{}.with(inherited, -1)}
-	for _, v := range g.order {
-		if len(v.parents) == 0 {
-			v.parents, v.settled, v.fired = []*vertex{start}, 1, 1
-		}
-	}
-	g.addPools(plan.Pools)
+	g.addPools(s.workflow.Pools)
+	g.listAll()
 	return g
 }
 
-// set records a step's progress. If that settles the step, it returns the steps that follow.
-func (g *graph) set(v *vertex, progress Progress) (children []*vertex) {
+// step returns a step by its name, or nil.
+func (g *graph) step(name string) *vertex {
+	if n := g.byName[name]; n != nil {
+		return &g.steps[n.rank]
+	}
+	return nil
+}
+
+// set records a step's progress. If that settles the step, the steps that follow go on the agenda.
+func (g *graph) set(v *vertex, progress Progress) {
 	g.counts[v.progress.State]--
 	g.counts[progress.State]++
 	for _, p := range v.pools {
 		p.count(v.progress.State, -1)
 		p.count(progress.State, +1)
 	}
-	v.progress, v.queued = progress, v.queued && progress.State == StepPending
-	if !progress.State.Settled() {
-		return nil
+	if v.progress.State == StepPending && (progress.State != StepSkipped || progress.Bypassed) {
+		g.gather(v)
 	}
-	ran := progress.State != StepSkipped || progress.Bypassed
-	if ran {
-		v.passesOn = v.inherited().with(progress.Artifacts, v.rank)
-		if v.gate = v.lastGate(); v.spec.Approval != nil {
-			v.gate = v
-		}
+	v.progress = progress
+	if progress.State.Settled() {
+		g.settle(v)
 	}
-	follow := func(names []string, fires bool) {
-		for _, name := range names {
-			child := g.byName[name]
-			if child.settled++; fires {
-				child.fired++
-			}
-			children = append(children, child)
-		}
-	}
-	follow(v.spec.OnSuccess, ran && !progress.State.unsuccessful())
-	follow(v.spec.OnFailure, progress.State.unsuccessful())
-	follow(v.spec.Always, ran)
-	return children
 }
 
-// due says whether a pending step is to run now, or to be skipped. As in AWX, "any" is no race: it waits for
-// every parent, while "all" gives up at the first edge that does not fire.
+// gather takes in what the steps before a step pass on. They have all ended once it is reached.
+func (g *graph) gather(v *vertex) {
+	sets := make([]*artifacts, len(v.parents))
+	for i, rank := range v.parents {
+		parent := &g.steps[rank]
+		if !parent.ran() {
+			continue
+		}
+		last := parent.gate
+		if parent.spec.Approval != nil {
+			last = parent
+		}
+		if last != nil && (v.gate == nil || last.rank > v.gate.rank) {
+			v.gate = last
+		}
+		sets[i] = parent.passesOn
+	}
+	v.inherited = mergeArtifacts(sets...)
+}
+
+func (v *vertex) ran() bool {
+	return v.progress.State.Settled() && (v.progress.State != StepSkipped || v.progress.Bypassed)
+}
+
+func (g *graph) settle(v *vertex) {
+	failed := v.progress.State.unsuccessful()
+	if v.ran() {
+		v.passesOn = mergeArtifacts(v.inherited, madeBy(v))
+	}
+	if v.holdsGate {
+		g.undecided--
+	}
+	if failed {
+		at, _ := slices.BinarySearchFunc(g.failed, v, func(a, b *vertex) int { return cmp.Compare(a.rank, b.rank) })
+		g.failed = slices.Insert(g.failed, at, v)
+	}
+	g.follow(v.onFailure, failed)
+	g.follow(v.always, v.ran())
+	g.follow(v.onSuccess, v.ran() && !failed)
+	for _, rank := range v.onSuccess {
+		child := &g.steps[rank]
+		child.barred, child.cut = child.barred || v.refuses(), max(child.cut, v.cutsOff())
+		if v.carriesRefusal() {
+			child.guardsSettled++
+		}
+	}
+}
+
+func (g *graph) follow(ranks []int, fires bool) {
+	for _, rank := range ranks {
+		child := &g.steps[rank]
+		child.settled++
+		if fires {
+			child.fired++
+		}
+		g.list(child)
+	}
+}
+
+// refuses reports whether a settled step bars those that follow it on success.
+func (v *vertex) refuses() bool {
+	return v.progress.Refused || (v.spec.Approval != nil && v.progress.State.unsuccessful())
+}
+
+func (v *vertex) cutsOff() cutOff {
+	switch state := v.progress.State; {
+	case state == StepCanceled || (state == StepFailed && !v.handlesFailure()):
+		return byAbort
+	case state == StepFailed:
+		return byHandledFailure
+	}
+	return v.progress.CutOff
+}
+
+func (v *vertex) handlesFailure() bool { return len(v.onFailure)+len(v.always) > 0 }
+
+// due says whether a pending step is to run now, or to be skipped. As in AWX, "any" is no race: it waits for every
+// parent. "all" gives up at the first edge that does not fire, once no gate before it can still be refused.
 func (v *vertex) due() (run, skip bool) {
 	switch {
-	case v.progress.State != StepPending || v.queued:
+	case v.progress.State != StepPending:
 		return false, false
+	case v.barred && v.spec.Converge != spec.ConvergeAny:
+		return false, true
 	case v.fired == len(v.parents):
 		return true, false
 	case v.spec.Converge == spec.ConvergeAll:
-		return false, v.fired < v.settled
+		return false, v.fired < v.settled && v.guardsSettled == v.guards
 	case v.settled < len(v.parents):
 		return false, false
 	}
 	return v.fired > 0, v.fired == 0
 }
 
-func (v *vertex) lastGate() (last *vertex) {
-	for _, parent := range v.parents {
-		if parent.gate != nil && (last == nil || parent.gate.rank > last.rank) {
-			last = parent.gate
-		}
+// skipped is the progress of a step that its edges pass over. A gate that an abort keeps from being asked counts as
+// refused, or canceling the step before it would be a way around it.
+func (v *vertex) skipped() Progress {
+	progress := Progress{State: StepSkipped, CutOff: v.cut, Refused: v.barred || (v.holdsGate && v.cut == byAbort)}
+	if v.barred {
+		progress.Reason = "it is behind a gate that did not pass"
 	}
-	return last
+	return progress
 }
 
 func (g *graph) open() int {
@@ -119,62 +194,28 @@ func (g *graph) open() int {
 
 // outcome judges a graph whose steps have all settled, and names the step to blame.
 func (g *graph) outcome() (RunState, *vertex) {
-	unhandled := func(v *vertex) bool {
-		return v.progress.State.unsuccessful() && len(v.spec.OnFailure)+len(v.spec.Always) == 0
+	if i := slices.IndexFunc(g.failed, func(v *vertex) bool { return !v.handlesFailure() }); i >= 0 {
+		return RunFailed, g.failed[i]
 	}
-	if i := slices.IndexFunc(g.order, unhandled); i >= 0 {
-		return RunFailed, g.order[i]
-	}
-	if i := slices.IndexFunc(g.order, func(v *vertex) bool { return v.progress.State.unsuccessful() || v.progress.Tainted }); i >= 0 {
-		return RunError, g.order[i]
+	for i := range g.steps {
+		if v := &g.steps[i]; v.progress.State.unsuccessful() || v.progress.Tainted {
+			return RunError, v
+		}
 	}
 	return RunSuccess, nil
 }
 
-// artifacts remember the rank of the step that made each value. The highest rank wins a merge, so the result does
-// not depend on timing, and an old value carried along one branch never hides a newer one from another.
-// A set is shared between steps, and never changed.
-type artifacts map[string]artifact
-
-type artifact struct {
-	value json.RawMessage
-	rank  int
-}
-
-func (v *vertex) inherited() artifacts {
-	if len(v.parents) == 1 {
-		return v.parents[0].passesOn
-	}
-	merged := artifacts{}
-	for _, parent := range v.parents {
-		for name, candidate := range parent.passesOn {
-			if held, taken := merged[name]; !taken || candidate.rank > held.rank {
-				merged[name] = candidate
-			}
+// refused reports whether a finished graph holds a gate that did not pass: one that was refused, or one that a
+// failure kept from being asked while no other was approved in its place.
+func (g *graph) refused() bool {
+	var unasked, passed bool
+	for i := range g.steps {
+		switch v := &g.steps[i]; {
+		case v.refuses():
+			return true
+		case v.holdsGate:
+			unasked, passed = unasked || v.progress.CutOff != 0, passed || v.progress.State == StepSuccess
 		}
 	}
-	return merged
-}
-
-func (a artifacts) with(produced param.Vars, rank int) artifacts {
-	if len(produced) == 0 {
-		return a
-	}
-	merged := make(artifacts, len(a)+len(produced))
-	maps.Copy(merged, a)
-	for name, value := range produced {
-		merged[name] = artifact{value: value, rank: rank}
-	}
-	return merged
-}
-
-func (a artifacts) vars() param.Vars {
-	vars := make(param.Vars, len(a))
-	for name, held := range a {
-		// A node must not choose what Ansible executes on another.
-		if !spec.SteersAnsible(name) {
-			vars[name] = held.value
-		}
-	}
-	return vars
+	return unasked && !passed
 }

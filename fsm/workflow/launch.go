@@ -2,15 +2,17 @@ package workflow
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
+	"maps"
+	"strings"
+	"time"
 
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/param"
 )
-
-// MaxQueued bounds the runs of one workflow that wait for their turn.
-const MaxQueued = 10_000
 
 // Launch asks for a run of a workflow or a rollout.
 type Launch struct {
@@ -27,133 +29,125 @@ type Launch struct {
 type Terms struct {
 	// Context reaches the steps whether or not the workflow takes variables.
 	Context param.Vars
+	// StartBy, if set, is when the run is given up if it is still queued. Its owner is then told that it was skipped.
+	StartBy time.Time
 }
 
 // Start freezes a workflow into a new run, which begins at once or waits for its turn, and returns the run's id.
 func (m *Machine) Start(owner core.Owner, launch Launch, terms Terms) (string, error) {
-	root, err := m.definition(launch.Workflow)
+	r, err := m.start(owner, launch, terms)
 	if err != nil {
 		return "", err
 	}
-	run, err := m.start(owner, root, launch, terms.Context)
-	return run.ID, err
+	return r.Summary.ID, nil
 }
 
 // StartByHand starts a run for the command's user.
-func (m *Machine) StartByHand(launch Launch) (Run, error) {
-	root, err := m.definition(launch.Workflow)
+func (m *Machine) StartByHand(launch Launch) (Summary, error) {
+	return m.settled(m.start(core.Owner{}, launch, Terms{}))
+}
+
+// settled gives a run's summary once all that follows from the command has happened.
+func (m *Machine) settled(r *run, err error) (Summary, error) {
 	if err != nil {
-		return Run{}, err
+		return Summary{}, err
 	}
-	return m.start(core.Owner{}, root, launch, nil)
+	m.ledger.Settle()
+	return r.Summary, nil
 }
 
-// Adopt gives its envelope to a run that was stored in data folder format 2, which had none.
-func (m *Machine) Adopt(id string, envelope core.Envelope) {
-	if r := m.runs.Get(core.IDKey(id)); r != nil && r.Envelope.Owner == (core.Owner{}) {
-		r.Envelope = envelope
-	}
-}
-
-func (m *Machine) ownedBy(r *run, v *vertex) core.Owner {
-	return core.Owner{Kind: core.OwnerStep, ID: stepKey(r, v)}
-}
-
-func (m *Machine) definition(name string) (*spec.Workflow, error) {
-	return spec.Definition(name, m.peers.Catalog.Get, m.peers.Nodes.Resolve)
-}
-
-func (m *Machine) start(owner core.Owner, root *spec.Workflow, launch Launch, context param.Vars) (Run, error) {
-	setup, pins, err := m.freeze(root, launch.Inventory)
-	if err != nil {
-		return Run{}, err
-	}
-	if setup.Given, err = setup.Plan.Root.Take(launch.Vars, launch.ByPerson); err != nil {
-		return Run{}, err
-	}
-	setup.Given = param.Merge(context, setup.Given)
-	r, err := m.create(owner, setup, Summary{StartedBy: m.ledger.Origin.User})
-	if err != nil {
-		return Run{}, err
-	}
-	return m.launch(r, pins, "run/started"), nil
-}
-
-// Passwords lists the password questions of all the surveys that a launch would reach. It changes nothing.
-func (m *Machine) Passwords(launch Launch) (param.Survey, error) {
-	root, err := m.definition(launch.Workflow)
+func (m *Machine) start(owner core.Owner, launch Launch, terms Terms) (*run, error) {
+	frozen, inventory, err := m.freeze(launch.Workflow, launch.Inventory)
 	if err != nil {
 		return nil, err
 	}
-	setup, _, err := m.freeze(root, launch.Inventory)
+	return m.launch(owner, frozen, &Setup{Inventory: inventory}, launch, terms)
+}
+
+// launch is where all ways to start a run meet.
+func (m *Machine) launch(owner core.Owner, frozen *Frozen, setup *Setup, launch Launch, terms Terms) (*run, error) {
+	root, who := frozen.Plan.Root, m.ledger.Origin.Principal
+	if err := m.mayStart(root); err != nil {
+		return nil, err
+	}
+	setup.Context, setup.GivenBy, setup.ByAdmin, setup.Declared = terms.Context, who.User, m.byAdmin(), launch.Declared
+	by := spec.Launcher{Admin: setup.ByAdmin, Declared: setup.Declared, InPerson: launch.ByPerson}
+	if err := setup.take(root, launch.Vars, by); err != nil {
+		return nil, err
+	}
+	r, err := m.create(m.ledger.Envelope(owner), frozen, root, setup, Summary{StartedBy: who.User})
 	if err != nil {
 		return nil, err
 	}
-	var questions param.Survey
-	note := func(survey param.Survey) {
-		for _, q := range survey {
-			if q.Type == param.Password && !questions.Asks(q.Variable) {
-				questions = append(questions, q)
-			}
-		}
-	}
-	for _, w := range setup.Plan.Workflows() {
-		note(w.Survey)
-		for _, step := range w.Steps {
-			note(step.Survey)
-		}
-	}
-	return questions, nil
-}
-
-func (m *Machine) launch(r *run, pins Pins, audit string) Run {
-	m.pins.Put(r.Summary.ID, &pins)
-	m.ledger.Audit(audit, r.Summary.ID)
+	r.StartBy = terms.StartBy
+	m.ledger.Audit("run/started", r.Summary.ID)
 	m.admit(r)
-	if r.Envelope.Owner.Kind == "" {
-		m.ledger.Settle()
-	}
-	return m.archive(r).View()
-}
-
-func (m *Machine) freeze(root *spec.Workflow, inventory string) (setup *Setup, pins Pins, err error) {
-	if inventory != "" && inventory != root.Inventory && !root.AskInventory {
-		return nil, pins, fmt.Errorf("%s takes no inventory at launch: it does not set ask_inventory_on_launch", root.Ref())
-	}
-	setup = &Setup{Inventory: cmp.Or(inventory, root.Inventory)}
-	if setup.Plan, err = spec.Freeze(root, setup.Inventory, m.peers.Catalog.Get, m.peers.Nodes.Resolve); err != nil && root.AskInventory && setup.Inventory == "" {
-		return nil, pins, fmt.Errorf("%s asks for an inventory: give --inventory", root.Ref())
-	} else if err != nil {
-		return nil, pins, err
-	}
-	return setup, m.pin(setup.Plan), nil
-}
-
-// create makes a run, unless the workflow's overlap forbids it. The caller must then admit it.
-func (m *Machine) create(owner core.Owner, setup *Setup, summary Summary) (*run, error) {
-	root := setup.Plan.Root
-	switch l := m.lane(root.Name); {
-	case l.active > 0 && root.Overlap == spec.OverlapSkip:
-		return nil, core.Refuse(core.Conflict, "skipped: a run of %s is active, and its overlap is skip", root.Name)
-	case len(l.queued) >= MaxQueued:
-		return nil, core.Refuse(core.Conflict, "%d runs of %s are already queued", MaxQueued, root.Name)
-	}
-	summary.ID, summary.Workflow, summary.Kind, summary.Created = m.ledger.NextID("r"), root.Name, root.Kind, m.ledger.Now()
-	setup.Top = cmp.Or(setup.Top, summary.ID)
-	r := &run{Summary: summary, Envelope: m.ledger.Envelope(owner)}
-	r.attach(setup)
-	m.setups.Put(summary.ID, setup)
 	return r, nil
 }
 
-func (m *Machine) admit(r *run) {
-	if l := m.lane(r.Summary.Workflow); l.active > 0 && r.setup.Plan.Root.Overlap != spec.OverlapAllow {
-		l.queued = append(l.queued, r)
-		m.enter(r, RunQueued)
-	} else {
-		m.begin(r)
+func (m *Machine) byAdmin() bool { return access.Administer.HeldBy(m.ledger.Origin.Roles) }
+
+// mayStart refuses to start by itself what a workflow puts behind a gate.
+func (m *Machine) mayStart(root *spec.Workflow) error {
+	if m.byAdmin() {
+		return nil
 	}
+	ref := meta.Header{Kind: root.Kind, Name: strings.TrimPrefix(root.Name, jobPrefix)}
+	resource, _ := m.peers.Catalog.Get(ref.Kind, ref.Name) // one that was deleted is behind no gate
+	if guard := m.peers.Catalog.GuardOf(ref.Ref()); guard != "" && !resource.Standalone() {
+		return core.Refuse(core.Forbidden, "%s puts %s behind a gate, so only an admin may start it by itself: "+
+			"start %[1]s, or have an admin set standalone: true on %[2]s", guard, ref.Ref())
+	}
+	return nil
 }
 
-// plan is the whole plan of the run's top run, which outlives every run within it.
-func (m *Machine) plan(r *run) *spec.Plan { return m.setups.Get(r.setup.Top).Plan }
+// take checks a run's variables, and keeps those that were given apart from the survey's defaults.
+func (s *Setup) take(w *spec.Workflow, given param.Vars, by spec.Launcher) error {
+	taken, err := w.Take(given, by)
+	if err != nil {
+		return err
+	}
+	s.Given, s.Defaults = taken, param.Vars{}
+	maps.DeleteFunc(s.Given, func(name string, value json.RawMessage) bool {
+		_, isGiven := given[name]
+		if !isGiven {
+			s.Defaults[name] = value
+		}
+		return !isGiven
+	})
+	return nil
+}
+
+// create makes a run, unless the workflow's overlap or a limit forbids it. The caller must then admit it.
+func (m *Machine) create(envelope core.Envelope, frozen *Frozen, w *spec.Workflow, setup *Setup, summary Summary) (*run, error) {
+	queues, err := m.mustQueue(w)
+	if err != nil {
+		return nil, err
+	}
+	weight := setup.weight()
+	m.ledger.SpendBytes(weight)
+	if !queues {
+		weight += vertexWeight * len(w.Steps)
+	}
+	if frozen.users == 0 {
+		weight += frozen.Weight
+	}
+	if err := m.room(weight, queues); err != nil {
+		return nil, err
+	}
+	summary.ID, summary.Workflow, summary.Kind, summary.Created = m.ledger.NextID("r"), w.Name, w.Kind, m.ledger.Now()
+	if frozen.users == 0 {
+		m.ledger.Spend(frozen.Weight / nodeWeight / stepsPerUnit)
+		frozen.ID = summary.ID
+		m.plans.Put(frozen.ID, frozen)
+	}
+	setup.Top, setup.PlanID = cmp.Or(setup.Top, summary.ID), frozen.ID
+	if frozen.ID == "" {
+		setup.Plan = &spec.Plan{Root: w}
+	}
+	r := &run{Envelope: envelope, Summary: summary}
+	m.attach(r, setup, frozen)
+	m.setups.Put(summary.ID, setup)
+	m.save(r)
+	return r, nil
+}

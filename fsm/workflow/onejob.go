@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,34 +30,75 @@ type OneJob struct {
 	Declared []string `json:"-" cbor:"declared,omitempty"`
 }
 
+// jobPrefix starts the name of a run of one template. No workflow's name has a colon, so it shares no queue.
+const jobPrefix = "job:"
+
 // StartJob runs a template as a workflow of one step, which gives it its project, inventory, survey and secrets.
 func (m *Machine) StartJob(owner core.Owner, job OneJob, terms Terms) (string, error) {
-	resource, err := m.peers.Catalog.Get(spec.KindJobTemplate, job.Name)
+	launch := Launch{Vars: job.Vars, Declared: job.Declared}
+	job.Vars, job.Declared = nil, nil
+	frozen, err := m.freezeJob(job)
 	if err != nil {
 		return "", err
+	}
+	launch.Declared = append(slices.Clip(launch.Declared), declaredIn(frozen.Plan.Templates[job.Name], launch.Vars)...)
+	r, err := m.launch(owner, frozen, &Setup{Job: &job}, launch, terms)
+	if err != nil {
+		return "", err
+	}
+	return r.Summary.ID, nil
+}
+
+// declaredIn lists the given variables that a template declares.
+func declaredIn(template *spec.JobTemplate, given param.Vars) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, declared := template.Vars[name]; template.Survey.Asks(name) || (declared && !spec.SteersAnsible(name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (m *Machine) freezeJob(job OneJob) (*Frozen, error) {
+	root, err := m.wrap(job)
+	if err != nil {
+		return nil, err
+	}
+	key := root.Name + "/" + hex.EncodeToString(digest([]string{string(core.Encode(root))}))
+	if f := m.reusable(key); f != nil {
+		return f, nil
+	}
+	f, find, resolve := m.newFrozen()
+	f.Key = key
+	_, err = m.complete(f, root, "", find, resolve)
+	return f, err
+}
+
+func (m *Machine) wrap(job OneJob) (*spec.Workflow, error) {
+	resource, err := m.peers.Catalog.Get(spec.KindJobTemplate, job.Name)
+	if err != nil {
+		return nil, err
 	}
 	template := resource.JobTemplate
 	step := spec.Step{Job: job.Name, Remote: spec.Remote{Retries: job.Retries, RetryDelay: job.RetryDelay}}
 	if template.Inventory != "" && (template.Playbook != "" || template.Target == "") {
 		if step.Limit, err = m.narrowInventory(template, job); err != nil {
-			return "", err
+			return nil, err
 		}
 		job.Limits = nil
 	}
 	if template.Inventory == "" || template.Playbook != "" || template.Target != "" {
 		if template.Target == "" && job.Within == "" {
-			return "", fmt.Errorf("%s has no target: give it one, or apply the rulebook with --target", template.Ref())
+			return nil, fmt.Errorf("%s has no target: give it one, or apply the rulebook with --target", template.Ref())
 		}
 		step.Target = match.Limit(cmp.Or(template.Target, job.Within), job.Within)
 		for _, limit := range job.Limits {
 			step.Target = match.Limit(step.Target, hostlist.AsTarget(limit))
 		}
 	}
-	// No workflow's name has a colon, so this one shares no queue.
-	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: "job:" + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
+	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: jobPrefix + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
 	root.Overlap = spec.OverlapAllow
-	run, err := m.start(owner, root, Launch{Vars: job.Vars}, terms.Context)
-	return run.ID, err
+	return root, nil
 }
 
 // narrowInventory lists the hosts that every limit allows, because Ansible's own patterns can only add to a list.
@@ -81,10 +123,13 @@ func (m *Machine) narrowInventory(template *spec.JobTemplate, job OneJob) (strin
 	for _, limit := range limits {
 		allowed, limitErr := hosts.Select(strings.TrimPrefix(limit, "L@"))
 		err = cmp.Or(err, limitErr)
-		maps.DeleteFunc(selected, func(host string, _ param.Vars) bool { _, kept := allowed[host]; return !kept })
+		selected = slices.DeleteFunc(selected, func(host string) bool {
+			_, kept := slices.BinarySearch(allowed, host)
+			return !kept
+		})
 	}
 	if err == nil && len(selected) == 0 {
 		err = fmt.Errorf("inventory %s has no host within %q", template.Inventory, limits)
 	}
-	return strings.Join(slices.Sorted(maps.Keys(selected)), ","), err
+	return strings.Join(selected, ","), err
 }

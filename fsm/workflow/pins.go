@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +11,71 @@ import (
 	"opsmesh/fsm/spec/hostlist"
 )
 
+// Pins are the revisions and hosts that a top run, and all runs within it, work with. Those of its launch are in its
+// frozen plan. What its own update steps bring in replaces them.
+type Pins struct {
+	Revisions map[string]project.Revision `cbor:"Revisions"`
+	Hosts     map[string]hostlist.Hosts   `cbor:"Hosts"`
+	// Earlier keeps the hosts that updates have replaced, for the steps that started with them.
+	Earlier map[string][]hostlist.Hosts `cbor:"earlier,omitempty"`
+}
+
+func (p Pins) with(later Pins) Pins {
+	merged := Pins{Revisions: map[string]project.Revision{}, Hosts: map[string]hostlist.Hosts{}}
+	for _, pins := range []Pins{p, later} {
+		maps.Copy(merged.Revisions, pins.Revisions)
+		maps.Copy(merged.Hosts, pins.Hosts)
+	}
+	return merged
+}
+
+// updated gives what a run's update steps have brought in.
+func (m *Machine) updated(r *run) Pins { return *cmp.Or(m.pins.Get(r.setup.Top), &Pins{}) }
+
+func (m *Machine) revision(r *run, name string) project.Revision {
+	return cmp.Or(m.updated(r).Revisions[name], r.frozen.Pins.Revisions[name])
+}
+
+func (m *Machine) hosts(r *run, inventory string) (hostlist.Hosts, error) {
+	hosts, known := m.updated(r).Hosts[inventory]
+	if !known {
+		hosts, known = r.frozen.Pins.Hosts[inventory]
+	}
+	if !known {
+		return hosts, fmt.Errorf("inventory %s has not been read yet: its inventory_update step must come first, and succeed", inventory)
+	}
+	return hosts, nil
+}
+
+func (m *Machine) generation(r *run, inventory string) int {
+	return len(m.updated(r).Earlier[inventory])
+}
+
+func (m *Machine) hostsAt(r *run, inventory string, generation int) hostlist.Hosts {
+	if earlier := m.updated(r).Earlier[inventory]; generation < len(earlier) {
+		return earlier[generation]
+	}
+	hosts, _ := m.hosts(r, inventory) // a step without an inventory has none
+	return hosts
+}
+
+func (m *Machine) pinHosts(r *run, inventory string, hosts hostlist.Hosts) {
+	pins := m.updated(r)
+	if replaced, err := m.hosts(r, inventory); err == nil {
+		pins.Earlier = with(pins.Earlier, inventory, append(slices.Clip(pins.Earlier[inventory]), replaced))
+	}
+	pins.Hosts = with(pins.Hosts, inventory, hosts)
+	m.pins.Put(r.setup.Top, &pins)
+}
+
+// with returns a changed copy, since a map that a record holds may still be read by others.
+func with[V any](old map[string]V, key string, value V) map[string]V {
+	changed := map[string]V{}
+	maps.Copy(changed, old)
+	changed[key] = value
+	return changed
+}
+
 // pin notes the revisions and hosts of now. For those that are missing or must be fresh, and that the workflow does
 // not update itself, it puts update steps before all others.
 func (m *Machine) pin(plan *spec.Plan) Pins {
@@ -16,7 +83,9 @@ func (m *Machine) pin(plan *spec.Plan) Pins {
 	ownProjects, ownInventories := map[string]bool{}, map[string]bool{}
 	for _, w := range plan.Workflows() {
 		for _, step := range w.Steps {
-			ownProjects[step.ProjectUpdate], ownInventories[step.InventoryUpdate] = true, true
+			if step.ProjectUpdate != "" || step.InventoryUpdate != "" {
+				ownProjects[step.ProjectUpdate], ownInventories[step.InventoryUpdate] = true, true
+			}
 		}
 	}
 	var updates []spec.Step
@@ -38,14 +107,15 @@ func (m *Machine) pin(plan *spec.Plan) Pins {
 			updates = append(updates, spec.Step{InventoryUpdate: name})
 		}
 	}
-	prepend(plan.Root, updates)
+	if len(updates) > 0 {
+		plan.Root = prepend(*plan.Root, updates)
+	}
 	return pins
 }
 
-func prepend(w *spec.Workflow, updates []spec.Step) {
-	if len(updates) == 0 {
-		return
-	}
+// prepend returns a copy, since the workflow is the catalog's.
+func prepend(w spec.Workflow, updates []spec.Step) *spec.Workflow {
+	w.Steps = maps.Clone(w.Steps)
 	roots := maps.Clone(w.Steps)
 	for _, step := range w.Steps {
 		for _, child := range step.Children() {
@@ -62,14 +132,21 @@ func prepend(w *spec.Workflow, updates []spec.Step) {
 		update.OnSuccess, next = next, []string{name}
 		w.Steps[name] = update
 	}
+	return &w
 }
 
 func (m *Machine) pinnedTrees() map[string]bool {
 	trees := map[string]bool{}
-	for _, pins := range m.pins.Unordered() {
+	note := func(pins Pins) {
 		for _, revision := range pins.Revisions {
 			trees[revision.Tree] = true
 		}
+	}
+	for _, pins := range m.pins.Unordered() {
+		note(*pins)
+	}
+	for _, f := range m.allHeld() {
+		note(f.Pins)
 	}
 	return trees
 }

@@ -1,7 +1,9 @@
 package workflow
 
 import (
+	"container/heap"
 	"fmt"
+	"slices"
 
 	"opsmesh/fsm/spec"
 )
@@ -10,19 +12,22 @@ import (
 type pool struct {
 	spec.Pool
 	running, failed int
-	queue           []*vertex // of a group: its nodes that wait for a place
+	queue           agenda // of a group: its nodes that wait for a place
 }
 
 func (g *graph) addPools(specs []spec.Pool) {
+	if len(specs) == 0 {
+		return
+	}
 	g.pools = map[string][]*pool{}
 	byPath := map[string]*pool{}
 	for _, limits := range specs {
 		byPath[limits.Path()] = &pool{Pool: limits}
 		g.pools[limits.Stage] = append(g.pools[limits.Stage], byPath[limits.Path()])
 	}
-	for _, v := range g.order {
-		if place := v.spec.Place; place.Node != "" {
-			v.pools = []*pool{byPath[place.Path()], byPath[place.Stage]}
+	for i := range g.steps {
+		if place := g.steps[i].spec.Place; place.Node != "" {
+			g.steps[i].pools = []*pool{byPath[place.Path()], byPath[place.Stage]}
 		}
 	}
 }
@@ -35,29 +40,35 @@ func (p *pool) count(state StepState, change int) {
 	}
 }
 
-func (v *vertex) enqueue() { v.queued, v.pools[0].queue = true, append(v.pools[0].queue, v) }
+func (v *vertex) poolsFull() bool {
+	return slices.ContainsFunc(v.pools, func(p *pool) bool { return p.running >= p.Concurrency })
+}
 
-// fillPools starts a stage's waiting nodes while their group and the stage have places.
-func (m *Machine) fillPools(r *run, stage string) {
-	for _, group := range r.graph.pools[stage] {
-		for ; len(group.queue) > 0 && r.Halt.State == ""; group.queue = group.queue[1:] {
-			v := group.queue[0]
-			if !v.queued {
-				continue
-			}
-			if group.running >= group.Concurrency || v.pools[1].running >= v.pools[1].Concurrency {
+func (v *vertex) park() {
+	if !v.parked {
+		v.parked = true
+		heap.Push(&v.pools[0].queue, v.rank)
+	}
+}
+
+// wake lists the first waiting node of each group that has a place.
+func (g *graph) wake(groups ...*pool) {
+	for _, group := range groups {
+		for len(group.queue) > 0 {
+			v := &g.steps[group.queue[0]]
+			if v.progress.State == StepPending {
+				if !v.poolsFull() {
+					g.list(v)
+				}
 				break
 			}
-			m.startStep(r, v)
+			heap.Pop(&group.queue)
 		}
 	}
 }
 
 // judge halts a rollout that a step's failure has put past a budget, or whose gate has said no.
 func (m *Machine) judge(r *run, v *vertex) {
-	if v.pools != nil {
-		r.agenda = append(r.agenda, v) // its place is free
-	}
 	if r.Summary.Kind != spec.KindRollout || !v.progress.State.unsuccessful() {
 		return
 	}
@@ -66,7 +77,8 @@ func (m *Machine) judge(r *run, v *vertex) {
 	}
 	for _, p := range v.pools {
 		if p.failed > p.Budget {
-			m.halt(r, halt{State: RunFailed, Reason: fmt.Sprintf("%s may have %d failures, and has %d; %s", p.Path(), p.Budget, p.failed, v.blame())})
+			reason := fmt.Sprintf("%s may have %d failures, and has %d; %s", p.Path(), p.Budget, p.failed, v.blame())
+			m.halt(r, halt{State: RunFailed, Reason: reason})
 		}
 	}
 }

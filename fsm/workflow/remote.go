@@ -1,139 +1,159 @@
 package workflow
 
 import (
-	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
+	"opsmesh/fsm/conceal"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
-	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/spec/param"
-	"opsmesh/fsm/task"
 )
 
-func (m *Machine) startJob(r *run, v *vertex) (jid string, err error) {
-	step := v.spec
-	venue := r.setup.Plan.Root.Venue(step, r.setup.Inventory)
-	terms := job.Terms{Retries: step.Retries, RetryDelay: step.RetryDelay}
-	if terms.Call, err = m.call(r, step.Remote, r.vars(v)); err != nil {
-		return "", err
+// nodesPerUnit is how many nodes can be given a task, or told to stop it, for one unit of a log entry's budget.
+const nodesPerUnit = 4
+
+// startJob gives the job none of the step's variables: its nodes get them when their tasks are handed over.
+func (m *Machine) startJob(r *run, v *vertex, progress *Progress) (err error) {
+	step, place := v.spec, r.workflow.Placement(v.spec, r.setup.Inventory)
+	terms := job.Terms{Retries: step.Retries, RetryDelay: step.RetryDelay, Sent: sent(step.Remote)}
+	if terms.Call.Tree, err = m.checkInputs(r, step.Remote); err != nil {
+		return err
 	}
-	if terms.Call.Vars, err = step.Survey.Answer(terms.Call.Vars); err != nil {
-		return "", err
+	seen := r.scope(v)
+	if err := m.checkVars(seen, step); err != nil {
+		return err
 	}
-	if terms.Nodes, terms.NodeVars, err = m.place(r, v, venue); err != nil {
-		return "", err
+	if terms.Nodes, err = m.place(r, v, place); err != nil {
+		return err
 	}
-	request := job.Request{Target: cmp.Or(venue.Target, "inventory "+venue.Inventory), Timeout: step.Timeout, StartWithin: step.StartWithin}
+	secrets := seen.secrecy().and(secrecy{present: len(step.Secrets) > 0})
+	if function, _ := step.Call(); builtin.Lookup(function).Harmless { // it is given no variables
+		terms.Nodes = r.unfinished(v, terms.Nodes)
+	} else if step.Playbook != "" && place.Inventory != "" {
+		err = m.placePlay(r, v, place, secrets, &terms, progress)
+	} else {
+		terms.Nodes = r.unfinished(v, terms.Nodes)
+		terms.Unproven, err = m.unproven(r, place, terms.Nodes, secrets.and(secrecy{present: step.Credentials != spec.Credentials{}}))
+	}
+	if err != nil {
+		return err
+	}
+	progress.Generation = m.generation(r, place.Inventory)
+	request := job.Request{Target: cmp.Or(place.Target, "inventory "+place.Inventory), Timeout: step.Timeout, StartWithin: step.StartWithin}
 	request.Function, request.Args = step.Call()
-	if step.Playbook != "" {
-		if terms.Call.Playbook, err = m.playbook(r, v, venue, terms.Call.Vars); err != nil {
-			return "", err
-		}
+	if terms.Sent != nil {
+		request.Args = shownArgs(step.Remote)
 	}
-	if step.Playbook != "" && venue.Inventory != "" {
-		terms.Nodes = m.oneOf(terms.Nodes)
-	} else if unfinished := r.setup.Carry.failedNodes(v.name); unfinished != nil {
-		terms.Nodes = unfinished
-	}
-	return m.submit(r, v, request, terms)
+	return m.submit(r, v, request, terms, progress)
 }
 
-func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms) (jid string, err error) {
+// unfinished narrows a resumed step to the nodes on which it failed.
+func (r *run) unfinished(v *vertex, nodes []string) []string {
+	if failed := r.setup.Carry.failedNodes(v.name); failed != nil {
+		return failed
+	}
+	return nodes
+}
+
+// sent is the data of event.send, in which secrets are sealed.
+func sent(work spec.Remote) (data json.RawMessage) {
+	if work.Function == builtin.Send && len(work.Args) > 1 {
+		data, _ = eventdata.FromArgs(work.Args[1:]) // checked when it was applied
+	}
+	return data
+}
+
+func shownArgs(work spec.Remote) []string {
+	if data := sent(work); conceal.Holds("", data) {
+		return []string{work.Args[0], string(conceal.Shown("", data))}
+	}
+	return work.Args
+}
+
+func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms, progress *Progress) error {
 	for _, name := range terms.Nodes {
 		if node, _ := m.peers.Nodes.Get(name); !node.RunsJobs {
-			return "", fmt.Errorf("%s is no node of the mesh that runs jobs", name)
+			return fmt.Errorf("%s is no node of the mesh that runs jobs", name)
 		}
 	}
 	terms.Run, terms.Step, terms.User = r.Summary.ID, v.name, r.Summary.StartedBy
-	started, err := m.peers.Jobs.Start(m.ownedBy(r, v), request, terms)
-	return started.JID, err
+	started, err := m.peers.Jobs.Start(stepOwner(r, v), request, terms)
+	progress.JID, progress.Width = started.JID, len(terms.Nodes)
+	return err
 }
 
-// call gathers the variables, secrets and files of some work. Nothing can override a secret.
-func (m *Machine) call(r *run, work spec.Remote, vars param.Vars) (task.Call, error) {
-	secrets, err := m.peers.Secrets.Resolve(work.Secrets)
-	if err != nil {
-		return task.Call{}, err
-	}
-	call := task.Call{Vars: param.Merge(vars, secrets)}
-	if size := call.Vars.Size(); size > param.MaxStepVars {
-		return call, fmt.Errorf("its variables and inherited artifacts take %d KiB; the limit is %d KiB", size>>10, param.MaxStepVars>>10)
-	}
-	if work.Project != "" {
-		if call.Tree = m.pins.Get(r.setup.Top).Revisions[work.Project].Tree; call.Tree == "" {
-			return call, fmt.Errorf("project %s has no revision yet: its project_update step must come first, and succeed", work.Project)
+// checkInputs refuses work whose secrets or files are missing, and returns the digest of the files.
+func (m *Machine) checkInputs(r *run, work spec.Remote) (tree string, err error) {
+	for _, names := range []map[string]string{work.Secrets, work.Credentials.ByUse()} {
+		if _, err := m.peers.Secrets.Resolve(names); err != nil {
+			return "", err
 		}
 	}
-	return call, nil
+	if tree = m.revision(r, work.Project).Tree; work.Project != "" && tree == "" {
+		return "", fmt.Errorf("project %s has no revision yet: its project_update step must come first, and succeed", work.Project)
+	}
+	return tree, nil
 }
 
-func (m *Machine) playbook(r *run, v *vertex, venue spec.Venue, vars param.Vars) (_ *task.Playbook, err error) {
-	playbook := &task.Playbook{PlaybookOptions: v.spec.PlaybookOptions, Limit: venue.Limit}
-	if venue.Inventory != "" {
-		hosts, err := m.hosts(r, venue.Inventory)
-		if err != nil {
-			return nil, err
-		}
-		playbook.Inventory = hosts.ForAnsible()
-	}
-	written := param.Merge(v.spec.Vars, r.setup.Plan.Root.Vars)
-	for _, name := range slices.Sorted(maps.Keys(written)) {
-		if bytes.Equal(written[name], vars[name]) {
-			playbook.Templated = append(playbook.Templated, name)
+func (m *Machine) checkVars(seen scope, step spec.Step) error {
+	secrets, _ := m.peers.Secrets.Resolve(step.Secrets) // checkInputs has found them
+	if seen.size()+param.Vars(secrets).Size() > param.MaxStepVars {
+		vars := param.Merge(seen.vars(), secrets)
+		m.ledger.Spend(len(vars) / stepsPerUnit)
+		if size := vars.Size(); size > param.MaxStepVars {
+			return fmt.Errorf("its variables and inherited artifacts take %d KiB; the limit is %d KiB", size>>10, param.MaxStepVars>>10)
 		}
 	}
-	playbook.Credentials, err = m.peers.Secrets.Resolve(v.spec.Credentials.ByUse())
-	return playbook, err
-}
-
-func (m *Machine) hosts(r *run, inventory string) (hostlist.Hosts, error) {
-	hosts, known := m.pins.Get(r.setup.Top).Hosts[inventory]
-	if !known {
-		return hosts, fmt.Errorf("inventory %s has not been read yet: its inventory_update step must come first, and succeed", inventory)
+	if len(step.Survey) == 0 {
+		return nil
 	}
-	return hosts, nil
+	_, err := step.Survey.Answer(param.Merge(seen.pick(step.Survey.Variables()...), secrets))
+	return err
 }
 
-// place finds a step's nodes: those that the last gate showed, or else those of now.
-func (m *Machine) place(r *run, v *vertex, venue spec.Venue) ([]string, hostlist.HostVars, error) {
+// place finds a step's nodes or hosts: those that the last gate showed, or else those of now.
+func (m *Machine) place(r *run, v *vertex, place spec.Placement) ([]string, error) {
 	if node := v.spec.Place.Node; node != "" {
-		return []string{node}, nil, nil
+		return []string{node}, nil
 	}
-	nodes, vars, err := m.resolve(r, venue)
-	if shown, wasShown := r.frozenAt(v)[venueKey(venue)]; wasShown && len(shown) == 0 {
-		return nil, nil, fmt.Errorf("%q matched no node when the gate before this step opened", cmp.Or(venue.Target, venue.Inventory))
-	} else if wasShown {
-		return shown, vars, nil
+	shown, wasShown := r.shownAt(v)[placementKey(place)]
+	switch {
+	case !wasShown:
+		return m.resolve(r, place)
+	case len(shown) == 0:
+		return nil, fmt.Errorf("%q matched no node when the gate before this step opened", cmp.Or(place.Target, place.Inventory))
 	}
-	return nodes, vars, err
+	return shown, nil
 }
 
-func (m *Machine) resolve(r *run, venue spec.Venue) ([]string, hostlist.HostVars, error) {
-	if venue.Target != "" {
-		nodes, err := m.peers.Nodes.Resolve(venue.Target)
-		return nodes, nil, err
+func (m *Machine) resolve(r *run, place spec.Placement) ([]string, error) {
+	const scannedPerUnit = 50
+	if place.Target != "" {
+		m.ledger.Spend(m.peers.Nodes.Len() / scannedPerUnit)
+		return m.peers.Nodes.Resolve(place.Target)
 	}
-	hosts, err := m.hosts(r, venue.Inventory)
+	hosts, err := m.hosts(r, place.Inventory)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	selected, err := hosts.Select(venue.Limit)
+	entries, _ := hosts.Size()
+	m.ledger.Spend(entries / stepsPerUnit)
+	selected, err := hosts.Select(place.Limit)
 	if err == nil && len(selected) == 0 {
-		err = fmt.Errorf("inventory %s has no host within the limit %q", venue.Inventory, cmp.Or(venue.Limit, "all"))
+		err = fmt.Errorf("inventory %s has no host within the limit %q", place.Inventory, cmp.Or(place.Limit, "all"))
 	}
-	return slices.Sorted(maps.Keys(selected)), selected, err
+	return selected, err
 }
 
-// oneOf picks the first node that is linked, or else the first.
-func (m *Machine) oneOf(nodes []string) []string {
-	i := max(0, slices.IndexFunc(nodes, func(name string) bool {
-		node, _ := m.peers.Nodes.Get(name)
-		return node.State == roster.Alive
-	}))
-	return nodes[i : i+1]
+// withExcluded fails a playbook's step if some of its hosts had to be left out.
+func (*Machine) withExcluded(v *vertex, end core.End) core.End {
+	if why := v.progress.Unproven; why != "" && end.Outcome == core.Succeeded {
+		end.Outcome, end.Reason = core.Failed, why
+	}
+	return end
 }

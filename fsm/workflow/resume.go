@@ -2,152 +2,166 @@ package workflow
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
+	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 )
-
-// Carry is what a run takes over from the one that it resumes. A nil Carry takes over nothing.
-type Carry struct {
-	Kept   map[string]Progress `cbor:"Kept"`   // stand in for their steps, once those are reached
-	Failed map[string]Progress `cbor:"Failed"` // of steps that run again only on the nodes where they failed
-	Nested map[string]*Carry   `cbor:"Nested"`
-}
-
-func (c *Carry) kept(step string) (Progress, bool) {
-	if c == nil {
-		return Progress{}, false
-	}
-	progress, kept := c.Kept[step]
-	return progress, kept
-}
-
-func (c *Carry) failedNodes(step string) []string {
-	if c == nil {
-		return nil
-	}
-	return c.Failed[step].Failed
-}
-
-// partial is what a step made on the nodes where it does not run again.
-func (c *Carry) partial(step string) param.Vars {
-	if c == nil {
-		return nil
-	}
-	return c.Failed[step].Artifacts
-}
-
-func (c *Carry) within(step string) *Carry {
-	if c == nil {
-		return nil
-	}
-	return c.Nested[step]
-}
 
 // ResumeOptions adjust a resume.
 type ResumeOptions struct {
 	Latest bool     `json:"latest,omitempty" doc:"Take up the templates and revisions of now. Gates then ask again."`
 	Skip   []string `json:"skip,omitempty" doc:"Parts of a rollout to skip. Only an admin may."`
+	Nodes  string   `json:"nodes,omitempty" doc:"If a failure step may have undone work: all repeats that too, and failed does not."`
 }
 
-// Resumption is a finished run to go on with. The leader copies it from history, with the runs within it.
+// Resumption is a finished run to go on with. A Reader copies it from history, with the runs within it.
 type Resumption struct {
 	ResumeOptions
 	Run    Archive            `cbor:"Run"`
 	Nested map[string]Archive `cbor:"Nested"`
+	// Plan and Pins are those that the run was launched with, unless it holds them itself.
+	Plan   *spec.Plan `cbor:"plan,omitempty"`
+	Pins   Pins       `cbor:"pins,omitzero"`
+	Undone Undone     `cbor:"undone,omitzero"`
 }
+
+func (from Resumption) plan() *spec.Plan { return cmp.Or(from.Plan, from.Run.Setup.Plan) }
 
 // Resume starts a run that repeats only what did not succeed in an earlier one.
-func (m *Machine) Resume(from Resumption) (Run, error) {
-	old := from.Run
-	if err := m.mayResume(old.Summary); err != nil {
-		return Run{}, err
+func (m *Machine) Resume(from Resumption) (Summary, error) {
+	if err := m.mayResume(from); err != nil {
+		return Summary{}, err
 	}
-	setup, pins, err := m.refreeze(old, from.Latest)
+	old, user := from.Run, m.ledger.Origin.User
+	frozen, setup, err := m.refreeze(from)
 	if err != nil {
-		return Run{}, err
+		return Summary{}, err
 	}
-	setup.Carry = from.carry(old, len(setup.Changes) > 0)
+	redo := map[string]bool{}
+	for _, step := range from.Undone.Steps {
+		redo[step] = from.Nodes == NodesAll
+	}
+	// An update could bring in anything, after the changes were listed.
+	setup.Carry = from.carry(old, len(setup.Changes) > 0 || (from.Latest && updates(frozen.Plan)), redo)
+	skips := map[string]string{}
 	for _, part := range from.Skip {
-		names, err := skippable(setup.Plan.Root, part)
-		if err != nil {
-			return Run{}, err
+		if err := skippable(frozen.Plan.Root, part); err != nil {
+			return Summary{}, err
 		}
-		for _, name := range names {
-			if _, kept := setup.Carry.Kept[name]; !kept {
-				setup.Carry.Kept[name] = Progress{State: StepSkipped, Bypassed: true, Reason: "skipped by " + m.ledger.Origin.User}
-			}
-		}
+		skips[part] = user
 	}
-	r, err := m.create(core.Owner{}, setup, Summary{StartedBy: m.ledger.Origin.User, ResumedFrom: old.Summary.ID})
+	envelope := m.ledger.Envelope(core.Owner{})
+	envelope.Principal.Others = core.Principal{User: old.Summary.StartedBy, Others: old.Envelope.Principal.Others}.People()
+	r, err := m.create(envelope, frozen, frozen.Plan.Root, setup, Summary{StartedBy: user, ResumedFrom: old.Summary.ID})
 	if err != nil {
-		return Run{}, err
+		return Summary{}, err
 	}
-	old.Summary.ResumedAs = r.Summary.ID
+	r.Skips, old.Summary.ResumedAs = skips, r.Summary.ID
 	m.keep(old)
-	return m.launch(r, pins, "run/resumed"), nil
+	m.ledger.Audit("run/resumed", r.Summary.ID)
+	m.admit(r)
+	return m.settled(r, nil)
 }
 
-func (m *Machine) mayResume(old Summary) error {
-	for _, r := range m.runs.Sorted() {
-		if r.Summary.ResumedFrom == old.ID {
-			old.ResumedAs = r.Summary.ID
-		}
-	}
-	switch {
+func (m *Machine) mayResume(from Resumption) error {
+	old := from.Run.Summary
+	switch resumedAs := cmp.Or(old.ResumedAs, m.resumed[old.ID]); {
 	case !old.State.Final() || old.State == RunSuccess:
 		return core.Refuse(core.Conflict, "run %s is %s: there is nothing to resume", old.ID, old.State)
 	case old.Parent != "":
 		return core.Refuse(core.Conflict, "run %s is a step of run %s: resume that", old.ID, old.Parent)
-	case old.ResumedAs != "":
-		return core.Refuse(core.Conflict, "run %s was already resumed, as %s", old.ID, old.ResumedAs)
+	case resumedAs != "":
+		return core.Refuse(core.Conflict, "run %s was already resumed, as %s", old.ID, resumedAs)
+	case from.plan() == nil:
+		return core.Refuse(core.Gone, "the plan of run %s is no longer kept", old.ID)
+	case len(from.Skip) > 0 && !m.byAdmin(): // that would skip gates too
+		return access.Administer.Check(m.ledger.Origin.Principal)
+	}
+	if err := cmp.Or(m.mayStart(from.plan().Root), check.OneOf("nodes", from.Nodes, NodesAll, NodesFailed)); err != nil {
+		return err
+	}
+	if len(from.Undone.Steps) > 0 && from.Nodes == "" {
+		return from.Undone.question(old.ID)
 	}
 	return nil
 }
 
-func (m *Machine) refreeze(old Archive, latest bool) (*Setup, Pins, error) {
-	if !latest {
-		for _, name := range slices.Sorted(maps.Keys(old.Pins.Revisions)) {
-			if !m.peers.Projects.HasTree(old.Pins.Revisions[name].Tree) {
-				return nil, Pins{}, core.Refuse(core.Gone, "the files of project %s at that run's revision are no longer kept: resume with --latest", name)
+func updates(plan *spec.Plan) bool {
+	for _, w := range plan.Workflows() {
+		for _, step := range w.Steps {
+			if step.ProjectUpdate != "" || step.InventoryUpdate != "" {
+				return true
 			}
 		}
-		return &Setup{Plan: old.Setup.Plan, Given: old.Setup.Given, Inventory: old.Setup.Inventory}, old.Pins, nil
 	}
-	chosen := old.Setup.Inventory
-	if chosen == old.Setup.Plan.Root.Inventory {
-		chosen = ""
-	}
-	root, err := m.definition(old.Summary.Workflow)
-	if err != nil {
-		return nil, Pins{}, err
-	}
-	setup, pins, err := m.freeze(root, chosen)
-	if err != nil {
-		return nil, pins, err
-	}
-	setup.Changes = changes(old, Archive{Setup: *setup, Pins: pins})
-	setup.Given, err = setup.Plan.Root.Take(old.Setup.Given, false)
-	return setup, pins, err
+	return false
 }
 
-func changes(old, current Archive) []string {
-	was, is := old.Setup.Plan, current.Setup.Plan
-	found := slices.Concat(
+func (m *Machine) refreeze(from Resumption) (_ *Frozen, _ *Setup, err error) {
+	old, pins := from.Run, from.Pins.with(from.Run.Pins)
+	setup := old.Setup
+	setup.Plan, setup.Top, setup.Changes, setup.GivenBy = nil, "", nil, setup.givenBy(old.Summary)
+	if !from.Latest {
+		for _, name := range slices.Sorted(maps.Keys(pins.Revisions)) {
+			if !m.peers.Projects.HasTree(pins.Revisions[name].Tree) {
+				return nil, nil, core.Refuse(core.Gone, "the files of project %s at that run's revision are no longer kept: resume with --latest", name)
+			}
+		}
+		return thaw(from.plan(), pins), &setup, nil
+	}
+	frozen, err := m.freezeLatest(from, &setup)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The variables must still be ones that their giver could give.
+	by := spec.Launcher{Admin: setup.ByAdmin || m.byAdmin(), Declared: setup.Declared}
+	given := maps.Clone(setup.Given)
+	if context, inGiven := given[spec.RuleContext]; inGiven && old.Setup.PlanID == "" { // as data folder format 2 kept it
+		setup.Context = param.Vars{spec.RuleContext: context}
+		delete(given, spec.RuleContext)
+	}
+	if err := setup.take(frozen.Plan.Root, given, by); err != nil {
+		return nil, nil, err
+	}
+	setup.Changes = changes(from.plan(), frozen.Plan, pins, frozen.Pins)
+	if old.Setup.PlanID != "" {
+		setup.Changes = append(setup.Changes, differences("the default of %s", old.Setup.Defaults, setup.Defaults)...)
+	}
+	if from.plan().Root.Target != frozen.Plan.Root.Target || old.Setup.Inventory != setup.Inventory {
+		setup.Changes = append(setup.Changes, "the workflow's target or inventory changed")
+	}
+	return frozen, &setup, nil
+}
+
+func (m *Machine) freezeLatest(from Resumption, setup *Setup) (frozen *Frozen, err error) {
+	switch root := from.plan().Root; {
+	case setup.Job != nil:
+		return m.freezeJob(*setup.Job)
+	case root.Kind == spec.KindJobTemplate:
+		return nil, core.Refuse(core.Gone, "run %s does not record how its rule narrowed the template: resume it without --latest", from.Run.Summary.ID)
+	case setup.Inventory == root.Inventory:
+		setup.Inventory = ""
+	}
+	frozen, setup.Inventory, err = m.freeze(from.Run.Summary.Workflow, setup.Inventory)
+	return frozen, err
+}
+
+func changes(was, is *spec.Plan, oldPins, newPins Pins) []string {
+	return slices.Concat(
 		differences("step %s", was.Root.Steps, is.Root.Steps),
 		differences("variable %s", was.Root.Vars, is.Root.Vars),
+		differences("job template %s", was.Templates, is.Templates),
 		differences("nested workflow %s", was.Nested, is.Nested),
-		differences("the revision of project %s", old.Pins.Revisions, current.Pins.Revisions),
-		differences("inventory %s", old.Pins.Hosts, current.Pins.Hosts),
+		differences("the revision of project %s", oldPins.Revisions, newPins.Revisions),
+		differences("inventory %s", oldPins.Hosts, newPins.Hosts),
 	)
-	if was.Root.Target != is.Root.Target || old.Setup.Inventory != current.Setup.Inventory {
-		found = append(found, "the workflow's target or inventory changed")
-	}
-	return found
 }
 
 func differences[M ~map[string]V, V any](subject string, was, is M) (found []string) {
@@ -164,37 +178,4 @@ func differences[M ~map[string]V, V any](subject string, was, is M) (found []str
 		}
 	}
 	return found
-}
-
-// carry keeps what succeeded. In a workflow, whatever followed from a failure is decided afresh; in a rollout, a
-// node that is done stays done. If anything has changed, earlier approvals were for something else.
-func (from Resumption) carry(old Archive, changed bool) *Carry {
-	c := &Carry{Kept: map[string]Progress{}, Failed: map[string]Progress{}, Nested: map[string]*Carry{}}
-	graph, afresh := old.Setup.Plan.Root, map[string]bool{}
-	order, _ := graph.Order()
-	for _, name := range order {
-		step, progress := graph.Steps[name], old.Progress[name]
-		if earlier, kept := old.Setup.Carry.kept(name); kept && progress.State == StepSkipped {
-			progress = earlier // the old run ended before it got this far
-		}
-		again := progress.State.unsuccessful() || progress.Tainted
-		if (again || afresh[name]) && graph.Kind == spec.KindWorkflow {
-			for _, child := range step.Children() {
-				afresh[child] = true
-			}
-		}
-		nested, isNested := from.Nested[progress.Child]
-		updates := step.ProjectUpdate != "" || step.InventoryUpdate != ""
-		switch {
-		case afresh[name] || (changed && step.Approval != nil && !progress.Bypassed) || (from.Latest && updates):
-		case again && isNested:
-			c.Nested[name] = from.carry(nested, changed)
-		case again && step.Place.Node == "":
-			c.Failed[name] = progress
-		case !again && (progress.State == StepSuccess || progress.Bypassed):
-			progress.Kept = true
-			c.Kept[name] = progress
-		}
-	}
-	return c
 }

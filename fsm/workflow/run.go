@@ -3,21 +3,12 @@ package workflow
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
-	"opsmesh/fsm/core"
-	"opsmesh/fsm/project"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/hostlist"
 	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/param"
-)
-
-// The history of runs, keyed by core.IDKey. Summaries stand apart so that a list need not read every step.
-const (
-	Summaries core.History[Summary] = "runs"
-	Archives  core.History[Archive] = "run-details"
 )
 
 // RunState is a run's standing.
@@ -91,9 +82,23 @@ type Progress struct {
 	Task     string           `json:"-" cbor:"task,omitempty"`     // the leader's
 	Tainted  bool             `json:"-" cbor:"tainted,omitempty"`  // the nested run ended in error
 	Deciding bool             `json:"-" cbor:"deciding,omitempty"` // the leader is evaluating its condition
-	Failed   []string         `json:"-" cbor:"failed,omitempty"`   // nodes
-	Frozen   frozen           `json:"-" cbor:"frozen,omitempty"`   // by a gate
-	Sourced  []hostlist.Hosts `json:"-" cbor:"sourced,omitempty"`  // by an inventory update, so far
+	Stopping urgency          `json:"-" cbor:"stopping,omitempty"`
+	Failed   []string         `json:"-" cbor:"failed,omitempty"`  // nodes
+	Frozen   shownNodes       `json:"-" cbor:"frozen,omitempty"`  // by a gate
+	Sourced  []hostlist.Hosts `json:"-" cbor:"sourced,omitempty"` // by an inventory update, so far
+	// Refused and CutOff are what a step that did not succeed passes along its success edges.
+	Refused bool   `json:"-" cbor:"refused,omitempty"`
+	CutOff  cutOff `json:"-" cbor:"cut_off,omitempty"`
+	// SealedBy is the one node from which the secrets among the artifacts came.
+	SealedBy string `json:"-" cbor:"sealed_by,omitempty"`
+	// Generation says which state of its inventory the step works with.
+	Generation int `json:"-" cbor:"generation,omitempty"`
+	// Excluded lists the hosts that are left out of a play, and Unproven says why that fails the step, if it does.
+	Excluded []string `json:"-" cbor:"excluded,omitempty"`
+	Unproven string   `json:"-" cbor:"unproven,omitempty"`
+	// Width counts the step's nodes, and Weight is the memory of what it has brought in.
+	Width  int `json:"-" cbor:"width,omitempty"`
+	Weight int `json:"-" cbor:"weight,omitempty"`
 }
 
 // Step is one step of a run, as readers see it.
@@ -121,59 +126,30 @@ type Run struct {
 
 // Setup is what a run was started with. It never changes.
 type Setup struct {
-	// Plan is whole in a top run. A nested run's has only its own workflow.
-	Plan      *spec.Plan `cbor:"Plan"`
+	// PlanID names the run's frozen plan. One of data folder format 2 has its Plan here instead: whole in a top run,
+	// and only its own workflow in a nested one.
+	PlanID    string     `cbor:"plan_id,omitempty"`
+	Plan      *spec.Plan `cbor:"Plan,omitempty"`
 	Top       string     `cbor:"Top"` // the outermost run
-	Given     param.Vars `cbor:"Given"`
 	Inventory string     `cbor:"Inventory"`
+	// Job is set for a run of one job template.
+	Job *OneJob `cbor:"job,omitempty"`
 
-	// For a nested run:
-	Inherited param.Vars `cbor:"Inherited"`
-	Frozen    frozen     `cbor:"Frozen"`
-	// For one that resumes another:
+	// The variables: a rule's context, the survey's defaults, and those that were given.
+	Context  param.Vars `cbor:"context,omitempty"`
+	Defaults param.Vars `cbor:"defaults,omitempty"`
+	Given    param.Vars `cbor:"Given"`
+	// Who gave them, and by what right.
+	GivenBy  string   `cbor:"given_by,omitempty"`
+	ByAdmin  bool     `cbor:"by_admin,omitempty"`
+	Declared []string `cbor:"declared,omitempty"`
+
+	// For a run that resumes another:
 	Carry   *Carry   `cbor:"Carry"`
 	Changes []string `cbor:"Changes"`
 }
 
-// Pins are the revisions and hosts that a top run, and all runs within it, work with. Only their own update steps
-// change them, and replace the maps when they do.
-type Pins struct {
-	Revisions map[string]project.Revision `cbor:"Revisions"`
-	Hosts     map[string]hostlist.Hosts   `cbor:"Hosts"`
-}
-
-// Archive is all that is known of a run.
-type Archive struct {
-	Summary  Summary             `cbor:"Summary"`
-	Setup    Setup               `cbor:"Setup"`
-	Pins     Pins                `cbor:"Pins"`
-	Progress map[string]Progress `cbor:"Progress"`
-}
-
-// View gives the run as readers see it.
-func (a Archive) View() Run {
-	graph := a.Setup.Plan.Root
-	run := Run{
-		Summary: a.Summary, Vars: param.Merge(graph.Vars, a.Setup.Given), Artifacts: param.Vars{},
-		Inventory: a.Setup.Inventory, Changes: a.Setup.Changes, Revisions: map[string]string{}, Steps: make(map[string]Step, len(graph.Steps)),
-	}
-	for name, pinned := range a.Pins.Revisions {
-		run.Revisions[name] = pinned.Revision
-	}
-	run.Order, _ = graph.Order()
-	for _, name := range run.Order {
-		step, progress := graph.Steps[name], a.Progress[name]
-		view := Step{Progress: progress, Type: step.Type(), Converge: step.Converge, When: step.When, Place: step.Place, Edges: step.Edges}
-		if view.Type.OnNodes() {
-			view.Target = cmp.Or(step.Place.Node, graph.Venue(step, a.Setup.Inventory).Target)
-		}
-		// A gate's decision is for the steps behind it, and no product of the run.
-		if run.Steps[name] = view; step.Approval == nil {
-			maps.Copy(run.Artifacts, progress.Artifacts)
-		}
-	}
-	return run
-}
+func (s *Setup) givenBy(run Summary) string { return cmp.Or(s.GivenBy, run.StartedBy) }
 
 // Tag starts the tags of a run's events.
 func Tag(id string) string { return "mesh/run/" + id + "/" }

@@ -1,25 +1,27 @@
 package workflow
 
 import (
-	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
 func stepKey(r *run, v *vertex) string { return r.Summary.ID + "/" + v.name }
 
+func stepOwner(r *run, v *vertex) core.Owner {
+	return core.Owner{Kind: core.OwnerStep, ID: stepKey(r, v)}
+}
+
+// locate returns no step if the run is not active.
 func (m *Machine) locate(runID, step string) (*run, *vertex) {
-	r := m.runs.Get(core.IDKey(runID))
-	return r, r.graph.byName[step]
+	r := m.run(runID)
+	if r == nil || r.graph == nil {
+		return r, nil
+	}
+	return r, r.graph.step(step)
 }
 
 func (m *Machine) locateKey(key string) (*run, *vertex) {
@@ -28,177 +30,185 @@ func (m *Machine) locateKey(key string) (*run, *vertex) {
 }
 
 func (m *Machine) record(r *run, v *vertex, progress Progress) {
+	defer m.ledger.ActFor(r.Envelope)()
 	settled := progress.State.Settled()
 	if settled && !progress.Started.IsZero() && !progress.Kept {
 		progress.Finished = m.ledger.Now()
 	}
-	r.agenda = append(r.agenda, r.graph.set(v, progress)...)
-	m.progress.Put(stepKey(r, v), &v.progress)
-	m.ledger.Emit(Tag(r.Summary.ID)+"step/"+v.name+"/"+string(progress.State),
-		core.JSON(StepChange{Run: r.Summary.ID, Step: v.name, Progress: progress}))
+	m.note(r, v, progress)
+	change := StepChange{Run: r.Summary.ID, Step: v.name, Progress: progress}
+	m.ledger.Emit(Tag(r.Summary.ID)+"step/"+v.name+"/"+string(progress.State), core.JSON(change))
+	if v.pools != nil {
+		r.graph.wake(r.graph.pools[v.spec.Place.Stage]...)
+	}
 	if settled {
 		m.judge(r, v)
 	}
 }
 
+// note is record for a change that is no news.
+func (m *Machine) note(r *run, v *vertex, progress Progress) {
+	m.account(r, v.progress, progress)
+	r.graph.set(v, progress)
+	m.progress.Put(stepKey(r, v), &v.progress)
+}
+
+func (m *Machine) skipStep(r *run, v *vertex) { m.record(r, v, v.skipped()) }
+
+func (m *Machine) keepStep(r *run, v *vertex) {
+	kept, _ := r.setup.Carry.kept(v.name)
+	m.record(r, v, kept)
+}
+
 // reachStep deals with a step whose edges say that it is to run.
 func (m *Machine) reachStep(r *run, v *vertex) {
-	switch kept, isKept := r.setup.Carry.kept(v.name); {
-	case isKept:
-		m.record(r, v, kept)
-	case v.progress.Bypassed:
-		m.record(r, v, Progress{State: StepSkipped, Bypassed: true, Reason: v.progress.Reason})
-	case v.pools != nil:
-		v.enqueue()
-		m.fillPools(r, v.spec.Place.Stage)
-	case v.spec.When != "":
-		chore := task.Chore{Condition: &task.Condition{Text: v.spec.When, Vars: r.vars(v)}}
-		m.record(r, v, Progress{State: StepRunning, Deciding: true, Task: m.delegate(r, v, chore)})
-	default:
+	if v.spec.When == "" {
+		r.graph.gather(v)
 		m.startStep(r, v)
+		return
 	}
+	chore := task.Chore{Condition: &task.Condition{Text: v.spec.When}}
+	progress := Progress{State: StepRunning, Deciding: true}
+	m.delegate(r, v, chore, &progress)
+	m.record(r, v, progress)
 }
 
-// vars is all that a step sees, each layer beating the one before.
-func (r *run) vars(v *vertex) param.Vars {
-	return param.Merge(v.spec.Vars, v.inherited().vars(), r.setup.Plan.Root.Vars, r.setup.Given)
-}
-
-func (m *Machine) delegate(r *run, v *vertex, chore task.Chore) string {
-	owner := core.Owner{Kind: choreOwner, ID: stepKey(r, v)}
-	return m.peers.Tasks.Create(task.Task{Node: task.Leader, Owner: owner, Work: task.Work{Chore: &chore}}, 0)
+// delegate hands a chore to the leader.
+func (m *Machine) delegate(r *run, v *vertex, chore task.Chore, progress *Progress) {
+	progress.Task = m.peers.Tasks.Create(task.Task{Node: task.Leader, Owner: stepOwner(r, v), Work: task.Work{Chore: &chore}}, 0)
+	progress.Width = choreWidth
 }
 
 func (m *Machine) startStep(r *run, v *vertex) {
+	defer m.ledger.ActFor(r.Envelope)()
 	progress := Progress{State: StepRunning, Started: m.ledger.Now()}
-	var child *run
-	var err error
-	switch step := v.spec; step.Type() {
-	case spec.StepRun, spec.StepPlaybook, spec.StepFunction, spec.StepJob:
-		progress.JID, err = m.startJob(r, v)
-	case spec.StepWorkflow:
-		if child, err = m.createChild(r, v); err == nil {
-			progress.Child = child.Summary.ID
-		}
-	case spec.StepApproval:
-		m.openGate(r, v, &progress)
-	case spec.StepEmit:
-		data := step.Emit.Data
-		if data == nil {
-			data = json.RawMessage("{}")
-		}
-		m.ledger.EmitAs("run:"+r.Summary.ID, step.Emit.Tag, data)
-		progress.State = StepSuccess
-	case spec.StepWait:
-		m.waits.Set(stepKey(r, v), progress.Started.Add(time.Duration(*step.Wait)))
-	case spec.StepProjectUpdate:
-		progress.Task, err = m.fetchProject(r, v)
-	case spec.StepInventoryUpdate:
-		err = m.readSources(r, v, &progress)
-	case spec.StepManagement:
-		before := progress.Started.AddDate(0, 0, -step.Management.KeptDays())
-		progress.Task = m.delegate(r, v, task.Chore{Cleanup: &task.Cleanup{Job: step.Management.Job, Before: before}})
-	case spec.StepValidateIPs:
-		err = m.validateAddresses(r, v)
-	case spec.StepJoin:
-		progress.State = StepSuccess
+	if err := starters[v.kind](m, r, v, &progress); err != nil {
+		progress = Progress{State: StepFailed, Started: progress.Started, Reason: err.Error(), Refused: v.holdsGate}
 	}
-	if err != nil {
-		progress.State, progress.Reason = StepFailed, err.Error()
-	}
-	if m.record(r, v, progress); child != nil {
-		m.admit(child)
+	m.record(r, v, progress)
+	if progress.Child != "" {
+		m.admit(m.run(progress.Child))
 	}
 }
 
-// stopStep ends a step that has not started or only waits. Work under way is stopped only if kills is set.
-func (m *Machine) stopStep(r *run, v *vertex, kills bool) {
-	switch progress := v.progress; {
-	case progress.State == StepPending:
-		progress.State = StepSkipped
-		m.record(r, v, progress)
-	case !progress.State.active():
+// urgency is how a step is asked to stop.
+type urgency uint8
+
+const (
+	letFinish urgency = 1 + iota
+	kill
+)
+
+func (h halt) urgency() urgency {
+	if h.Kills {
+		return kill
+	}
+	return letFinish
+}
+
+func (m *Machine) haltStep(r *run, v *vertex) {
+	if v.progress.State != StepPending {
+		m.stopStep(r, v, r.Halt.urgency())
+	} else if r.skipper(v.name) != "" {
+		m.record(r, v, r.bypassed(v))
+	} else {
+		m.record(r, v, Progress{State: StepSkipped, Refused: v.holdsGate})
+	}
+}
+
+// stopStep ends an active step that only waits. Work under way is stopped only if it is to be killed.
+func (m *Machine) stopStep(r *run, v *vertex, how urgency) {
+	progress := v.progress
+	progress.Stopping = how
+	m.note(r, v, progress)
+	m.ledger.Spend(1 + progress.Width/nodesPerUnit)
+	switch {
 	case progress.Child != "":
-		if child := m.runs.Get(core.IDKey(progress.Child)); child != nil {
-			m.halt(child, halt{State: RunCanceled, Reason: "ended with run " + r.Summary.ID, Kills: kills})
+		if child := m.run(progress.Child); child != nil {
+			m.halt(child, halt{State: RunCanceled, Reason: "ended with run " + r.Summary.ID, Kills: how == kill})
 			m.advance(child)
 		}
 	case progress.Gate != "":
 		m.peers.Gates.Close(progress.Gate, gate.Canceled)
-	case progress.Task != "" && (kills || progress.Deciding):
+	case progress.Task != "" && (how == kill || progress.Deciding):
 		m.peers.Tasks.Cancel(progress.Task)
-	case progress.JID != "" && kills:
-		_, _ = m.peers.Jobs.Cancel(progress.JID) // the job of an active step is running
+	case progress.JID != "" && how == kill:
+		_, _ = m.peers.Jobs.Cancel(progress.JID) // it may just have ended
 	case progress.JID == "" && progress.Task == "":
 		m.waits.Clear(stepKey(r, v))
 		m.peers.Addresses.CancelBatch(stepKey(r, v))
-		m.endStep(r, v, StepCanceled, "", nil)
+		m.endStep(r, v, core.End{Outcome: core.Canceled})
 	}
 }
 
-func (m *Machine) endStep(r *run, v *vertex, state StepState, reason string, artifacts param.Vars) {
+// workEnded hears of the end of a step's job, gate, nested run or addresses.
+func (m *Machine) workEnded(key string, end core.End) {
+	switch r, v := m.locateKey(key); {
+	case v == nil || !v.progress.State.active():
+	case v.spec.InventoryUpdate != "":
+		m.sourceRead(r, v, end)
+	case v.spec.Workflow != "":
+		m.endStep(r, v, childEnd(end))
+	default:
+		m.endStep(r, v, m.withExcluded(v, end))
+	}
+}
+
+func (m *Machine) endStep(r *run, v *vertex, end core.End) {
 	progress := v.progress
-	progress.State, progress.Reason, progress.Artifacts, progress.Sourced = state, reason, artifacts, nil
+	progress.State, progress.Reason, progress.Failed, progress.Sourced = StepState(end.Outcome), end.Reason, end.FailedNodes, nil
+	if end.Outcome == core.Recovered {
+		progress.State, progress.Tainted = StepSuccess, true
+	}
+	progress.Bypassed = end.Outcome == core.Skipped && !progress.Deciding
+	progress.Refused = end.Refused
+	if progress.Deciding {
+		progress.Refused = v.barred || (v.holdsGate && end.Outcome != core.Skipped)
+	}
+	m.takeArtifacts(r, v, &progress, end)
 	m.record(r, v, progress)
 	m.advance(r)
 }
 
+func (m *Machine) takeArtifacts(r *run, v *vertex, progress *Progress, end core.End) {
+	made := param.Vars(end.Artifacts)
+	if earlier := r.setup.Carry.partial(v.name); len(earlier) > 0 && progress.JID != "" {
+		made = param.Merge(earlier, made)
+		if len(earlier.Secrets()) > 0 {
+			end.SealedBy = ""
+		}
+	}
+	if len(made) == 0 {
+		return
+	}
+	weight := 2 * weighVars(made) // the step has them, and so have those after it
+	if err := m.roomInRun(r, weight); err != nil && v.spec.Approval == nil {
+		progress.State, progress.Reason, progress.Failed = StepFailed, err.Error(), nil
+		return
+	}
+	progress.Artifacts, progress.SealedBy, progress.Weight = made, end.SealedBy, progress.Weight+weight
+}
+
 func (m *Machine) waitEnded(key string) {
 	r, v := m.locateKey(key)
-	m.endStep(r, v, StepSuccess, "", nil)
+	m.endStep(r, v, core.End{Outcome: core.Succeeded})
 }
 
 func (m *Machine) choreEnded(t *task.Task, result task.Result) {
 	r, v := m.locateKey(t.Owner.ID)
 	switch {
-	case t.Canceled:
-		m.endStep(r, v, StepCanceled, "", nil)
+	case t.Canceled || (v.progress.Deciding && r.Halt.State != ""):
+		m.endStep(r, v, core.End{Outcome: core.Canceled})
 	case !result.Success:
-		m.endStep(r, v, StepFailed, result.Reason, nil)
+		m.endStep(r, v, core.End{Outcome: core.Failed, Reason: result.Reason})
 	case v.progress.Deciding && string(result.Return) == "true":
 		m.startStep(r, v)
 		m.advance(r)
 	case v.progress.Deciding:
-		m.endStep(r, v, StepSkipped, "its condition does not hold", nil)
+		m.endStep(r, v, core.End{Outcome: core.Skipped, Reason: "its condition does not hold"})
 	case v.spec.ProjectUpdate != "":
 		m.projectFetched(r, v, result)
 	default:
-		m.endStep(r, v, StepSuccess, string(result.Return)+" deleted", nil)
-	}
-}
-
-func (m *Machine) validateAddresses(r *run, v *vertex) error {
-	step := v.spec.ValidateIPs
-	addition := ipqueue.Addition{Addresses: step.Addresses, Validation: step.Validation}
-	if step.AddressesFrom != "" {
-		var more []string
-		var text string
-		if value := r.vars(v)[step.AddressesFrom]; json.Unmarshal(value, &text) == nil {
-			more = strings.Fields(strings.ReplaceAll(text, ",", " "))
-		} else if json.Unmarshal(value, &more) != nil {
-			return fmt.Errorf("variable %q is missing, or is neither a text nor a list of addresses", step.AddressesFrom)
-		}
-		addition.Addresses = slices.Concat(step.Addresses, more)
-	}
-	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
-}
-
-func (m *Machine) workEnded(key string, end core.End) {
-	r, v := m.locateKey(key)
-	state := StepState(end.Outcome)
-	if end.Outcome == core.Recovered {
-		state, v.progress.Tainted = StepSuccess, true
-	}
-	if end.Noun == "run" && end.Outcome != core.Succeeded {
-		end.Reason = "run " + end.ID + " ended as " + string(end.Outcome) + ": " + end.Reason
-	}
-	v.progress.Failed, v.progress.Bypassed = end.FailedNodes, end.Outcome == core.Skipped
-	switch {
-	case v.spec.InventoryUpdate == "":
-		m.endStep(r, v, state, end.Reason, param.Merge(r.setup.Carry.partial(v.name), end.Artifacts))
-	case state == StepSuccess:
-		m.sourceRead(r, v, end.Artifacts)
-	default:
-		m.endStep(r, v, state, end.Reason, nil)
+		m.endStep(r, v, core.End{Outcome: core.Succeeded, Reason: string(result.Return) + " deleted"})
 	}
 }

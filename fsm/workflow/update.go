@@ -4,109 +4,124 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/netip"
-	"regexp"
+	"slices"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/job"
 	"opsmesh/fsm/project"
+	"opsmesh/fsm/roster"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/hostlist"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
-func (m *Machine) fetchProject(r *run, v *vertex) (taskID string, err error) {
-	fetch := task.Fetch{Project: m.plan(r).Projects[v.spec.ProjectUpdate]}
+func (m *Machine) fetchProject(r *run, v *vertex, progress *Progress) (err error) {
+	fetch := task.Fetch{Project: r.frozen.Plan.Projects[v.spec.ProjectUpdate]}
 	if fetch.Credentials, err = m.peers.Secrets.Resolve(fetch.Project.Credentials.ByUse()); err != nil {
-		return "", err
+		return err
 	}
-	return m.delegate(r, v, task.Chore{Fetch: &fetch}), nil
+	progress.Weight = weighVars(fetch.Credentials)
+	if err := m.roomInRun(r, progress.Weight); err != nil {
+		return err
+	}
+	m.delegate(r, v, task.Chore{Fetch: &fetch}, progress)
+	return nil
 }
 
 func (m *Machine) projectFetched(r *run, v *vertex, result task.Result) {
 	var revision project.Revision
 	if json.Unmarshal(result.Return, &revision) != nil || !m.peers.Projects.HasTree(revision.Tree) {
-		m.endStep(r, v, StepFailed, "the project's files were not stored", nil)
+		m.endStep(r, v, core.End{Outcome: core.Failed, Reason: "the project's files were not stored"})
 		return
 	}
-	pins := m.pins.Get(r.setup.Top)
+	pins := m.updated(r)
 	pins.Revisions = with(pins.Revisions, v.spec.ProjectUpdate, revision)
-	m.pins.Put(r.setup.Top, pins)
-	m.peers.Projects.SetRevision(m.plan(r).Projects[v.spec.ProjectUpdate], revision)
-	m.endStep(r, v, StepSuccess, "revision "+revision.Revision, nil)
-}
-
-func with[V any](old map[string]V, key string, value V) map[string]V {
-	changed := map[string]V{}
-	maps.Copy(changed, old)
-	changed[key] = value
-	return changed
+	m.pins.Put(r.setup.Top, &pins)
+	m.peers.Projects.SetRevision(r.frozen.Plan.Projects[v.spec.ProjectUpdate], revision)
+	m.endStep(r, v, core.End{Outcome: core.Succeeded, Reason: "revision " + revision.Revision})
 }
 
 // readSources goes through the inventory's sources that are still to be read. It stops at one that a node must read.
-func (m *Machine) readSources(r *run, v *vertex, progress *Progress) (err error) {
-	inventory := m.plan(r).Inventories[v.spec.InventoryUpdate]
+func (m *Machine) readSources(r *run, v *vertex, progress *Progress) error {
+	inventory := r.frozen.Plan.Inventories[v.spec.InventoryUpdate]
 	for _, source := range inventory.Sources[len(progress.Sourced):] {
 		if source.Type != spec.SourceMesh {
-			progress.JID, err = m.readOnNode(r, v, source)
-			return err
+			return m.readOnNode(r, v, source, progress)
 		}
 		members, err := m.members(cmp.Or(source.Target, "*"))
 		if err != nil {
 			return err
 		}
-		progress.Sourced = append(progress.Sourced, members)
+		if err := m.takeSourced(r, progress, members); err != nil {
+			return err
+		}
 	}
 	var sourced hostlist.Hosts
 	for _, hosts := range progress.Sourced {
 		sourced = sourced.With(hosts)
 	}
 	all := sourced.With(inventory.Hosts)
-	if err := all.Check(); err != nil {
+	progress.Weight = 0
+	if err := cmp.Or(all.Check(), m.takeSourced(r, progress, all)); err != nil {
 		return err
 	}
-	pins := m.pins.Get(r.setup.Top)
-	pins.Hosts = with(pins.Hosts, inventory.Name, all)
-	m.pins.Put(r.setup.Top, pins)
+	m.pinHosts(r, inventory.Name, all)
 	m.peers.Projects.SetSourced(inventory, sourced)
 	listed, _ := all.Select("") // fails only on a limit
 	progress.State, progress.Sourced, progress.Reason = StepSuccess, nil, fmt.Sprintf("%d hosts", len(listed))
 	return nil
 }
 
-func (m *Machine) readOnNode(r *run, v *vertex, source spec.Source) (jid string, err error) {
-	var terms job.Terms
-	if terms.Call, err = m.call(r, spec.Remote{Project: source.Project, Secrets: source.Secrets}, nil); err != nil {
-		return "", err
-	}
-	nodes, err := m.peers.Nodes.Resolve(source.Target)
-	if err != nil {
-		return "", err
-	}
-	terms.Nodes = m.oneOf(nodes)
-	args := []string{string(source.Type), cmp.Or(source.Script, source.Path)}
-	return m.submit(r, v, job.Request{Target: source.Target, Function: task.FunctionInventory, Args: args}, terms)
+func (m *Machine) takeSourced(r *run, progress *Progress, hosts hostlist.Hosts) error {
+	weight := weighHosts(hosts)
+	m.ledger.Spend(weight / entryWeight / stepsPerUnit)
+	progress.Sourced, progress.Weight = append(slices.Clip(progress.Sourced), hosts), progress.Weight+weight
+	return m.roomInRun(r, weight)
 }
 
-func (m *Machine) sourceRead(r *run, v *vertex, list param.Vars) {
-	hosts, err := hostlist.Parse(list)
+func (m *Machine) readOnNode(r *run, v *vertex, source spec.Source, progress *Progress) (err error) {
+	var terms job.Terms
+	if terms.Call.Tree, err = m.checkInputs(r, spec.Remote{Project: source.Project, Secrets: source.Secrets}); err != nil {
+		return err
+	}
+	place := spec.Placement{Target: source.Target}
+	nodes, err := m.resolve(r, place)
+	if err != nil {
+		return err
+	}
+	terms.Nodes = m.oneOf(source.Target, nodes)
+	if terms.Unproven, err = m.unproven(r, place, terms.Nodes, secrecy{present: len(source.Secrets) > 0}); err != nil {
+		return err
+	}
+	args := []string{string(source.Type), cmp.Or(source.Script, source.Path)}
+	return m.submit(r, v, job.Request{Target: source.Target, Function: task.FunctionInventory, Args: args}, terms, progress)
+}
+
+func (m *Machine) sourceRead(r *run, v *vertex, end core.End) {
+	if end.Outcome != core.Succeeded || r.Halt.State != "" {
+		if end.Outcome == core.Succeeded {
+			end.Outcome = core.Canceled
+		}
+		m.endStep(r, v, core.End{Outcome: end.Outcome, Reason: end.Reason})
+		return
+	}
 	progress := v.progress
-	progress.Sourced = append(progress.Sourced, hosts)
-	if err == nil && r.Halt.State == "" {
+	hosts, err := hostlist.Parse(end.Artifacts)
+	if err == nil {
+		err = m.takeSourced(r, &progress, hosts)
+	}
+	if err == nil {
 		err = m.readSources(r, v, &progress)
-	} else if err == nil {
-		progress.State = StepCanceled
 	}
 	if err != nil {
-		progress.State, progress.Reason, progress.Sourced = StepFailed, err.Error(), nil
+		m.endStep(r, v, core.End{Outcome: core.Failed, Reason: err.Error()})
+		return
 	}
 	m.record(r, v, progress)
 	m.advance(r)
 }
-
-var notInGroupName = regexp.MustCompile(`\W`)
 
 // members lists nodes as hosts, in a group for each label, such as role_web. What a node says of itself becomes no
 // text that Ansible could evaluate.
@@ -120,7 +135,7 @@ func (m *Machine) members(target string) (hostlist.Hosts, error) {
 			hosts.Listed[name]["ansible_host"] = core.JSON(address.Addr().WithZone(""))
 		}
 		for key, value := range node.Labels {
-			group := notInGroupName.ReplaceAllString(key+"_"+value, "_")
+			group := roster.LabelGroup(key, value)
 			if hosts.Groups[group].Hosts == nil {
 				hosts.Groups[group] = hostlist.Group{Hosts: hostlist.HostVars{}}
 			}

@@ -17,7 +17,7 @@ import (
 
 func start(r *fsmtest.Rig, name string) workflow.Run {
 	r.T.Helper()
-	return fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: name})
+	return r.Run(fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: name}).ID)
 }
 
 // running finds the task of a step whose script is its own name.
@@ -42,7 +42,7 @@ func nodesAtWork(r *fsmtest.Rig) string {
 	return strings.Join(nodes, " ")
 }
 
-func TestVariablesHaveAWXsOrder(t *testing.T) {
+func TestOrderOfVariables(t *testing.T) {
 	r := fsmtest.New(t, "a")
 	r.Apply(`
 kind: JobTemplate
@@ -60,9 +60,9 @@ steps:
   make: {run: make, always: [use]}
   use: {job: use, vars: {v3: step, v4: step}}`)
 	fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "w", Vars: param.Vars{"v7": []byte(`"launch"`)}})
-	r.Finish(running(r, "make"), 1, `{"v4": "artifact", "v5": "artifact", "ansible_ssh_executable": "evil"}`)
+	r.Finish(running(r, "make"), 1, `{"v2": "artifact", "v4": "artifact", "gate_state": "approved", "v5": "artifact", "ansible_ssh_executable": "evil"}`)
 	fsmtest.Equal(t, "vars", vars(running(r, "use")),
-		`{"v1":"template","v2":"its survey","v3":"step","v4":"artifact","v5":"workflow","v6":"survey","v7":"launch"}`)
+		`{"v1":"template","v2":"artifact","v3":"step","v4":"step","v5":"workflow","v6":"survey","v7":"launch"}`)
 }
 
 func TestArtifactsMergeAlikeInAnyOrder(t *testing.T) {
@@ -145,8 +145,9 @@ func TestResumeAsksAgainOnlyIfSomethingChanged(t *testing.T) {
 	r.Finish(running(r, "old"), 1)
 	r.Apply(fmt.Sprintf(flow, "new"))
 	resume := func(id string, latest bool) workflow.Run {
-		old := fsmtest.Archived(r, workflow.Archives, core.IDKey(id))
-		return fsmtest.Must(r, fsm.ResumeRun, workflow.Resumption{Run: old, ResumeOptions: workflow.ResumeOptions{Latest: latest}})
+		resumed, err := r.Resume(id, workflow.ResumeOptions{Latest: latest})
+		fsmtest.Equal(t, "resuming", err, nil)
+		return r.Run(resumed.ID)
 	}
 	resume("r1", false)
 	r.Finish(running(r, "old"), 1)

@@ -55,6 +55,8 @@ type Host interface {
 	DeriveToken(seed string) string
 	// Seal hides a JSON value from all but the tasks that are given it.
 	Seal(json.RawMessage) json.RawMessage
+	// Open reverses Seal, so that a resource can keep the secrets that it is applied without.
+	Open(ciphertext []byte) json.RawMessage
 	// Admit hands an enrolled node its credentials.
 	Admit(who roster.Identity, key crypto.PublicKey) (schema.Admission, error)
 	// Rehearse says what rulebooks would have done with the events after a number, up to a limit.

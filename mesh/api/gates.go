@@ -7,6 +7,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
+	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
 	"opsmesh/mesh/store"
 )
@@ -23,8 +24,7 @@ type decision struct {
 
 func (s *server) gateRoutes() {
 	handleList(s, route{"listGates", "GET /api/v1/gates", "List the pending gates, oldest first", access.Read}, (*call).listGates)
-	handle(s, route{"getGate", "GET /api/v1/gates/{id}", "Read a gate", access.Read},
-		func(c *call, in *byID) (gate.Gate, error) { return c.findGate(in.ID) })
+	handle(s, route{"getGate", "GET /api/v1/gates/{id}", "Read a gate", access.Read}, (*call).getGate)
 	handle(s, route{"approveGate", "POST /api/v1/gates/{id}/approve", "Approve a gate", access.Decide},
 		func(c *call, in *decision) (gate.Gate, error) { return c.decide(in, true) })
 	handle(s, route{"rejectGate", "POST /api/v1/gates/{id}/reject", "Reject a gate", access.Decide},
@@ -33,6 +33,17 @@ func (s *server) gateRoutes() {
 
 func (c *call) findGate(id string) (gate.Gate, error) {
 	return find(c, "gate "+id, func(s *fsm.State) (gate.Gate, bool) { return s.Gates.Get(id) }, gate.Closed, core.IDKey(id))
+}
+
+func (c *call) getGate(in *byID) (gate.Gate, error) {
+	g, err := c.findGate(in.ID)
+	if err != nil || !g.Abridged {
+		return g, err
+	}
+	if whole, pending := replica.Lookup(c.replica, func(s *fsm.State) (gate.Review, bool) { return s.Runs.Review(g) }); pending {
+		g.Review = whole
+	}
+	return g, nil
 }
 
 func (c *call) listGates(q *gateQuery, emit func(gate.Gate) bool) error {

@@ -30,7 +30,8 @@ func (s *server) jobRoutes() {
 		})
 	handleDocument[[]schema.Job](s, route{"listJobs", "GET /api/v1/jobs", "List the jobs, newest first", access.Read}, (*call).listJobs)
 	handleDocument[schema.Job](s, route{"getJob", "GET /api/v1/jobs/{id}", "Read a job and its results", access.Read}, (*call).getJob)
-	handle(s, route{"killJob", "POST /api/v1/jobs/{id}/kill", "Stop a job", access.Administer}, (*call).killJob)
+	handle(s, route{"stopJob", "POST /api/v1/jobs/{id}/stop", "Start a job on no further node", access.Administer}, steerJob(fsm.StopJob))
+	handle(s, route{"killJob", "POST /api/v1/jobs/{id}/kill", "Stop a job on its nodes", access.Administer}, steerJob(fsm.KillJob))
 }
 
 // startJob keeps the secrets of event.send out of the job's arguments, which every reader sees.
@@ -59,7 +60,7 @@ func (c *call) listJobs(page *Page, d *document) (err error) {
 	keys := page.newestFirst(func(jid string) string { return jid })
 	scanErr := merged(c, running, job.Finished, keys, upTo(page.Limit, func(j job.Job) bool {
 		if page.Brief {
-			return d.value(j)
+			return d.value(j.Shown())
 		}
 		err = c.writeJob(d, j, false)
 		return err == nil
@@ -77,7 +78,7 @@ func (c *call) getJob(in *byID, d *document) error {
 
 // writeJob writes a schema.Job, one node's result at a time.
 func (c *call) writeJob(d *document, j job.Job, unabridged bool) (err error) {
-	defer d.extend(j, "results")()
+	defer d.extend(j.Shown(), "results")()
 	scanErr := replica.Scan(c.replica, job.Results, store.Range{Prefix: job.Prefix(j.JID)}, func(key string, result task.Result) bool {
 		node := strings.TrimPrefix(key, job.Prefix(j.JID))
 		if result.Abridged && unabridged {
@@ -85,6 +86,7 @@ func (c *call) writeJob(d *document, j job.Job, unabridged bool) (err error) {
 			output, err = c.output(j.JID, node)
 			result.Return, result.Abridged = core.JSON(strings.TrimRight(output, "\n")), false
 		}
+		result.Artifacts = result.Artifacts.Shown()
 		d.key(node)
 		return d.value(result) && err == nil
 	})
@@ -100,10 +102,13 @@ func (c *call) output(jid, node string) (string, error) {
 	return output.String(), err
 }
 
-func (c *call) killJob(in *byID) (job.Job, error) {
-	killed, err := submit(c, fsm.KillJob, in.ID)
-	return killed, c.explain(err, func() error {
-		j, err := c.findJob(in.ID)
-		return cmp.Or(err, core.Refuse(core.Conflict, "job %s has already ended: %s", j.JID, j.State))
-	})
+// steerJob makes the handler of an op on a running job.
+func steerJob(op fsm.Op[string, job.Job]) func(*call, *byID) (job.Job, error) {
+	return func(c *call, in *byID) (job.Job, error) {
+		changed, err := submit(c, op, in.ID)
+		return changed, c.explain(err, func() error {
+			j, err := c.findJob(in.ID)
+			return cmp.Or(err, core.Refuse(core.Conflict, "job %s has already ended: %s", j.JID, j.State))
+		})
+	}
 }

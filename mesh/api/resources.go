@@ -47,11 +47,18 @@ func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if !in.Body.DryRun {
-		return submit(c, fsm.ApplyResources, documents)
-	}
 	if err := c.cluster.Sync(c.ctx()); err != nil {
 		return nil, err
+	}
+	for _, document := range documents {
+		header := document.Resource.Header()
+		applied, _ := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(header.Kind, header.Name) })
+		if err := document.Resource.Seal(applied, requestKeys{c}); err != nil {
+			return nil, core.Refuse(core.Invalid, "%s: %s: %v", document.Position, header.Ref(), err)
+		}
+	}
+	if !in.Body.DryRun {
+		return submit(c, fsm.ApplyResources, documents)
 	}
 	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) {
 		changes, err := s.Catalog.Plan(documents)

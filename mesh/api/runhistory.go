@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"opsmesh/fsm"
-	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
+	"opsmesh/fsm/job"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
@@ -22,6 +22,7 @@ type logQuery struct {
 }
 
 type resumption struct {
+	Brevity
 	ID   string `path:"id" maxLength:"64"`
 	Body *workflow.ResumeOptions
 }
@@ -58,47 +59,26 @@ func (c *call) runLogs(q *logQuery, emit func(schema.Log) bool) error {
 	return nil
 }
 
-// family reads a run, and the finished runs within it that are still kept.
-func (c *call) family(id string) (top workflow.Archive, nested map[string]workflow.Archive, err error) {
+func (c *call) resumeRun(in *resumption) (workflow.Run, error) {
 	if err := c.cluster.Sync(c.ctx()); err != nil {
-		return top, nil, err
+		return workflow.Run{}, err
 	}
-	if top, err = c.findArchive(id); err != nil {
-		return top, nil, err
-	}
-	nested = map[string]workflow.Archive{}
-	for queue := []workflow.Archive{top}; len(queue) > 0; queue = queue[1:] {
-		for _, progress := range queue[0].Progress {
-			if progress.Child == "" || progress.Kept {
-				continue
-			}
-			child, found, err := replica.Archived(c.replica, workflow.Archives, core.IDKey(progress.Child))
-			if err != nil {
-				return top, nil, err
-			} else if found {
-				nested[progress.Child], queue = child, append(queue, child)
-			}
-		}
-	}
-	return top, nested, nil
-}
-
-func (c *call) resumeRun(in *resumption) (run workflow.Run, err error) {
-	from := workflow.Resumption{ResumeOptions: *cmp.Or(in.Body, &workflow.ResumeOptions{})}
-	if len(from.Skip) > 0 { // that would skip gates too
-		err = c.authorize(access.Administer, false)
-	}
-	if err == nil {
-		from.Run, from.Nested, err = c.family(in.ID)
-	}
+	from, err := c.runReader().Resumption(in.ID, *cmp.Or(in.Body, &workflow.ResumeOptions{}), func(jid string) ([]string, error) {
+		finished, _, err := replica.Archived(c.replica, job.Finished, jid)
+		return finished.Nodes, err
+	})
 	if err != nil {
-		return run, err
+		return workflow.Run{}, err
 	}
-	return submit(c, fsm.ResumeRun, from)
+	summary, err := submit(c, fsm.ResumeRun, from)
+	return in.answer(c, summary, err)
 }
 
 func (c *call) deleteRun(in *byID) (workflow.Summary, error) {
-	top, nested, err := c.family(in.ID)
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return workflow.Summary{}, err
+	}
+	top, nested, err := c.runReader().Family(in.ID, false)
 	if core.Refused(err, core.NotFound) {
 		// This may be a retry, whose key still knows the answer.
 		return submit(c, fsm.DeleteRun, workflow.Remains{Summary: workflow.Summary{ID: in.ID}})
@@ -128,6 +108,7 @@ func (c *call) gather(remains *workflow.Remains, run workflow.Archive) error {
 			if err != nil {
 				return err
 			} else if found {
+				g.Review = gate.Review{}
 				remains.Gates = append(remains.Gates, g)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/param"
@@ -19,6 +20,7 @@ type runQuery struct {
 }
 
 type runOrStep struct {
+	Brevity
 	ID   string `path:"id" maxLength:"64"`
 	Step string `query:"step" doc:"Default: the whole run."`
 }
@@ -37,29 +39,61 @@ func (s *server) runRoutes() {
 	handle(s, route{"deleteRun", "DELETE /api/v1/runs/{id}", "Delete a finished run with its jobs and gates", access.Administer}, (*call).deleteRun)
 }
 
-func (c *call) findArchive(id string) (workflow.Archive, error) {
-	return find(c, "run "+id, func(s *fsm.State) (workflow.Archive, bool) { return s.Runs.Get(id) }, workflow.Archives, core.IDKey(id))
+func (c *call) runReader() *workflow.Reader {
+	return &workflow.Reader{
+		Live: func(view func(*workflow.Machine)) {
+			live(c, func(s *fsm.State) fsm.None {
+				view(s.Runs)
+				return fsm.None{}
+			})
+		},
+		Archived: func(key string) (workflow.Archive, bool, error) {
+			return replica.Archived(c.replica, workflow.Archives, key)
+		},
+		Plan: func(key string) (workflow.Frozen, bool, error) {
+			return replica.Archived(c.replica, workflow.Plans, key)
+		},
+	}
 }
 
-func (c *call) findRun(id string) (workflow.Run, error) {
-	archive, err := c.findArchive(id)
+func (c *call) findRun(id string) (workflow.Run, error) { return viewRun(c.runReader(), id) }
+
+func viewRun(reader *workflow.Reader, id string) (workflow.Run, error) {
+	archive, err := reader.Read(id)
 	if err != nil {
 		return workflow.Run{}, err
 	}
 	return archive.View(), nil
 }
 
+// Brevity lets a caller that changes a run do without its steps.
+type Brevity struct {
+	Brief bool `query:"brief" doc:"Answer with the run's summary alone."`
+}
+
+// answer adds the steps to the summary that a command has answered with. The change is made, so if they cannot be
+// read, the summary must do.
+func (b Brevity) answer(c *call, summary workflow.Summary, err error) (workflow.Run, error) {
+	if err == nil && !b.Brief && c.cluster.Sync(c.ctx()) == nil {
+		if run, err := c.findRun(summary.ID); err == nil {
+			return run, nil
+		}
+	}
+	return workflow.Run{Summary: summary}, err
+}
+
 func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) (err error) {
 	summaries := live(c, func(s *fsm.State) []workflow.Summary { return s.Runs.List() })
 	active := keyed(summaries, func(r workflow.Summary) string { return core.IDKey(r.ID) })
 	emit = upTo(q.Limit, emit)
+	reader := c.runReader()
 	scanErr := merged(c, active, workflow.Summaries, q.newestFirst(core.IDKey), func(r workflow.Summary) bool {
 		if cmp.Or(q.Workflow, r.Workflow) != r.Workflow || cmp.Or(q.State, string(r.State)) != string(r.State) {
 			return true
 		}
 		run := workflow.Run{Summary: r}
 		if !q.Brief {
-			run, err = c.findRun(r.ID)
+			run, err = viewRun(reader, r.ID)
 		}
 		if core.Refused(err, core.NotFound) { // it has just been deleted
 			err = nil
@@ -70,42 +104,24 @@ func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) (err error) {
 	return cmp.Or(scanErr, err)
 }
 
-// startRun seals the answers to password questions before anything is proposed.
-func (c *call) startRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
-	launch := in.Body
-	if launch.ByPerson = true; len(launch.Vars) == 0 {
-		return submit(c, fsm.StartRun, launch)
-	}
-	if err := c.cluster.Sync(c.ctx()); err != nil {
-		return workflow.Run{}, err
-	}
-	passwords, err := replica.Lookup(c.replica, func(s *fsm.State) (param.Survey, error) { return s.Runs.Passwords(launch) })
-	if err != nil {
-		return workflow.Run{}, invalid(err)
-	}
-	for _, q := range passwords {
-		if answer, given := launch.Vars[q.Variable]; given {
-			if answer, err = q.Accept(answer); err != nil {
-				return workflow.Run{}, core.Refuse(core.Invalid, "survey question %q: %v", q.Variable, err)
-			}
-			launch.Vars[q.Variable] = c.seal(answer)
-		}
-	}
-	return submit(c, fsm.StartRun, launch)
-}
-
 func (c *call) survey(in *named) (param.Survey, error) {
 	launching, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Launching, error) { return spec.FindLaunching(s.Catalog.Get, in.Name) })
-	return append(param.Survey{}, launching.Survey...), err
+	survey := append(param.Survey{}, launching.Survey...)
+	for i, q := range survey {
+		if q.HasDefault() {
+			survey[i].Default = conceal.Shown(q.Key(), q.Default)
+		}
+	}
+	return survey, err
 }
 
 // steer makes the handler of an op on a live run.
-func steer(op fsm.Op[workflow.Part, workflow.Run]) func(*call, *runOrStep) (workflow.Run, error) {
+func steer(op fsm.Op[workflow.Part, workflow.Summary]) func(*call, *runOrStep) (workflow.Run, error) {
 	return func(c *call, in *runOrStep) (workflow.Run, error) {
-		run, err := submit(c, op, workflow.Part{Run: in.ID, Step: in.Step})
-		return run, c.explain(err, func() error {
+		summary, err := submit(c, op, workflow.Part{Run: in.ID, Step: in.Step})
+		return in.answer(c, summary, c.explain(err, func() error {
 			run, err := c.findRun(in.ID)
 			return cmp.Or(err, core.Refuse(core.Conflict, "run %s has already ended: %s", run.ID, run.State))
-		})
+		}))
 	}
 }

@@ -74,3 +74,13 @@ func (c *call) explain(err error, over func() error) error {
 	}
 	return err
 }
+
+// requestKeys are the mesh's keys, used for a request that may hold a secret.
+type requestKeys struct{ *call }
+
+func (k requestKeys) SealValue(value json.RawMessage) json.RawMessage { return k.seal(value) }
+
+func (k requestKeys) OpenValue(ciphertext []byte) json.RawMessage {
+	k.sealed++
+	return k.host.Open(ciphertext)
+}

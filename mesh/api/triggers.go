@@ -6,6 +6,7 @@ import (
 	"opsmesh/fsm/schedule"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/subscription"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/store"
@@ -28,13 +29,14 @@ func (s *server) triggerRoutes() {
 }
 
 func (c *call) inventoryHosts(in *named) (hostlist.Hosts, error) {
-	return replica.Lookup(c.replica, func(s *fsm.State) (hosts hostlist.Hosts, err error) {
+	hosts, err := replica.Lookup(c.replica, func(s *fsm.State) (hosts hostlist.Hosts, err error) {
 		resource, err := s.Catalog.Get(spec.KindInventory, in.Name)
 		if err == nil {
 			hosts, _ = s.Projects.Hosts(resource.Inventory)
 		}
 		return hosts, err
 	})
+	return hosts.MapVars(param.Vars.Shown), err
 }
 
 func (c *call) deadLetters(in *named, emit func(subscription.DeadLetter) bool) error {

@@ -104,7 +104,12 @@ func (c *Client) Job(ctx context.Context, jid string) (schema.Job, error) {
 	return call[schema.Job](ctx, c, get(route("jobs", jid), nil))
 }
 
-// KillJob stops a job.
+// StopJob starts a job on no further node.
+func (c *Client) StopJob(ctx context.Context, jid string) (job.Job, error) {
+	return call[job.Job](ctx, c, action(route("jobs", jid, "stop"), nil))
+}
+
+// KillJob stops a job on its nodes.
 func (c *Client) KillJob(ctx context.Context, jid string) (job.Job, error) {
 	return call[job.Job](ctx, c, action(route("jobs", jid, "kill"), nil))
 }

@@ -12,6 +12,9 @@ import (
 	"opsmesh/mesh/schema"
 )
 
+// startPatience is how long an interrupted Exec still waits to hear whether its job was started.
+const startPatience = 3 * time.Second
+
 // persist repeats a step of a wait until the mesh answers: work that has begun outlasts an outage, and so must
 // whoever waits for it.
 func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
@@ -54,7 +57,11 @@ func (c *Client) persistTail(ctx context.Context, tail Tail, visit func(event.Ev
 
 // Exec runs a job to its end. It shows each node's result as that arrives.
 func (c *Client) Exec(ctx context.Context, work job.Request, arrived func(job.Return)) (schema.Job, error) {
-	started, seq, err := positioned[schema.Job](ctx, c, post(route("jobs"), work))
+	// An interrupt must not lose the id of a job that has just been started, by which the caller can stop it.
+	starting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(startPatience, cancel) })()
+	started, seq, err := positioned[schema.Job](starting, c, post(route("jobs"), work))
 	if err != nil {
 		return started, err
 	}

@@ -15,7 +15,7 @@ func (c *Client) WaitRun(ctx context.Context, id string, progress func(event.Eve
 
 // RunToEnd starts a workflow and waits for it. started is called in between.
 func (c *Client) RunToEnd(ctx context.Context, launch workflow.Launch, started func(workflow.Run), progress func(event.Event)) (workflow.Run, error) {
-	return c.toEnd(ctx, post(route("runs"), launch), started, progress)
+	return c.toEnd(ctx, briefly(post(route("runs"), launch)), started, progress)
 }
 
 // ResumeToEnd is RunToEnd for a resume.
@@ -28,10 +28,13 @@ func (c *Client) toEnd(ctx context.Context, r request, started func(workflow.Run
 	if err != nil {
 		return run, err
 	}
-	if started(run); run.State.Final() {
+	started(run)
+	if run.State.Final() && run.Steps != nil {
 		return run, nil
+	} else if !run.State.Final() {
+		err = c.followToEnd(ctx, workflow.Tag(run.ID), seq, progress)
 	}
-	if err := c.followToEnd(ctx, workflow.Tag(run.ID), seq, progress); err != nil {
+	if err != nil {
 		return run, err
 	}
 	return persist(ctx, func() (workflow.Run, error) {

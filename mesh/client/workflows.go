@@ -20,6 +20,16 @@ func (c *Client) StartRun(ctx context.Context, launch workflow.Launch) (workflow
 	return call[workflow.Run](ctx, c, post(route("runs"), launch))
 }
 
+// StartRunBriefly is StartRun for a caller that needs only the run's summary, which costs the same for any workflow.
+func (c *Client) StartRunBriefly(ctx context.Context, launch workflow.Launch) (workflow.Run, error) {
+	return call[workflow.Run](ctx, c, briefly(post(route("runs"), launch)))
+}
+
+func briefly(r request) request {
+	r.query = query("brief", "true")
+	return r
+}
+
 // RunFilter selects runs. An empty field selects all.
 type RunFilter struct{ Workflow, State string }
 

@@ -15,10 +15,12 @@ import (
 	"opsmesh/engines/supervise"
 	"opsmesh/fsm"
 	"opsmesh/fsm/budget"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/core"
 	stored "opsmesh/fsm/project"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/task"
 	"opsmesh/mesh/replica"
@@ -35,15 +37,16 @@ const (
 func (l *Leader) doChores(term context.Context) {
 	os.RemoveAll(l.Scratch)
 	computing := semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
-	forEach(term, l, "chores", roster.Topic(task.Leader), func(state *fsm.State) map[string]task.Task {
-		chores := map[string]task.Task{}
+	forEach(term, l, "chores", roster.Topic(task.Leader), func(state *fsm.State) map[string]func() task.Task {
+		chores := map[string]func() task.Task{}
 		for t := range state.Tasks.OnNode(task.Leader) {
 			if !t.Canceled {
-				chores[t.ID] = *t
+				chores[t.ID] = state.HandOver(t)
 			}
 		}
 		return chores
-	}, func(ctx context.Context, t task.Task) {
+	}, func(ctx context.Context, complete func() task.Task) {
+		t := complete()
 		returned, err := l.superviseChore(ctx, computing, *t.Work.Chore)
 		result := task.Result{Success: true, Ending: task.Returned, Return: returned}
 		if err != nil {
@@ -71,7 +74,7 @@ func (l *Leader) superviseChore(ctx context.Context, computing *semaphore.Weight
 func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage, error) {
 	switch {
 	case chore.Condition != nil:
-		holds, err := evaluate(ctx, *chore.Condition)
+		holds, err := l.evaluate(ctx, *chore.Condition)
 		return core.JSON(holds), err
 	case chore.Fetch != nil:
 		revision, err := l.fetchProject(ctx, *chore.Fetch)
@@ -86,10 +89,13 @@ func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage
 	return nil, errors.New("the leader's version does not know that kind of task")
 }
 
-func evaluate(ctx context.Context, c task.Condition) (bool, error) {
+func (l *Leader) evaluate(ctx context.Context, c task.Condition) (bool, error) {
 	parsed, err := condition.Parse(c.Text)
 	if err != nil {
 		return false, err
+	}
+	for name, value := range c.Vars {
+		c.Vars[name] = secret.Rewrite(value, l.Root.OpenValue)
 	}
 	return parsed.Holds(budget.New(ctx), map[string]any{"vars": c.Vars.Values()})
 }
@@ -102,7 +108,10 @@ func (l *Leader) fetchProject(ctx context.Context, fetch task.Fetch) (stored.Rev
 	if err := os.MkdirAll(l.Scratch, 0o700); err != nil {
 		return stored.Revision{}, err
 	}
-	revision, packed, err := project.Fetch(ctx, fetch.Project, credentials, l.Scratch)
+	revision, packed, err := project.Fetch(ctx, fetch.Project.Opened(l.Root), credentials, l.Scratch)
+	if err != nil {
+		err = errors.New(conceal.RedactURLs(err.Error(), conceal.Login))
+	}
 	digest := project.Digest(packed)
 	if err == nil && !replica.Read(l.Replica, func(state *fsm.State) bool { return state.Projects.HasTree(digest) }) {
 		_, err = commit(ctx, l, fsm.StoreTree, stored.Tree{Digest: digest, Packed: packed})

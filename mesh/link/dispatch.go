@@ -47,11 +47,12 @@ func (s *session) dispatch() error {
 	}
 }
 
-// handOver opens the secrets of the frames' tasks and sends them, a few at a time if they are large.
+// handOver completes the frames' tasks, opens their secrets and sends them, a few at a time if they are large.
 func (s *session) handOver(frames []down) error {
 	from, size := 0, 0
 	for i, frame := range frames {
 		if a := frame.Assign; a != nil && a.Task.Work.Call != nil {
+			a.Task = a.complete()
 			call := a.Task.Work.Call
 			if call.Sealed() {
 				a.Task.Work.Call = call.Opened(s.hub.root.OpenValue)
@@ -116,7 +117,8 @@ func (s *session) update(frames []down, state *fsm.State, node roster.Node) []do
 	}
 	slices.SortFunc(fresh, task.ByAge)
 	for _, t := range fresh {
-		frames = append(frames, down{Assign: &assignment{Task: *t, NotAfter: t.StartBy.Sub(*s.nodeZero.Load())}})
+		notAfter := t.StartBy.Sub(*s.nodeZero.Load())
+		frames = append(frames, down{Assign: &assignment{Task: *t, NotAfter: notAfter, complete: state.HandOver(t)}})
 	}
 	return frames
 }

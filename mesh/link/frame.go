@@ -84,6 +84,8 @@ type assignment struct {
 	Task task.Task `cbor:"Task"`
 	// NotAfter is the last Stamp at which the task may start.
 	NotAfter time.Duration `cbor:"NotAfter"`
+
+	complete func() task.Task // on the leader
 }
 
 // wire carries frames, each after its length. One goroutine may send while another receives.

@@ -38,6 +38,8 @@ func (h host) DeriveToken(seed string) string { return h.root.Token(h.credential
 
 func (h host) Seal(value json.RawMessage) json.RawMessage { return h.root.SealValue(value) }
 
+func (h host) Open(ciphertext []byte) json.RawMessage { return h.root.OpenValue(ciphertext) }
+
 func (h host) RelayedBy(ctx context.Context) string {
 	via, _ := ctx.Value(viaKey{}).(string)
 	return via

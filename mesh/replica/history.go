@@ -17,7 +17,7 @@ func Archived[R any](r *Replica, history core.History[R], key string) (record R,
 	case write.Action != core.Put:
 		return record, false, nil
 	default:
-		record, err = decode(history, key, write.Value)
+		record, err = decode(history, key, write.Bytes())
 		return record, err == nil, err
 	}
 }

@@ -184,7 +184,7 @@ func (r *Replica) Flush() error {
 	r.mu.Unlock()
 
 	// Pages come first, so that a cut made by retention in the same flush reaches them.
-	if err := r.store.Load().Write(append(append(paginate(segments), writes...), store.SetNumber(appliedKey, index))); err != nil {
+	if err := r.store.Load().Write(append(append(paginate(segments), core.Encoded(writes)...), store.SetNumber(appliedKey, index))); err != nil {
 		// The changes are gone from memory, so no later flush may claim to include them.
 		r.broken = err
 		r.watchers.wake(TopicApplied)

@@ -37,7 +37,7 @@ const maxRecords = 2000
 // Plan names the next cut, and reports whether it removes anything. It reads the store as flushed.
 func (p Policy) Plan(r *replica.Replica, now time.Time) (cut fsm.Cutoff, due bool, err error) {
 	s := r.Stored()
-	var errs [4]error
+	var errs [5]error
 	cut.Events, _, errs[0] = floor(s, core.Events, now.Add(-p.EventAge), s.Size(core.Events)-p.EventBytes)
 	cut.Audit, _, errs[1] = floor(s, core.Audit, now.Add(-p.AuditAge), 0)
 	errs[2] = replica.Scan(r, gate.Closed, store.Range{}, func(_ string, g gate.Gate) bool {
@@ -48,8 +48,9 @@ func (p Policy) Plan(r *replica.Replica, now time.Time) (cut fsm.Cutoff, due boo
 		return len(cut.Gates) < maxRecords
 	})
 	cut.Runs, cut.Jobs, errs[3] = p.work(r, now)
+	cut.Plans, errs[4] = unusedPlans(r, cut.Runs)
 	head := r.Head()
-	due = cut.Events.Seq > head.Events.Seq || cut.Audit.Seq > head.Audit.Seq || len(cut.Gates)+len(cut.Runs)+len(cut.Jobs) > 0
+	due = cut.Events.Seq > head.Events.Seq || cut.Audit.Seq > head.Audit.Seq || len(cut.Gates)+len(cut.Runs)+len(cut.Jobs)+len(cut.Plans) > 0
 	return cut, due, errors.Join(errs[:]...)
 }
 
@@ -90,7 +91,7 @@ func (p Policy) work(r *replica.Replica, now time.Time) (runs, jobs []string, er
 	s := r.Stored()
 	excess := -p.HistoryBytes
 	for _, bucket := range []core.Bucket{
-		core.Bucket(workflow.Summaries), core.Bucket(workflow.Archives),
+		core.Bucket(workflow.Summaries), core.Bucket(workflow.Archives), core.Bucket(workflow.Plans),
 		core.Bucket(job.Finished), core.Bucket(job.Results), core.Bucket(job.Outputs),
 	} {
 		excess += s.Size(bucket)
@@ -103,7 +104,7 @@ func (p Policy) work(r *replica.Replica, now time.Time) (runs, jobs []string, er
 		}
 		if next.run {
 			runs, lastRun = append(runs, next.id), core.IDKey(next.id)
-			excess -= sizeOf(s, lastRun, core.Bucket(workflow.Summaries), core.Bucket(workflow.Archives))
+			excess -= sizeOf(s, lastRun, core.Bucket(workflow.Summaries), core.Bucket(workflow.Archives), core.Bucket(workflow.Plans))
 		} else {
 			jobs, lastJob = append(jobs, next.id), next.id
 			excess -= sizeOf(s, lastJob, core.Bucket(job.Finished), core.Bucket(job.Results), core.Bucket(job.Outputs))

@@ -1,14 +1,13 @@
 package screen
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
-	"opsmesh/fsm/spec"
-	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
 	"opsmesh/tui/text"
@@ -17,9 +16,8 @@ import (
 
 // gateStory is a gate and its place in its run.
 type gateStory struct {
-	gate   gate.Gate
-	run    workflow.Run
-	before []string
+	gate gate.Gate
+	run  workflow.Run
 }
 
 func openGate(env *ui.Env, id string) ui.Screen {
@@ -31,29 +29,15 @@ func openGate(env *ui.Env, id string) ui.Screen {
 		if story.run, err = env.Mesh.Run(ctx, story.gate.Run); client.Refused(err) { // a decision outlives its run
 			return story, nil
 		}
-		story.before = ranBefore(story.run, story.gate.Step)
 		return story, err
 	}, "mesh/gate/"+id+"/", workflow.Tag(known.Run))
 	query.Value.gate, query.Loaded = known, found
 	return queryPage(env, "gate "+id, query, func(sheet *text.Sheet, story gateStory) {
+		review := story.gate.Review // which the gate's events may have only in part
 		story.gate = latest(env, story.gate)
+		story.gate.Review = review
 		story.write(env, sheet)
 	}, func(story gateStory) []ui.Binding { return gateActions(env, latest(env, story.gate), nil) })
-}
-
-// ranBefore lists the steps from which edges lead to one, and which have started.
-func ranBefore(run workflow.Run, name string) (before []string) {
-	leads := map[string]bool{name: true}
-	for _, earlier := range slices.Backward(run.Order) {
-		step := run.Steps[earlier]
-		if slices.ContainsFunc(step.Children(), func(child string) bool { return leads[child] }) {
-			if leads[earlier] = true; !step.Started.IsZero() && step.Type != spec.StepJoin {
-				before = append(before, earlier)
-			}
-		}
-	}
-	slices.Reverse(before)
-	return before
 }
 
 // writeRequest says what a gate asks, and of whom.
@@ -69,7 +53,7 @@ func writeRequest(env *ui.Env, sheet *text.Sheet, g gate.Gate) {
 		rules = text.Join(", ", rules, text.Plain.Of("from "+strings.Join(g.Approvers, ", ")))
 	}
 	if !g.SelfApproval {
-		rules = text.Join(", ", rules, text.Plain.Of("not from "+g.RequestedBy))
+		rules = text.Join(", ", rules, text.Plain.Of("not from "+cmp.Or(strings.Join(g.Barred, ", "), g.RequestedBy)))
 	}
 	sheet.Field("Approvals", text.Join("  ", rules, text.State(g.State)))
 	if left := timeLeft(env, g); left != nil {
@@ -90,16 +74,19 @@ func (s gateStory) write(env *ui.Env, sheet *text.Sheet) {
 	}
 	step := s.run.Steps[s.gate.Step]
 	sheet.Field("Votes", votes...)
-	sheet.Field("If approved", s.steps(env, sheet.Width, s.gate.Next)...)
-	sheet.Field("If rejected", s.steps(env, sheet.Width, slices.Concat(step.OnFailure, step.Always))...)
-	sheet.Field("Ran before", s.steps(env, sheet.Width, s.before)...)
-	var artifacts []param.Vars
-	for _, name := range s.before {
-		artifacts = append(artifacts, s.run.Steps[name].Artifacts)
+	sheet.Field("Variables", valueLines(s.gate.Vars, "set by ")...)
+	sheet.Field("Artifacts", valueLines(s.gate.Artifacts, "from ")...)
+	sheet.Field("Ran before", pastLines(s.gate, s.gate.Before)...)
+	sheet.Field("Changed", text.Plain.Lines(strings.Join(s.gate.Changes, "\n"))...)
+	if len(s.gate.Follows) > 0 {
+		sheet.Field("If approved", nextLines(s.gate)...)
+	} else {
+		sheet.Field("If approved", s.steps(env, sheet.Width, s.gate.Next)...)
 	}
-	sheet.Field("Artifacts", varLines(param.Merge(artifacts...))...)
-	sheet.Field("Variables", varLines(s.run.Vars)...)
-	sheet.Field("Changed", text.Plain.Lines(strings.Join(s.run.Changes, "\n"))...)
+	sheet.Field("If rejected", s.steps(env, sheet.Width, slices.Concat(step.OnFailure, step.Always))...)
+	if s.gate.Abridged {
+		sheet.Add(text.Muted.Of("Some of this was cut short; the run shows it all."))
+	}
 	if len(s.gate.Nodes) > listed {
 		sheet.Field("All nodes", text.Plain.Lines(strings.Join(s.gate.Nodes, ", "))...)
 	}

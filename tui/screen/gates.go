@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
@@ -73,12 +71,9 @@ func voteObstacle(g gate.Gate, user string, approved bool) string {
 		return "no gate is selected"
 	case !isPending(g):
 		return fmt.Sprintf("gate %s is already %s", g.ID, g.State)
-	case len(g.Approvers) > 0 && !slices.Contains(g.Approvers, user):
-		return fmt.Sprintf("only %s may decide gate %s", strings.Join(g.Approvers, ", "), g.ID)
-	case approved && !g.SelfApproval && user == g.RequestedBy:
-		return fmt.Sprintf("you started run %s, and gate %s forbids self-approval", g.Run, g.ID)
-	case slices.ContainsFunc(g.Decisions, func(d gate.Decision) bool { return d.By == user }):
-		return fmt.Sprintf("you have approved gate %s, which needs %d different users", g.ID, g.Quorum)
+	}
+	if err := g.Allows(user, approved); err != nil {
+		return err.Error()
 	}
 	return ""
 }
@@ -103,6 +98,7 @@ func askVote(env *ui.Env, g gate.Gate, approved bool, decided func()) {
 			sheet := text.Sheet{Width: width}
 			writeRequest(env, &sheet, latest(env, g))
 			if approved {
+				writeWarnings(&sheet, g)
 				sheet.Field("Then starts", text.Plain.Of(someOf(g.Next)))
 			} else {
 				sheet.Field("Then", text.Plain.Of("step "+g.Step+" fails, and its failure edges are taken"))

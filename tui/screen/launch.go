@@ -12,6 +12,7 @@ import (
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
 	"opsmesh/tui/ui"
@@ -125,7 +126,7 @@ func (l launchable) questions() (questions []question) {
 		questions = append(questions, surveyQuestion(q, defaults[q.Variable]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Vars)) {
-		if !l.Survey.Asks(name) && l.Refuses(name) == nil {
+		if !l.Survey.Asks(name) && l.Refuses(name, spec.Launcher{}) == nil {
 			questions = append(questions, variableQuestion(name, l.Vars[name]))
 		}
 	}

@@ -3,6 +3,8 @@ package screen
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/workflow"
@@ -97,13 +99,15 @@ func runActions(env *ui.Env, r workflow.Summary) []ui.Binding {
 func askResume(env *ui.Env, id, name string) {
 	const latest = "the latest; gates ask again"
 	templates := ui.ChoiceField("Templates", []string{"the run's own", latest}, "")
+	meant := map[string]string{"repeat that work too": workflow.NodesAll, "repeat only what failed": workflow.NodesFailed}
+	nodes := ui.ChoiceField("If a failure step undid work", append([]string{"ask"}, slices.Sorted(maps.Keys(meant))...), "")
 	var resumed workflow.Run
 	env.Ask(&ui.Dialog{
-		Title: "Resume " + name + "?", Verb: "Resume", Fields: []*ui.Field{templates},
+		Title: "Resume " + name + "?", Verb: "Resume", Fields: []*ui.Field{templates, nodes},
 		Body:  ui.Prose("A new run repeats only what did not succeed."),
 		After: func() { env.Open(openRun(env, resumed.ID)) },
 		Submit: func() (ui.Action, error) {
-			options := workflow.ResumeOptions{Latest: templates.Value() == latest}
+			options := workflow.ResumeOptions{Latest: templates.Value() == latest, Nodes: meant[nodes.Value()]}
 			return func(ctx context.Context) (_ string, err error) {
 				resumed, err = env.Mesh.ResumeRun(ctx, id, options)
 				return "Resumed as run " + resumed.ID, err

@@ -42,6 +42,17 @@ type Function struct {
 	Harmless bool
 }
 
+// MaxSize bounds the bytes of a call's script and arguments.
+const MaxSize = 4 << 20
+
+// Size is the bytes that arguments take.
+func Size(args []string) (size int) {
+	for _, arg := range args {
+		size += len(arg) + 1
+	}
+	return size
+}
+
 const unlimited = math.MaxInt
 
 var functions = append([]Function{
@@ -88,6 +99,8 @@ func CheckCall(function string, args []string) error {
 		return check.Unknown("function", function, Names)
 	case len(args) < f.MinArgs || len(args) > f.MaxArgs:
 		return errors.New(function + " " + f.Usage)
+	case Size(args) > MaxSize:
+		return fmt.Errorf("the script and arguments take more than %d MiB", MaxSize>>20)
 	case f.Check != nil:
 		return f.Check(args)
 	}

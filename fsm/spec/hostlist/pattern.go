@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"opsmesh/fsm/match"
-	"opsmesh/fsm/spec/param"
 )
 
 // Pattern is Ansible's way to name hosts: those of any plain term, less those of each !term, and within each &term.
@@ -84,87 +83,61 @@ func CheckPattern(hosts string) error {
 	return nil
 }
 
-// Select gives the hosts within a limit, each with its variables. A limit is Ansible's pattern of hosts and groups,
-// with globs, ! and &.
-func (h Hosts) Select(limit string) (HostVars, error) {
+// Select lists, sorted, the hosts within a limit. A limit is Ansible's pattern of hosts and groups, with globs, ! and &.
+func (h Hosts) Select(limit string) ([]string, error) {
 	if targetWord.MatchString(limit) {
 		return nil, fmt.Errorf("the limit %.200q cannot narrow an inventory: use hosts and groups with globs, ! and &, as in web-*,!web-01", limit)
 	}
-	order, err := h.nesting() // an edit may have closed a cycle with what the sources gave
+	_, err := h.nesting() // an edit may have closed a cycle with what the sources gave
 	if err = cmp.Or(CheckPattern(limit), err); err != nil {
 		return nil, err
 	}
-	members := h.members(order)
-	selected, err := ParseLimit(limit).among(members)
-	if err != nil {
-		return nil, err
-	}
-	hosts := HostVars{}
-	for host := range selected {
-		hosts[host] = param.Merge(h.Vars)
-	}
-	for _, group := range order {
-		for host := range members[group] {
-			if selected[host] {
-				maps.Copy(hosts[host], h.Groups[group].Vars)
-			}
-		}
-	}
-	for host, vars := range hosts {
-		maps.Copy(vars, members["all"][host])
-	}
-	return hosts, nil
-}
-
-func (p Pattern) among(members map[string]HostVars) (map[string]bool, error) {
-	selected, err := hostsNamed(members, p.Plain...)
-	excluded, notErr := hostsNamed(members, p.Not...)
+	pattern := ParseLimit(limit)
+	selected, err := h.named(pattern.Plain...)
+	excluded, notErr := h.named(pattern.Not...)
 	maps.DeleteFunc(selected, func(host string, _ bool) bool { return excluded[host] })
-	for _, term := range p.Within {
-		allowed, withinErr := hostsNamed(members, term)
+	for _, term := range pattern.Within {
+		allowed, withinErr := h.named(term)
 		maps.DeleteFunc(selected, func(host string, _ bool) bool { return !allowed[host] })
 		err = cmp.Or(err, withinErr)
 	}
-	return selected, cmp.Or(err, notErr)
+	return slices.Sorted(maps.Keys(selected)), cmp.Or(err, notErr)
 }
 
-// members gives the hosts of each group, those of its children included.
-func (h Hosts) members(order []string) map[string]HostVars {
-	members := map[string]HostVars{}
-	all := h.Listed.with(nil)
-	for _, name := range slices.Backward(order) {
-		members[name] = h.Groups[name].Hosts.with(nil)
-		for _, inner := range h.Groups[name].Children {
-			maps.Copy(members[name], members[inner])
-		}
-		for host, vars := range h.Groups[name].Hosts {
-			all[host] = param.Merge(vars, all[host])
-		}
-	}
-	members["all"] = all
-	return members
-}
-
-func hostsNamed(members map[string]HostVars, patterns ...string) (map[string]bool, error) {
-	named := map[string]bool{}
+// named gives the hosts that the globs match, and those in the groups that they match or in any group below.
+func (h Hosts) named(patterns ...string) (map[string]bool, error) {
+	named, visited := map[string]bool{}, map[string]bool{}
+	var groups []string
 	for _, pattern := range patterns {
 		glob, err := match.ParseGlob(pattern)
 		if err != nil {
 			return nil, err
 		}
-		for group, hosts := range members {
-			if !glob.Match(group) {
-				continue
-			}
+		everything := glob.Match("all")
+		note := func(hosts HostVars) {
 			for host := range hosts {
-				named[host] = true
+				if everything || glob.Match(host) {
+					named[host] = true
+				}
 			}
 		}
-		for host := range members["all"] {
-			if glob.Match(host) {
-				named[host] = true
+		note(h.Listed)
+		for name, group := range h.Groups {
+			note(group.Hosts)
+			if glob.Match(name) {
+				groups = append(groups, name)
 			}
 		}
+	}
+	for ; len(groups) > 0; groups = groups[1:] {
+		if visited[groups[0]] {
+			continue
+		}
+		visited[groups[0]] = true
+		for host := range h.Groups[groups[0]].Hosts {
+			named[host] = true
+		}
+		groups = append(groups, h.Groups[groups[0]].Children...)
 	}
 	return named, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec/check"
@@ -62,6 +63,15 @@ func (Survey) Reshape(node *yaml.Node) *yaml.Node {
 	return &questions
 }
 
+// Variables lists the variables that the questions set.
+func (s Survey) Variables() []string {
+	names := make([]string, len(s))
+	for i, q := range s {
+		names[i] = q.Variable
+	}
+	return names
+}
+
 // Asks reports whether a question sets the variable.
 func (s Survey) Asks(variable string) bool {
 	return slices.ContainsFunc(s, func(q Question) bool { return q.Variable == variable })
@@ -74,7 +84,7 @@ func (s Survey) Check(p *check.Problems) {
 		return
 	}
 	for i, q := range s {
-		err := cmp.Or(Vars{q.Variable: nil}.Check(),
+		err := cmp.Or(Vars{q.Variable: nil}.CheckGiven(),
 			check.OneOf("type", cmp.Or(q.Type, "?"), Text, Textarea, Password, Integer, Float, MultipleChoice, MultiSelect))
 		switch {
 		case err != nil:
@@ -84,8 +94,6 @@ func (s Survey) Check(p *check.Problems) {
 			err = errors.New("multiplechoice and multiselect need choices, and no other type takes any")
 		case q.Min != nil && q.Max != nil && *q.Min > *q.Max:
 			err = errors.New("min is above max")
-		case q.HasDefault() && q.Type == Password:
-			err = errors.New("a password's default would be readable by all: give the step a secret instead")
 		case q.HasDefault():
 			if _, err = q.Accept(q.Default); err != nil {
 				err = fmt.Errorf("default: %w", err)
@@ -97,9 +105,18 @@ func (s Survey) Check(p *check.Problems) {
 	}
 }
 
-// HasDefault reports whether there is a default. AWX writes an empty text for none.
+// HasDefault reports whether there is a default. AWX writes an empty text for none, and $encrypted$ for one
+// that it does not export.
 func (q Question) HasDefault() bool {
-	return !slices.Contains([]string{"", `""`, "null"}, string(q.Default))
+	return !slices.Contains([]string{"", `""`, "null", `"$encrypted$"`}, string(q.Default))
+}
+
+// Key is the name by which the answer counts as a secret or not.
+func (q Question) Key() string {
+	if q.Type == Password {
+		return string(Password)
+	}
+	return q.Variable
 }
 
 // Options lists the choices, which may also be written as the lines of one text.
@@ -110,8 +127,8 @@ func (q Question) Options() []string {
 // Accept checks an answer, and returns it as the question's type. Text is read as a person would type it.
 // An error never repeats the answer to a password.
 func (q Question) Accept(answer json.RawMessage) (json.RawMessage, error) {
-	if q.Type == Password && secret.Within(answer) {
-		return answer, nil // checked before it was sealed
+	if conceal.Hidden(answer) && (secret.Within(answer) || conceal.IsSecretKey(q.Key())) {
+		return answer, nil // checked before it was sealed, or before it was shown
 	}
 	text := answerText(answer)
 	switch q.Type {
@@ -211,12 +228,16 @@ func (s Survey) Answer(given Vars) (Vars, error) {
 	return answered, errors.Join(failures...)
 }
 
-// Exposed lists the passwords among the variables that are not sealed.
-func (s Survey) Exposed(vars Vars) (names []string) {
+// CheckSealed refuses an answer to a password that readers could see, and one that is only its mask.
+func (s Survey) CheckSealed(answers Vars) error {
 	for _, q := range s {
-		if answer, present := vars[q.Variable]; present && q.Type == Password && !secret.Within(answer) {
-			names = append(names, q.Variable)
+		switch answer := answers[q.Variable]; {
+		case conceal.Blank(answer) || secret.Within(answer) || !conceal.IsSecretKey(q.Key()):
+		case conceal.Hidden(answer):
+			return fmt.Errorf("survey question %q: %w", q.Variable, conceal.ErrMasked)
+		case q.Type == Password && !conceal.IsSecretKey(q.Variable):
+			return fmt.Errorf("%q is a password, which would be readable by all here: give the step a secret instead", q.Variable)
 		}
 	}
-	return names
+	return nil
 }

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/secret"
@@ -41,6 +43,16 @@ func (v Vars) Check() error {
 	return nil
 }
 
+// CheckGiven is Check for the variables of a run or a step, which must not pose as a gate's decision.
+func (v Vars) CheckGiven() error {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if SetByGate(name) {
+			return fmt.Errorf("variable %q: only a gate sets the names that start with gate_", name)
+		}
+	}
+	return v.Check()
+}
+
 // MarshalJSON masks the sealed values, so that no view of variables can show one.
 func (v Vars) MarshalJSON() ([]byte, error) {
 	if v == nil {
@@ -48,6 +60,32 @@ func (v Vars) MarshalJSON() ([]byte, error) {
 	}
 	return secret.Masked(core.JSON(map[string]json.RawMessage(v))), nil
 }
+
+// Shown gives the variables as readers see them.
+func (v Vars) Shown() Vars {
+	if v == nil {
+		return nil
+	}
+	shown := make(Vars, len(v))
+	for name, value := range v {
+		shown[name] = conceal.Shown(name, value)
+	}
+	return shown
+}
+
+// Secrets lists the variables that hold a secret.
+func (v Vars) Secrets() (names []string) {
+	for name, value := range v {
+		if conceal.Holds(name, value) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// SetByGate reports whether a name is kept for a gate's decision.
+func SetByGate(name string) bool { return strings.HasPrefix(name, "gate_") }
 
 // Size is the bytes that the names and values take.
 func (v Vars) Size() int {

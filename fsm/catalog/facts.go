@@ -1,0 +1,154 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
+)
+
+// MaxWeight bounds the memory of all resources.
+const MaxWeight = 256 << 20
+
+// VersionCounter is the ledger's counter from which versions are drawn.
+const VersionCounter = "version"
+
+// facts are what is worked out once for a resource, and again when one that it uses changes.
+type facts struct {
+	digest  [sha256.Size]byte
+	weight  int
+	secrets []string
+	// uses lists every reference that its check looked up, directly or not, and whether or not it was found.
+	uses    []string
+	guarded []string
+}
+
+// Weigh estimates the memory of a resource that is stored in so many bytes.
+func Weigh(resource spec.Resource, stored int) int {
+	const stepWeight = 700
+	if resource.Workflow != nil {
+		return 2*stored + stepWeight*len(resource.Workflow.Steps)
+	}
+	return 4 * stored
+}
+
+func (m *Machine) reindex() {
+	for ref, resource := range m.resources.Unordered() {
+		found, _ := draft{Machine: m}.examine(*resource, core.Encode(resource)) // it was accepted when it was applied
+		m.learn(map[string]facts{ref: found})
+	}
+}
+
+func (m *Machine) learn(learned map[string]facts) {
+	for ref, found := range learned {
+		m.weight += found.weight - m.facts[ref].weight
+		m.facts[ref] = found
+	}
+}
+
+// draft is the catalog as it would be after some changes. A nil document is a deletion.
+type draft struct {
+	*Machine
+	changed map[string]*spec.Document
+}
+
+func (d draft) find(kind meta.Kind, name string) (spec.Resource, error) {
+	document, changed := d.changed[meta.Header{Kind: kind, Name: name}.Ref()]
+	if document != nil {
+		return document.Resource, nil
+	} else if resource, err := d.Get(kind, name); err == nil && !changed {
+		return resource, nil
+	}
+	return spec.Resource{}, fmt.Errorf("no %s is named %q", kind, name)
+}
+
+// examine checks a resource's references. Without its stored form, it is one that has not changed itself.
+func (d draft) examine(resource spec.Resource, stored []byte) (facts, error) {
+	found := d.facts[resource.Header().Ref()]
+	if stored != nil {
+		found = facts{digest: sha256.Sum256(stored), weight: Weigh(resource, len(stored)), secrets: resource.Secrets()}
+	}
+	uses := map[string]bool{}
+	find := func(kind meta.Kind, name string) (spec.Resource, error) {
+		uses[meta.Header{Kind: kind, Name: name}.Ref()] = true
+		return d.find(kind, name)
+	}
+	err := resource.CheckReferences(find)
+	found.guarded = resource.Guarded(find)
+	found.uses = slices.Sorted(maps.Keys(uses))
+	return found, err
+}
+
+// check examines the changed resources and those that use them, and finds the first reference that does not hold.
+func (d draft) check(stored map[string][]byte) (map[string]facts, error) {
+	affected := map[string]spec.Document{}
+	for ref, known := range d.facts {
+		if slices.ContainsFunc(known.uses, func(used string) bool { _, changed := d.changed[used]; return changed }) {
+			affected[ref] = spec.Document{Resource: *d.resources.Get(ref)}
+		}
+	}
+	for ref, document := range d.changed {
+		delete(affected, ref)
+		if document != nil {
+			affected[ref] = *document
+		}
+	}
+	learned, growth := map[string]facts{}, 0
+	for _, ref := range slices.Sorted(maps.Keys(affected)) {
+		found, err := d.examine(affected[ref].Resource, stored[ref])
+		if position := affected[ref].Position; err != nil && position != "" {
+			return nil, fmt.Errorf("%s: %s: %w", position, ref, err)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", ref, err)
+		}
+		learned[ref], growth = found, growth+found.weight-d.facts[ref].weight
+	}
+	if growth > 0 && d.weight+growth > MaxWeight {
+		return nil, core.Refuse(core.TooLarge, "all resources together would take more than %d MiB of memory", MaxWeight>>20)
+	}
+	return learned, nil
+}
+
+// Version changes whenever the resource does. It is zero for one that does not exist, or has no version yet.
+func (m *Machine) Version(ref string) uint64 {
+	if version := m.versions.Get(ref); version != nil {
+		return *version
+	}
+	return 0
+}
+
+// Weight estimates the memory of a resource.
+func (m *Machine) Weight(ref string) int { return m.facts[ref].weight }
+
+// Uses lists the resources that one refers to, directly or not.
+func (m *Machine) Uses(ref string) (used []spec.Resource) {
+	for _, other := range m.facts[ref].uses {
+		if resource := m.resources.Get(other); resource != nil {
+			used = append(used, *resource)
+		}
+	}
+	return used
+}
+
+// GuardOf names a resource that puts this one behind a gate, if any does.
+func (m *Machine) GuardOf(ref string) string {
+	return m.first(ref, func(f facts) []string { return f.guarded })
+}
+
+// UserOf names a resource that needs a secret, if any does.
+func (m *Machine) UserOf(secret string) string {
+	return m.first(secret, func(f facts) []string { return f.secrets })
+}
+
+func (m *Machine) first(wanted string, sorted func(facts) []string) (first string) {
+	for ref, known := range m.facts {
+		if _, found := slices.BinarySearch(sorted(known), wanted); found && (first == "" || ref < first) {
+			first = ref
+		}
+	}
+	return first
+}

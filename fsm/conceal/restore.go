@@ -1,0 +1,43 @@
+package conceal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"opsmesh/fsm/secret"
+)
+
+// ErrMasked is the error for a mask that stands for no value.
+var ErrMasked = errors.New("*** is how a secret is shown, and no value is stored for it to stand for: give the real one")
+
+// Restore puts back into a variable the secrets that were masked when its earlier value, which may be nil, was shown.
+func Restore(name string, value, earlier json.RawMessage) (json.RawMessage, error) {
+	if !bytes.Contains(value, []byte(secret.Mask)) {
+		return value, nil
+	}
+	was := map[string]json.RawMessage{}
+	_, err := rewrite(earlier, IsSecretKey(name), func(at leaf) json.RawMessage {
+		if at.underSecretKey || HasCredential(textOf(at.value)) {
+			was[at.pointer()] = bytes.Clone(at.value)
+		}
+		return nil
+	})
+	restored, failure := rewrite(value, IsSecretKey(name), func(at leaf) json.RawMessage {
+		old := was[at.pointer()]
+		if old != nil && (Hidden(at.value) || bytes.Equal(at.value, redact(old))) {
+			return old
+		} else if at.underSecretKey && Hidden(at.value) {
+			err = ErrMasked
+		}
+		return nil
+	})
+	return restored, errors.Join(err, failure)
+}
+
+func textOf(value json.RawMessage) (text string) {
+	if bytes.HasPrefix(value, []byte(`"`)) {
+		_ = json.Unmarshal(value, &text) // it was read as a string
+	}
+	return text
+}

@@ -1,0 +1,213 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"opsmesh/fsm/conceal"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/jinja"
+	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/spec/eventdata"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/spec/rulebook"
+)
+
+// changer replaces one of a user's values. The path tells it from all others in its resource, and the name is that of
+// its variable, if it has one.
+type changer func(path, name string, value json.RawMessage) json.RawMessage
+
+// changeValues visits all that is a user's data in a resource, and changes it in place.
+func changeValues(v reflect.Value, path string, change changer) {
+	switch held := v.Addr().Interface().(type) {
+	case *param.Vars:
+		for name, value := range *held {
+			(*held)[name] = change(path+"/"+name, name, value)
+		}
+		return
+	case *json.RawMessage:
+		if len(*held) > 0 {
+			*held = change(path, "", *held)
+		}
+		return
+	case *param.Question:
+		if held.HasDefault() {
+			held.Default = change(path+"/default", held.Key(), held.Default)
+		}
+		return
+	case *Remote:
+		held.changeSent(path, change)
+	case *rulebook.Action:
+		change = exceptTemplates(change)
+	}
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			changeValues(v.Elem(), path, change)
+		}
+	case reflect.Struct:
+		changeFields(v, path, change)
+	case reflect.Slice:
+		for i := 0; i < v.Len() && mayHoldValues(v.Type().Elem()); i++ {
+			changeValues(v.Index(i), path+"/"+itemName(v.Index(i), i), change)
+		}
+	case reflect.Map:
+		element := reflect.New(v.Type().Elem()).Elem()
+		for key, value := range v.Seq2() {
+			element.Set(value)
+			changeValues(element, path+"/"+key.String(), change)
+			v.SetMapIndex(key, element)
+		}
+	default:
+	}
+}
+
+func changeFields(v reflect.Value, path string, change changer) {
+	for i := range v.NumField() {
+		if field := v.Field(i); mayHoldValues(field.Type()) && field.CanSet() && !field.IsZero() {
+			switch key, _, _ := strings.Cut(v.Type().Field(i).Tag.Get("json"), ","); key {
+			case "-":
+			case "":
+				changeValues(field, path, change)
+			default:
+				changeValues(field, path+"/"+key, change)
+			}
+		}
+	}
+}
+
+func mayHoldValues(t reflect.Type) bool {
+	return slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Struct, reflect.Slice, reflect.Map}, t.Kind())
+}
+
+// itemName goes by an item's own name if it has one, so that a hidden value follows it when a list is reordered.
+func itemName(item reflect.Value, index int) string {
+	switch named := item.Interface().(type) {
+	case param.Question:
+		return named.Variable
+	case rulebook.Rule:
+		return named.Name
+	}
+	return strconv.Itoa(index)
+}
+
+// changeSent treats the arguments of event.send as the data that they are.
+func (r *Remote) changeSent(path string, change changer) {
+	if r.Function != builtin.Send || len(r.Args) < 2 {
+		return
+	}
+	data, _ := eventdata.FromArgs(r.Args[1:]) // the call was checked
+	if changed := change(path+"/args", "", data); string(changed) != string(data) {
+		r.Args = []string{r.Args[0], string(changed)}
+	}
+}
+
+// templateMarker ends the path of a value in which a template is no secret, but says where to find one.
+const templateMarker = "{{}}"
+
+func exceptTemplates(change changer) changer {
+	return func(path, name string, value json.RawMessage) json.RawMessage {
+		return change(path+templateMarker, name, value)
+	}
+}
+
+// sealValue passes each secret in a value to seal.
+func sealValue(path, name string, value json.RawMessage, seal conceal.Sealer) (json.RawMessage, error) {
+	return conceal.Variable(name, value, func(found json.RawMessage) json.RawMessage {
+		if strings.HasSuffix(path, templateMarker) && jinja.IsTemplate(string(found)) {
+			return found
+		}
+		return seal(found)
+	})
+}
+
+// Shown gives the resource as readers see it, with its secrets masked.
+func (r Resource) Shown() json.RawMessage {
+	written := core.JSON(r.body())
+	if !conceal.Suspect(written) && r.endpoint().url == nil && !strings.Contains(string(written), builtin.Send) {
+		return written
+	}
+	copied, _ := core.Decode[Resource](core.Encode(r)) // it has just been encoded
+	changeValues(reflect.ValueOf(&copied).Elem(), "", func(path, name string, value json.RawMessage) json.RawMessage {
+		cleared, _ := sealValue(path, name, value, conceal.Discard) // masks take no more room than the limit allows
+		return secret.Masked(cleared)
+	})
+	if e := copied.endpoint(); e.url != nil {
+		*e.url = conceal.RedactURLs(*e.url, e.strictness)
+	}
+	return core.JSON(copied.body())
+}
+
+// Seal hides the secrets of a resource that has just been parsed. Where it says ***, or repeats a secret, it gets the
+// sealed value that the applied resource has in the same place. applied may be empty.
+func (r Resource) Seal(applied Resource, keys secret.Keys) (err error) {
+	earlier := map[string]json.RawMessage{}
+	if applied.body() != nil {
+		applied, _ = core.Decode[Resource](core.Encode(applied)) // a copy, since visiting writes
+		changeValues(reflect.ValueOf(&applied).Elem(), "", func(path, _ string, value json.RawMessage) json.RawMessage {
+			earlier[path] = value
+			return value
+		})
+	}
+	changeValues(reflect.ValueOf(&r).Elem(), "", func(path, name string, value json.RawMessage) json.RawMessage {
+		sealed, failure := resealValue(path, name, value, earlier[path], keys)
+		if failure != nil && err == nil {
+			err = fmt.Errorf("%s: %w", strings.TrimSuffix(path[1:], templateMarker), failure)
+		}
+		return sealed
+	})
+	return cmp.Or(err, r.endpoint().seal(applied.endpoint(), keys))
+}
+
+func resealValue(path, name string, value, earlier json.RawMessage, keys secret.Keys) (json.RawMessage, error) {
+	if conceal.Forged(value) {
+		return nil, conceal.ErrForged
+	}
+	opened := secret.Rewrite(earlier, keys.OpenValue)
+	value, err := conceal.Restore(name, value, opened)
+	if err != nil {
+		return nil, err
+	}
+	// A new nonce would make an unchanged resource look changed.
+	if secret.Within(earlier) && string(value) == string(opened) {
+		return earlier, nil
+	}
+	return sealValue(path, name, value, keys.SealValue)
+}
+
+// Secrets lists the stored secrets that the resource names.
+func (r Resource) Secrets() []string {
+	named := map[string]bool{}
+	note := func(names map[string]string) {
+		for _, name := range names {
+			named[name] = true
+		}
+	}
+	switch body := r.body().(type) {
+	case *Workflow:
+		for _, step := range body.Steps {
+			note(step.Secrets)
+			note(step.Credentials.ByUse())
+		}
+	case *JobTemplate:
+		note(body.Secrets)
+		note(body.Credentials.ByUse())
+	case *Project:
+		note(body.Credentials.ByUse())
+	case *Inventory:
+		for _, source := range body.Sources {
+			note(source.Secrets)
+		}
+	case *Subscription:
+		named[body.BearerSecret], named[body.HMACSecret] = true, true
+	}
+	delete(named, "")
+	return slices.Sorted(maps.Keys(named))
+}

@@ -1,0 +1,169 @@
+package workflow
+
+import (
+	"cmp"
+	"time"
+
+	"opsmesh/fsm/core"
+)
+
+const (
+	// stepsPerUnit is how many steps can be set up or cleared away for one unit of a log entry's budget.
+	stepsPerUnit = 20
+	// crowdedPause is how soon a run with too much in flight looks again.
+	crowdedPause = time.Second
+)
+
+func (m *Machine) enter(r *run, state RunState) {
+	if r.Summary.State == state {
+		return
+	}
+	defer m.ledger.ActFor(r.Envelope)()
+	r.Summary.State = state
+	verb := string(state)
+	if state.Final() {
+		verb = "finished"
+	}
+	m.save(r)
+	m.ledger.Emit(Tag(r.Summary.ID)+verb, core.JSON(r.Summary))
+}
+
+// advance works through the agenda. It is a loop, not a recursion, because steps may end as they start.
+func (m *Machine) advance(r *run) {
+	if r.advancing || r.Summary.State.Final() {
+		return
+	}
+	if r.graph == nil {
+		if r.Halt.State != "" {
+			m.finish(r)
+		}
+		return
+	}
+	defer m.ledger.ActFor(r.Envelope)()
+	r.advancing = true
+	paused := m.work(r)
+	r.advancing = false
+	switch {
+	case r.graph.open() == 0:
+		m.finish(r)
+		return
+	case r.graph.counts[StepRunning] == 0 && r.Halt.State == "" && !paused:
+		m.enter(r, RunWaiting)
+	default:
+		m.enter(r, RunRunning)
+	}
+	m.mirror(r)
+}
+
+// work reports whether it has left some of the agenda for a later log entry.
+func (m *Machine) work(r *run) (paused bool) {
+	for len(r.graph.agenda) > 0 {
+		v := r.graph.next()
+		act := r.action(v)
+		if act == nil {
+			continue
+		}
+		crowded := r.top.inFlight >= MaxInFlight && r.Halt.State == ""
+		if crowded || m.ledger.Exhausted() {
+			r.graph.list(v)
+			m.pause(r, crowded)
+			return true
+		}
+		act(m, r, v)
+	}
+	return false
+}
+
+func (m *Machine) pause(r *run, crowded bool) {
+	until := m.ledger.Now()
+	if crowded {
+		until = until.Add(crowdedPause)
+	}
+	m.paused.SetEarliest(r.Summary.ID, until)
+}
+
+// action gives what there is to do for a step, if anything.
+func (r *run) action(v *vertex) func(*Machine, *run, *vertex) {
+	if v.progress.State.Settled() {
+		return nil
+	}
+	if r.Halt.State != "" {
+		if v.progress.Stopping >= r.Halt.urgency() {
+			return nil
+		}
+		return (*Machine).haltStep
+	}
+	start, skip := v.due()
+	_, kept := r.setup.Carry.kept(v.name)
+	switch bypassed := r.skipper(v.name) != ""; {
+	case skip:
+		return (*Machine).skipStep
+	case start && kept:
+		return (*Machine).keepStep
+	case bypassed && (start || v.onlyWaits()):
+		return (*Machine).bypassStep
+	case start && v.poolsFull():
+		v.park()
+	case start:
+		return (*Machine).reachStep
+	}
+	return nil
+}
+
+func (m *Machine) finish(r *run) {
+	id := r.Summary.ID
+	end := m.conclude(r)
+	r.Summary.Finished = m.ledger.Now()
+	m.enter(r, RunState(end.Outcome))
+	archive := m.archive(r, true)
+	m.keep(archive)
+	if r.parent != nil {
+		end.Artifacts, end.SealedBy = r.products()
+	}
+	if end.Outcome == core.Canceled && r.overdue(m.ledger.Now()) {
+		end.Outcome = core.Skipped
+	}
+	m.ledger.End(r.Envelope, end)
+	m.forgetLive(r)
+	m.paused.Clear(id)
+	m.overdue.Clear(id)
+	m.leave(r)
+}
+
+// conclude sets a run's reason, and gives its end.
+func (m *Machine) conclude(r *run) core.End {
+	state, refused := r.Halt.State, r.frozen.countGates(r.workflow) > 0
+	r.Summary.Reason = r.Halt.Reason
+	if r.graph != nil {
+		refused = r.graph.refused()
+	}
+	if state == "" {
+		var culprit *vertex
+		state, culprit = r.graph.outcome()
+		if culprit != nil {
+			r.Summary.Reason = culprit.blame()
+		}
+	}
+	return core.End{Noun: "run", ID: r.Summary.ID, Outcome: core.Outcome(state), Reason: r.Summary.Reason, Refused: refused}
+}
+
+func (m *Machine) forgetLive(r *run) {
+	id := r.Summary.ID
+	m.runs.Delete(core.IDKey(id))
+	m.setups.Delete(id)
+	m.pins.Delete(id)
+	delete(m.resumed, r.Summary.ResumedFrom)
+	if r.graph != nil {
+		m.ledger.Spend(len(r.graph.steps) / stepsPerUnit)
+		for i := range r.graph.steps {
+			m.account(r, r.graph.steps[i].progress, Progress{})
+			m.progress.Delete(stepKey(r, &r.graph.steps[i]))
+		}
+	}
+	m.charge(r, -r.weight)
+	m.release(r.frozen)
+}
+
+func (v *vertex) blame() string {
+	return "step " + v.name + ": " + cmp.Or(v.progress.Reason, string(v.progress.State))
+}

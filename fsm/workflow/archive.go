@@ -1,0 +1,127 @@
+package workflow
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+)
+
+// The history of runs, keyed by core.IDKey. Summaries stand apart so that a list need not read every step.
+const (
+	Summaries core.History[Summary] = "runs"
+	Archives  core.History[Archive] = "run-details"
+	Plans     core.History[Frozen]  = "run-plans"
+	// PlanUses holds the id of each plan, under a key that starts with that of a run which none of its users is newer than.
+	PlanUses core.History[string] = "run-plan-uses"
+)
+
+// Archive is all that is known of a run.
+type Archive struct {
+	Envelope core.Envelope `cbor:"envelope,omitzero"`
+	Summary  Summary       `cbor:"Summary"`
+	Setup    Setup         `cbor:"Setup"`
+	// Pins are those that the run's own update steps have changed.
+	Pins Pins `cbor:"Pins"`
+	// Progress is empty for a run that has not begun.
+	Progress map[string]Progress `cbor:"Progress"`
+	Skips    map[string]string   `cbor:"skips,omitempty"`
+
+	// A Reader adds the run's plan, and the run that it is nested in.
+	frozen *Frozen
+	outer  *Archive
+}
+
+func (m *Machine) archive(r *run, withSteps bool) Archive {
+	archive := Archive{Envelope: r.Envelope, Summary: r.Summary, Setup: *r.setup, Skips: r.Skips, frozen: r.frozen}
+	if pins := m.pins.Get(r.Summary.ID); pins != nil {
+		archive.Pins = Pins{Revisions: pins.Revisions, Hosts: pins.Hosts}
+	}
+	if withSteps && r.graph != nil {
+		archive.Progress = make(map[string]Progress, len(r.graph.steps))
+		for i := range r.graph.steps {
+			archive.Progress[r.graph.steps[i].name] = r.graph.steps[i].progress
+		}
+	}
+	return archive
+}
+
+func (m *Machine) keep(archive Archive) {
+	const storedStep = 100
+	Summaries.Put(m.ledger, core.IDKey(archive.Summary.ID), archive.Summary)
+	size := archive.Setup.weight() + storedStep*len(archive.Progress)
+	Archives.PutLater(m.ledger, core.IDKey(archive.Summary.ID), archive, size)
+}
+
+// workflow is what the run ran, given the plan of its top run.
+func (a *Archive) workflow(plan *spec.Plan) *spec.Workflow {
+	switch {
+	case a.Setup.Plan != nil:
+		return a.Setup.Plan.Root
+	case a.Summary.Parent != "":
+		return plan.Nested[a.Summary.Workflow]
+	}
+	return plan.Root
+}
+
+// progress also covers the steps that have no record.
+func (a *Archive) progress(step string) Progress {
+	progress, recorded := a.Progress[step]
+	if !recorded {
+		progress.State = StepPending
+		if a.Summary.State.Final() {
+			progress.State = StepSkipped
+		}
+	}
+	if user := skipper(a.Skips, step); user != "" && (!recorded || progress.State == StepPending) {
+		progress.Bypassed, progress.Reason = true, "skipped by "+user
+	}
+	return progress
+}
+
+func (a *Archive) pins() Pins {
+	if a.Summary.Parent != "" {
+		return Pins{}
+	}
+	return a.frozen.Pins.with(a.Pins)
+}
+
+func (a *Archive) layers() []layer {
+	var outer []layer
+	if a.outer != nil {
+		step := a.outer.workflow(a.outer.frozen.Plan).Steps[a.Summary.ParentStep]
+		outer = slices.Concat([]layer{{vars: step.Vars}}, a.outer.layers())
+	}
+	w := a.workflow(a.frozen.Plan)
+	return runLayers([]layer{{vars: w.Vars}}, w, &a.Setup, a.Summary.StartedBy, outer)
+}
+
+// View gives a run that a Reader has read as readers see it.
+func (a Archive) View() Run {
+	w := a.workflow(a.frozen.Plan)
+	run := Run{
+		Summary: a.Summary, Vars: scope{over: a.layers()}.vars().Shown(), Artifacts: param.Vars{},
+		Inventory: a.Setup.Inventory, Changes: a.Setup.Changes, Revisions: map[string]string{}, Steps: make(map[string]Step, len(w.Steps)),
+	}
+	for name, pinned := range a.pins().Revisions {
+		run.Revisions[name] = pinned.Revision
+	}
+	run.Order, _ = w.Order()
+	for _, name := range run.Order {
+		step, progress := a.frozen.Plan.Expand(w.Steps[name]), a.progress(name)
+		progress.Artifacts = progress.Artifacts.Shown()
+		view := Step{Progress: progress, Type: step.Type(), Converge: step.Converge, When: step.When, Place: step.Place, Edges: step.Edges}
+		if view.Type.OnNodes() {
+			view.Target = cmp.Or(step.Place.Node, w.Placement(step, a.Setup.Inventory).Target)
+		}
+		run.Steps[name] = view
+		// A gate's decision is for the steps behind it, and no product of the run.
+		if step.Approval == nil {
+			maps.Copy(run.Artifacts, progress.Artifacts)
+		}
+	}
+	return run
+}

@@ -1,0 +1,89 @@
+package workflow
+
+import (
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+)
+
+// Carry is what a run takes over from the one that it resumes. A nil Carry takes over nothing.
+type Carry struct {
+	Kept   map[string]Progress `cbor:"Kept"`   // stand in for their steps, once those are reached
+	Failed map[string]Progress `cbor:"Failed"` // of steps that run again only on the nodes where they failed
+	Nested map[string]*Carry   `cbor:"Nested"`
+}
+
+func (c *Carry) kept(step string) (Progress, bool) {
+	if c == nil {
+		return Progress{}, false
+	}
+	progress, kept := c.Kept[step]
+	return progress, kept
+}
+
+func (c *Carry) failedNodes(step string) []string {
+	if c == nil {
+		return nil
+	}
+	return c.Failed[step].Failed
+}
+
+// partial is what a step made on the nodes where it does not run again.
+func (c *Carry) partial(step string) param.Vars {
+	if c == nil {
+		return nil
+	}
+	return c.Failed[step].Artifacts
+}
+
+func (c *Carry) within(step string) *Carry {
+	if c == nil {
+		return nil
+	}
+	return c.Nested[step]
+}
+
+// carry keeps what succeeded. In a workflow, whatever followed from a failure is decided afresh; in a rollout, a
+// node that is done stays done. If anything has changed, earlier approvals were for something else.
+func (from Resumption) carry(old Archive, changed bool, redo map[string]bool) *Carry {
+	c := &Carry{Kept: map[string]Progress{}, Failed: map[string]Progress{}, Nested: map[string]*Carry{}}
+	graph, afresh := old.workflow(from.plan()), map[string]bool{}
+	order, _ := graph.Order()
+	for _, name := range order {
+		step, progress := graph.Steps[name], old.progress(name)
+		if earlier, kept := old.Setup.Carry.kept(name); kept && progress.State == StepSkipped {
+			progress = earlier // the old run ended before it got this far
+		}
+		again := progress.State.unsuccessful() || progress.Tainted
+		afresh[name] = afresh[name] || redo[old.Summary.ID+"/"+name]
+		if (again || afresh[name]) && graph.Kind == spec.KindWorkflow {
+			for _, child := range step.Children() {
+				afresh[child] = true
+			}
+		}
+		nested, isNested := from.Nested[progress.Child]
+		isNested = isNested && nested.workflow(from.plan()) != nil
+		updates := step.ProjectUpdate != "" || step.InventoryUpdate != ""
+		switch {
+		case afresh[name] || (changed && step.Approval != nil && !progress.Bypassed) || (from.Latest && updates):
+		case isNested && (again || (changed && from.approved(nested))):
+			c.Nested[name] = from.carry(nested, changed, redo)
+		case changed && !isNested && progress.Child != "": // whether it held a gate is no longer known
+		case again && step.Place.Node == "":
+			c.Failed[name] = Progress{Failed: progress.Failed, Artifacts: progress.Artifacts, Weight: progress.Weight}
+		case !again && (progress.State == StepSuccess || progress.Bypassed):
+			progress.Kept = true
+			c.Kept[name] = progress
+		}
+	}
+	return c
+}
+
+// approved reports whether a nested run, or one within it, went through a gate.
+func (from Resumption) approved(nested Archive) bool {
+	for _, progress := range nested.Progress {
+		if inner, isNested := from.Nested[progress.Child]; progress.Gate != "" || (isNested && from.approved(inner)) {
+			return true
+		}
+	}
+	return false
+}

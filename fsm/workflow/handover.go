@@ -1,0 +1,52 @@
+package workflow
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/task"
+)
+
+// Inputs returns the function that adds a step's variables, secrets and inventory to its call on a node. They are
+// stored only once, with the run. The function reads nothing that changes, so it can be called without a lock.
+func (m *Machine) Inputs(step, node string) func(*task.Call) {
+	r, v := m.locateKey(step)
+	if v.spec.InventoryUpdate != "" {
+		source := r.frozen.Plan.Inventories[v.spec.InventoryUpdate].Sources[len(v.progress.Sourced)]
+		secrets, _ := m.peers.Secrets.Resolve(source.Secrets) // one that is in use cannot be deleted
+		return func(call *task.Call) { call.Vars = secrets }
+	}
+	work, seen, excluded := v.spec, r.scope(v), v.progress.Excluded
+	place := r.workflow.Placement(work, r.setup.Inventory)
+	hosts := m.hostsAt(r, place.Inventory, v.progress.Generation)
+	secrets, _ := m.peers.Secrets.Resolve(work.Secrets)
+	credentials, _ := m.peers.Secrets.Resolve(work.Credentials.ByUse())
+	return func(call *task.Call) {
+		vars, written := seen.flatten()
+		written = slices.DeleteFunc(written, func(name string) bool { return secrets[name] != nil })
+		maps.Copy(vars, secrets)
+		if answered, err := work.Survey.Answer(vars); err == nil { // as it did when the step started
+			vars = answered
+		}
+		call.Vars = vars
+		switch {
+		case work.Playbook != "":
+			call.Playbook = &task.Playbook{PlaybookOptions: work.PlaybookOptions, Limit: place.Limit, Templated: written, Credentials: credentials}
+			if place.Inventory != "" {
+				call.Playbook.Inventory = hosts.Without(excluded).ForAnsible()
+			}
+		case place.Inventory != "":
+			own := param.Merge(hosts.Layers(node)...)
+			maps.DeleteFunc(own, func(name string, _ json.RawMessage) bool { return param.SetByGate(name) })
+			call.Vars = param.Merge(own, vars)
+		}
+	}
+}
+
+// Vars is Inputs for a step's condition.
+func (m *Machine) Vars(step string) func() param.Vars {
+	r, v := m.locateKey(step)
+	return r.scope(v).vars
+}

@@ -1,0 +1,147 @@
+package workflow
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/gate"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
+)
+
+// layer is variables from one source. It never changes, so all the steps and nested runs that see it share it.
+type layer struct {
+	vars    param.Vars
+	size    int
+	secrets []string
+	// setBy names who gave them. It is empty for what an admin wrote in a resource, which alone Ansible evaluates.
+	setBy string
+	// through lists the nested workflows into which they were passed, each of which may refuse some.
+	through []*spec.Workflow
+}
+
+// layers is no layer if there are no variables, and otherwise one.
+func layers(vars param.Vars, setBy string) []layer {
+	if len(vars) == 0 {
+		return nil
+	}
+	return []layer{{vars: vars, size: vars.Size(), secrets: vars.Secrets(), setBy: setBy}}
+}
+
+func (l layer) has(name string) bool {
+	_, set := l.vars[name]
+	refuses := func(w *spec.Workflow) bool { return w.Refuses(name, spec.Launcher{Admin: true}) != nil }
+	return set && !param.SetByGate(name) && !slices.ContainsFunc(l.through, refuses)
+}
+
+// runLayers lists a run's variables. outer is those that the step of a nested run offers it.
+func runLayers(own []layer, w *spec.Workflow, setup *Setup, by string, outer []layer) []layer {
+	all := slices.Clone(own)
+	for _, l := range outer {
+		l.through = append(slices.Clip(l.through), w)
+		all = append(all, l)
+	}
+	return slices.Concat(all, layers(setup.Context, by), layers(setup.Defaults, gate.ByDefault), layers(setup.Given, by))
+}
+
+// scope is all that a step sees, each part beating those before it.
+type scope struct {
+	template  []layer
+	artifacts []*artifacts // from the outermost run in
+	over      []layer      // the step's own, and then the run's
+}
+
+func (r *run) scope(v *vertex) scope {
+	return scope{template: v.templateVars, artifacts: r.inherited(v), over: slices.Concat(v.ownVars, r.layers)}
+}
+
+func (r *run) inherited(v *vertex) (sets []*artifacts) {
+	if r.parent != nil {
+		sets = r.parent.inherited(r.parentStep)
+	}
+	if v.inherited != nil {
+		sets = append(sets, v.inherited)
+	}
+	return sets
+}
+
+// flatten gives the variables, and names those that an admin wrote.
+func (s scope) flatten() (vars param.Vars, written []string) {
+	vars = param.Vars{}
+	isWritten := map[string]bool{}
+	add := func(all []layer) {
+		for _, l := range all {
+			for name, value := range l.vars {
+				if !l.has(name) {
+					continue
+				}
+				vars[name], isWritten[name] = value, l.setBy == ""
+			}
+		}
+	}
+	add(s.template)
+	for _, set := range s.artifacts {
+		for name, held := range set.values.flatten() {
+			vars[name], isWritten[name] = held.value, false
+		}
+	}
+	add(s.over)
+	maps.DeleteFunc(isWritten, func(_ string, is bool) bool { return !is })
+	return vars, slices.Sorted(maps.Keys(isWritten))
+}
+
+func (s scope) vars() param.Vars {
+	vars, _ := s.flatten()
+	return vars
+}
+
+// pick gives the named variables, without the cost of all the others.
+func (s scope) pick(names ...string) param.Vars {
+	picked := param.Vars{}
+	if len(names) == 0 {
+		return picked
+	}
+	take := func(find func(name string) (json.RawMessage, bool)) {
+		for _, name := range names {
+			if value, found := find(name); found {
+				picked[name] = value
+			}
+		}
+	}
+	add := func(all []layer) {
+		for _, l := range all {
+			take(func(name string) (json.RawMessage, bool) { return l.vars[name], l.has(name) })
+		}
+	}
+	add(s.template)
+	for _, set := range s.artifacts {
+		flat := set.values.flatten()
+		take(func(name string) (json.RawMessage, bool) { return flat[name].value, flat[name].step != nil })
+	}
+	add(s.over)
+	return picked
+}
+
+// size is at least the bytes of the variables.
+func (s scope) size() (size int) {
+	for _, l := range slices.Concat(s.template, s.over) {
+		size += l.size
+	}
+	for _, set := range s.artifacts {
+		size += set.size
+	}
+	return size
+}
+
+func (s scope) secrecy() (found secrecy) {
+	for _, l := range slices.Concat(s.template, s.over) {
+		if slices.ContainsFunc(l.secrets, l.has) {
+			return secrecy{present: true}
+		}
+	}
+	for _, set := range s.artifacts {
+		found = found.and(set.secrets)
+	}
+	return found
+}

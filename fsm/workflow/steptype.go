@@ -1,0 +1,80 @@
+package workflow
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"opsmesh/fsm/ipqueue"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
+)
+
+// starter begins a step, and notes in its progress what it now waits for, or else that it has succeeded.
+// An error fails the step.
+type starter func(*Machine, *run, *vertex, *Progress) error
+
+var starters map[spec.StepType]starter
+
+// The table is filled here because starting a step leads back to it.
+func init() {
+	starters = map[spec.StepType]starter{
+		spec.StepRun:             (*Machine).startJob,
+		spec.StepPlaybook:        (*Machine).startJob,
+		spec.StepFunction:        (*Machine).startJob,
+		spec.StepJob:             (*Machine).startJob,
+		spec.StepWorkflow:        (*Machine).createChild,
+		spec.StepApproval:        (*Machine).openGate,
+		spec.StepEmit:            (*Machine).emit,
+		spec.StepWait:            (*Machine).wait,
+		spec.StepProjectUpdate:   (*Machine).fetchProject,
+		spec.StepInventoryUpdate: (*Machine).readSources,
+		spec.StepManagement:      (*Machine).cleanUp,
+		spec.StepValidateIPs:     (*Machine).validateAddresses,
+		spec.StepJoin:            (*Machine).join,
+	}
+}
+
+func (*Machine) join(_ *run, _ *vertex, progress *Progress) error {
+	progress.State = StepSuccess
+	return nil
+}
+
+func (m *Machine) emit(r *run, v *vertex, progress *Progress) error {
+	data := v.spec.Emit.Data
+	if data == nil {
+		data = json.RawMessage("{}")
+	}
+	m.ledger.EmitAs("run:"+r.Summary.ID, v.spec.Emit.Tag, data)
+	progress.State = StepSuccess
+	return nil
+}
+
+func (m *Machine) wait(r *run, v *vertex, progress *Progress) error {
+	m.waits.Set(stepKey(r, v), progress.Started.Add(time.Duration(*v.spec.Wait)))
+	return nil
+}
+
+func (m *Machine) cleanUp(r *run, v *vertex, progress *Progress) error {
+	before := progress.Started.AddDate(0, 0, -v.spec.Management.KeptDays())
+	m.delegate(r, v, task.Chore{Cleanup: &task.Cleanup{Job: v.spec.Management.Job, Before: before}}, progress)
+	return nil
+}
+
+func (m *Machine) validateAddresses(r *run, v *vertex, _ *Progress) error {
+	step := v.spec.ValidateIPs
+	addition := ipqueue.Addition{Addresses: step.Addresses, Validation: step.Validation}
+	if step.AddressesFrom != "" {
+		var more []string
+		var text string
+		if value := r.scope(v).pick(step.AddressesFrom)[step.AddressesFrom]; json.Unmarshal(value, &text) == nil {
+			more = strings.Fields(strings.ReplaceAll(text, ",", " "))
+		} else if json.Unmarshal(value, &more) != nil {
+			return fmt.Errorf("variable %q is missing, or is neither a text nor a list of addresses", step.AddressesFrom)
+		}
+		addition.Addresses = slices.Concat(step.Addresses, more)
+	}
+	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
+}
