@@ -36,7 +36,8 @@ func (c *confirming) addFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) acceptCommand() *cobra.Command {
-	c := &confirming{verb: "Accept", done: func(n roster.Node) string { return "node " + n.Name + " accepted, with the key " + n.ID }}
+	c := &confirming{verb: "Accept"}
+	c.done = func(n roster.Node) string { return "node " + n.Name + " accepted, with the key " + n.ID }
 	return c.addFlags(a.writes("accept TARGET", "Let waiting nodes in, or vouch for members' names", cobra.ExactArgs(1),
 		func(ctx context.Context, mesh *client.Client, args []string) error {
 			c.do = func(n roster.Node) (roster.Node, error) { return mesh.AcceptNode(ctx, n.Name, n.ID) }
@@ -45,8 +46,10 @@ func (a *app) acceptCommand() *cobra.Command {
 }
 
 func (a *app) labelCommand() *cobra.Command {
-	c := &confirming{verb: "Label", done: func(n roster.Node) string { return "node " + n.Name + ": " + joined(labels.Pairs(n.Labels)) }}
-	return c.addFlags(a.writes("label TARGET KEY=VALUE|KEY- ...", "Set labels, or remove them with KEY-", cobra.MinimumNArgs(2),
+	c := &confirming{verb: "Label"}
+	c.done = func(n roster.Node) string { return "node " + n.Name + ": " + joined(labels.Pairs(n.Labels)) }
+	const use = "label TARGET KEY=VALUE|KEY- ..."
+	return c.addFlags(a.writes(use, "Set labels, or remove them with KEY-", cobra.MinimumNArgs(2),
 		func(ctx context.Context, mesh *client.Client, args []string) error {
 			change, err := labels.ParseChange(args[1:])
 			if err != nil {
@@ -103,7 +106,8 @@ var nameList = regexp.MustCompile(`^L@\S+$`)
 // reviewNodes shows the nodes that only their own word puts in the target, and asks. A script that spells out
 // their names is not asked.
 func (a *app) reviewNodes(ctx context.Context, verb string, nodes []roster.Node, fits match.Target, named bool) error {
-	unproven := slices.DeleteFunc(slices.Clone(nodes), func(n roster.Node) bool { return !n.Awaiting && n.Proves(fits) })
+	proven := func(n roster.Node) bool { return !n.Awaiting && n.Proves(fits) }
+	unproven := slices.DeleteFunc(slices.Clone(nodes), proven)
 	if len(unproven) == 0 || (named && !term.IsTerminal(int(os.Stdin.Fd()))) {
 		return nil
 	}

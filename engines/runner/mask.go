@@ -119,7 +119,7 @@ func (m masks) unfinished(data []byte) int64 {
 	for _, text := range m.texts {
 		for at := max(0, len(data)-text.longest()-wordContext); at < first; at++ {
 			size, open := text.match(data[at:])
-			undecided := size > 0 && text.wordlike && at+size+wordContext > len(data) && !bytes.HasSuffix(data, []byte("\n"))
+			undecided := size > 0 && text.wordlike && at+size+wordContext > len(data) && data[len(data)-1] != '\n'
 			if open || undecided {
 				first = at
 			}

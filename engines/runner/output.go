@@ -91,7 +91,8 @@ func (o *output) finish() (text json.RawMessage, abridged bool) {
 // ends leaves out whatever is more than keep from both ends of the file.
 func (o *output) ends(file *os.File, size, keep int64) []byte {
 	if info, err := file.Stat(); err == nil && info.Mode()&incompleteBit != 0 {
-		return append(o.part(file, 0, min(size, keep)), "\n[opsmesh: the rest is lost, since the node could not write it]\n"...)
+		const note = "\n[opsmesh: the rest is lost, since the node could not write it]\n"
+		return append(o.part(file, 0, min(size, keep)), note...)
 	}
 	if size <= 2*keep {
 		return o.part(file, 0, size)

@@ -46,7 +46,8 @@ func TestMaskingDoesNotDependOnHowOutputArrives(t *testing.T) {
 	fsmtest.Property(t, func(t *rapid.T) {
 		secrets := rapid.SliceOfN(rapid.StringMatching(`[ab]{3}|1[a '%\\]{4,6}1`), 1, 2).Draw(t, "secrets")
 		encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 43) + secrets[0]))
-		parts := append([]string{" ", "\n", ".", "a", `\`, url.QueryEscape(secrets[0]), encoded[:60] + "\n" + encoded[60:]}, secrets...)
+		parts := append([]string{" ", "\n", ".", "a", `\`, url.QueryEscape(secrets[0])}, secrets...)
+		parts = append(parts, encoded[:60]+"\n"+encoded[60:])
 		var pieces []string
 		for rest := strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 8).Draw(t, "parts"), ""); rest != ""; {
 			size := rapid.IntRange(1, len(rest)).Draw(t, "size")
@@ -71,12 +72,13 @@ func TestSecretsAreMaskedAsProgramsQuoteThem(t *testing.T) {
 
 func TestSecretsAreMaskedInShellsAndURLs(t *testing.T) {
 	for _, printed := range []string{
-		`Tr0ub'\''4 &/é`, `Tr0ub'"'"'4 &/é`, `Tr0ub\'4\ \&/\303\251`, `Tr0ub%274+%26%2F%C3%A9`, `Tr0ub%274%20%26/%c3%a9`,
-		`Tr0ub'4 \u0026\/\u00e9`,
+		`Tr0ub'\''4 &/é`, `Tr0ub'"'"'4 &/é`, `Tr0ub\'4\ \&/\303\251`, `Tr0ub%274+%26%2F%C3%A9`,
+		`Tr0ub%274%20%26/%c3%a9`, `Tr0ub'4 \u0026\/\u00e9`,
 	} {
 		fsmtest.Equal(t, printed, follow(t, t.TempDir(), []string{"Tr0ub'4 &/é"}, "a"+printed+"z"), "a***z")
 	}
-	fsmtest.Equal(t, "a URL's password", follow(t, t.TempDir(), []string{"db://app:s3cret%21@db/x"}, "-ps3cret!"), "-p***")
+	shown := follow(t, t.TempDir(), []string{"db://app:s3cret%21@db/x"}, "-ps3cret!")
+	fsmtest.Equal(t, "a URL's password", shown, "-p***")
 }
 
 func TestSecretsAreMaskedInBase64AtAnyPlace(t *testing.T) {
@@ -84,7 +86,8 @@ func TestSecretsAreMaskedInBase64AtAnyPlace(t *testing.T) {
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
 		for before := 45; before < 58; before++ {
 			encoded := encoding.EncodeToString([]byte(strings.Repeat("u", before) + password + "\n"))
-			start, _, _ := strings.Cut(follow(t, t.TempDir(), []string{password}, encoded[:76]+"\n"+encoded[76:]), "***")
+			shown := follow(t, t.TempDir(), []string{password}, encoded[:76]+"\n"+encoded[76:])
+			start, _, _ := strings.Cut(shown, "***")
 			fsmtest.Equal(t, "what is shown before it", strings.TrimSpace(start), encoded[:(before*8+5)/6])
 		}
 	}

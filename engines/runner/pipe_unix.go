@@ -46,7 +46,8 @@ func handOver(pipe, file *os.File, keep int64) (err error) {
 	defer collector.Unlock()
 	send := func() error {
 		rights := syscall.UnixRights(int(pipe.Fd()), int(file.Fd()))
-		return syscall.Sendmsg(int(collector.socket.Fd()), binary.BigEndian.AppendUint64(nil, uint64(keep)), rights, nil, 0)
+		size := binary.BigEndian.AppendUint64(nil, uint64(keep))
+		return syscall.Sendmsg(int(collector.socket.Fd()), size, rights, nil, 0)
 	}
 	if collector.socket != nil {
 		if err = send(); err == nil {

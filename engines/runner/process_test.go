@@ -75,7 +75,8 @@ func TestOutputTakesBoundedRoomWithoutTheNode(t *testing.T) {
 func TestABackgroundChildMayPrintForEver(t *testing.T) {
 	s := newStep(t)
 	result := s.Run(t.Context(), "1", s.call("cmd.run",
-		`(until [ -e $DIR/go ] || [ ! -d $DIR ]; do sleep 0.01; done; head -c 20000000 /dev/zero && touch $DIR/printed) & echo up`), ignore)
+		`(until [ -e $DIR/go ] || [ ! -d $DIR ]; do sleep 0.01; done
+		head -c 20000000 /dev/zero && touch $DIR/printed) & echo up`), ignore)
 	fsmtest.Equal(t, "output", string(result.Return), `"up"`)
 	fsmtest.Equal(t, "error", os.WriteFile(filepath.Join(s.files, "go"), nil, 0o600), nil)
 	s.await("printed")
@@ -129,14 +130,18 @@ func TestARebootNeedsANewBootAndACommandThatWorked(t *testing.T) {
 		newBoot bool
 		want    task.Ending
 		success bool
-	}{{"0", true, task.Returned, true}, {"0", false, task.TimedOut, false}, {"1", false, task.Returned, false}, {"255", true, task.Returned, false}} {
+	}{
+		{"0", true, task.Returned, true}, {"0", false, task.TimedOut, false},
+		{"1", false, task.Returned, false}, {"255", true, task.Returned, false},
+	} {
 		t.Run(c.exit, func(t *testing.T) {
 			t.Parallel()
 			s := newStep(t)
 			s.leave(s.call("system.reboot", "touch $DIR/started; exit "+c.exit))
 			<-adopt(t.Context(), s.folder("1")).ended
 			if c.newBoot {
-				fsmtest.Equal(t, "error", os.WriteFile(filepath.Join(s.folder("1"), rebootFile), []byte("earlier"), 0o600), nil)
+				err := os.WriteFile(filepath.Join(s.folder("1"), rebootFile), []byte("earlier"), 0o600)
+				fsmtest.Equal(t, "error", err, nil)
 			}
 			ctx, cancel := context.WithTimeoutCause(t.Context(), 200*time.Millisecond, task.Stop(task.TimedOut))
 			defer cancel()
@@ -149,9 +154,10 @@ func TestARebootNeedsANewBootAndACommandThatWorked(t *testing.T) {
 
 func TestArtifactsKeepTheirValuesAndNameTheSecretOnes(t *testing.T) {
 	s := newStep(t)
-	call := s.call("cmd.run", `echo '{"dsn": {"db": ["u:s3cret\u0021"]}, "dir": "/srv/app", "n": 1}' > $OPSMESH_ARTIFACTS`)
+	const artifacts = `{"dir":"/srv/app","dsn":{"db":["u:s3cret\u0021"]},"n":1}`
+	call := s.call("cmd.run", "printf %s '"+artifacts+"' > $OPSMESH_ARTIFACTS")
 	call.Masked = []json.RawMessage{core.JSON("s3cret!"), core.JSON("app"), core.JSON(1)}
 	result := s.Run(t.Context(), "1", call, ignore)
-	fsmtest.Equal(t, "artifacts", string(core.JSON(result.Artifacts)), `{"dir":"/srv/app","dsn":{"db":["u:s3cret\u0021"]},"n":1}`)
+	fsmtest.Equal(t, "artifacts", string(core.JSON(result.Artifacts)), artifacts)
 	fsmtest.Equal(t, "secret", result.Secret, []string{`"dsn"`})
 }

@@ -59,7 +59,8 @@ func adopt(ctx context.Context, dir string) *process {
 	statusPath := filepath.Join(dir, statusFile)
 	status, err := os.Open(statusPath)
 	alive := func() bool {
-		return err == nil && errors.Is(syscall.Flock(int(status.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+		return err == nil &&
+			errors.Is(syscall.Flock(int(status.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 	}
 	p := &process{ended: make(chan struct{})}
 	if alive() {

@@ -35,7 +35,8 @@ func copyVaults(tree, source, to string) (err error) {
 	var visit func(path string)
 	visit = func(path string) {
 		info, statErr := os.Stat(path) // Ansible follows links too
-		if statErr != nil || slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		same := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+		if statErr != nil || slices.ContainsFunc(seen, same) {
 			return
 		}
 		if info.IsDir() {

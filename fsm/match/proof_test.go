@@ -52,7 +52,9 @@ func TestALimitNeverWidens(t *testing.T) {
 }
 
 func TestNoTargetProvesANodeOfWhichNothingIsProven(t *testing.T) {
-	for _, target := range []string{"*", "not *", "not not *", "?*", "E@.*", "not x", "not G@a:b", "* or x", "* limit *"} {
+	for _, target := range []string{
+		"*", "not *", "not not *", "?*", "E@.*", "not x", "not G@a:b", "* or x", "* limit *",
+	} {
 		fits, err := match.ParseTarget(target)
 		if err != nil || fits(match.Subject{Name: "web-1", Proof: &match.Proof{}}) {
 			t.Errorf("%s proves the node, or fails: %v", target, err)

@@ -8,7 +8,8 @@ import (
 
 // FactNames lists what a node detects of its machine. G@ reads a fact where the node has no label of that name.
 var FactNames = []string{
-	"host", "os", "os_family", "osrelease", "kernel", "kernelrelease", "cpuarch", "num_cpus", "mem_total", "ipv4", "ipv6",
+	"host", "os", "os_family", "osrelease", "kernel", "kernelrelease",
+	"cpuarch", "num_cpus", "mem_total", "ipv4", "ipv6",
 }
 
 // listFacts hold several values with spaces between them, of which any one may match.

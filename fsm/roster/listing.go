@@ -159,7 +159,9 @@ func (c *listingCheck) inside(s match.Subject, t hostTerm) bool {
 	if t.glob.Match("all") || (s.Proof.Name && t.glob.Match(s.Name)) {
 		return true
 	}
-	return slices.ContainsFunc(c.groupsOf[s.Name], func(group string) bool { return t.groups[group] && c.member(s, group) })
+	return slices.ContainsFunc(c.groupsOf[s.Name], func(group string) bool {
+		return t.groups[group] && c.member(s, group)
+	})
 }
 
 // outside asks, as "not G@role:db" does, for a proven label of that key with another value.

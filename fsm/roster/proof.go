@@ -22,7 +22,8 @@ func (n *Node) Proves(fits match.Target) bool {
 type Unproven struct{ Node string }
 
 func (u Unproven) Error() string {
-	return fmt.Sprintf(`only its own word puts %[1]s in the target: confirm its name with "opsmesh node accept %[1]s", `+
+	return fmt.Sprintf(`only its own word puts %[1]s in the target: `+
+		`confirm its name with "opsmesh node accept %[1]s", `+
 		`or the target's labels with "opsmesh node label %[1]s KEY=VALUE"`, u.Node)
 }
 
@@ -58,7 +59,8 @@ type Confirmation struct {
 // Confirm applies a Confirmation.
 func (m *Machine) Confirm(c Confirmation) (Node, error) {
 	if node := m.nodes.Get(c.Name); node != nil && c.ID != "" && node.ID != c.ID {
-		return Node{}, core.Refuse(core.Conflict, "node %q has the key %s, and not %.64s: it is another machine", c.Name, node.ID, c.ID)
+		return Node{}, core.Refuse(core.Conflict, "node %q has the key %s, and not %.64s: it is another machine",
+			c.Name, node.ID, c.ID)
 	}
 	if c.Change != nil {
 		return m.Label(c.Name, *c.Change)

@@ -38,15 +38,18 @@ func (m *Machine) giveUp(id string) {
 	case t.Waiting:
 		m.end(t, late)
 	case t.Canceled:
-		m.settle(t, unconfirmed(Canceled, t.Node+" has not confirmed the stop, and is told again when it returns"), true)
+		reason := t.Node + " has not confirmed the stop, and is told again when it returns"
+		m.settle(t, unconfirmed(Canceled, reason), true)
 	case t.Started.IsZero():
 		m.leave(t, late)
 	default:
-		m.settle(t, unconfirmed(TimedOut, fmt.Sprintf("%s gave no result within the timeout of %s", t.Node, t.Timeout)), true)
+		reason := fmt.Sprintf("%s gave no result within the timeout of %s", t.Node, t.Timeout)
+		m.settle(t, unconfirmed(TimedOut, reason), true)
 	}
 }
 
-// leave gives up on a task, and lets the work go on: killing an upgrade half way is worse than not knowing how it ended.
+// leave gives up on a task, and lets the work go on: killing an upgrade half way is worse than not knowing
+// how it ended.
 func (m *Machine) leave(t *Task, result Result) {
 	if t.Key == "" {
 		m.end(t, result)
@@ -102,10 +105,10 @@ func (m *Machine) nodeChanged(name string) {
 
 // loseStarted spares a task with a timeout, such as a reboot, which has all of that time.
 func (m *Machine) loseStarted(node string) {
-	lost := unconfirmed(Lost, fmt.Sprintf("%s has been away for %s; the work may still be running there", node, LostAfter))
+	reason := fmt.Sprintf("%s has been away for %s; the work may still be running there", node, LostAfter)
 	m.each(node, func(t *Task) {
 		if !t.Started.IsZero() && !t.Canceled && !t.Settled && t.Timeout == 0 {
-			m.leave(t, lost)
+			m.leave(t, unconfirmed(Lost, reason))
 		}
 	})
 }

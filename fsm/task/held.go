@@ -16,7 +16,8 @@ func (m *Machine) HeldBy(id string) *Task {
 
 // Unconfirmed lists by age the tasks with a key whose nodes have not confirmed their end.
 func (m *Machine) Unconfirmed() []*Task {
-	return slices.DeleteFunc(slices.SortedFunc(maps.Values(m.settled), ByAge), func(t *Task) bool { return t.Key == "" })
+	settled := slices.SortedFunc(maps.Values(m.settled), ByAge)
+	return slices.DeleteFunc(settled, func(t *Task) bool { return t.Key == "" })
 }
 
 // Holds counts the tasks that an unconfirmed one keeps from starting.

@@ -69,7 +69,8 @@ func TestNoTaskIsOfferedBesideAnUnconfirmedCopy(t *testing.T) {
 		r := fsmtest.New(t, "a", "b")
 		listen := func() { r.Tasks.Handle("test", task.Handler{Ended: func(*task.Task, task.Result) {}}) }
 		listen()
-		// mayRun is what a node was offered and has not reported the end of; givenUp, what its owner no longer waits for.
+		// mayRun is what a node was offered and has not reported the end of.
+		// givenUp is what its owner no longer waits for.
 		mayRun, givenUp := map[string]task.Task{}, map[string]bool{}
 		node := rapid.SampledFrom([]string{"a", "b"})
 		some := func(t *rapid.T) task.Task {
@@ -95,9 +96,11 @@ func TestNoTaskIsOfferedBesideAnUnconfirmedCopy(t *testing.T) {
 				delete(mayRun, ended.ID)
 				r.Finish(ended, 0)
 			},
-			"lose":    func(t *rapid.T) { r.Lose(node.Draw(t, "node")) },
-			"arrive":  func(t *rapid.T) { r.Arrive(node.Draw(t, "node"), nil) },
-			"pass":    func(t *rapid.T) { r.Pass(time.Duration(rapid.IntRange(1, 70).Draw(t, "minutes")) * time.Minute) },
+			"lose":   func(t *rapid.T) { r.Lose(node.Draw(t, "node")) },
+			"arrive": func(t *rapid.T) { r.Arrive(node.Draw(t, "node"), nil) },
+			"pass": func(t *rapid.T) {
+				r.Pass(time.Duration(rapid.IntRange(1, 70).Draw(t, "minutes")) * time.Minute)
+			},
 			"restart": func(*rapid.T) { r.Restart(); listen() },
 			"": func(t *rapid.T) {
 				for _, p := range r.Pending() {

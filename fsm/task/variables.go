@@ -19,7 +19,7 @@ type Variable struct {
 
 // MapVariables returns a result's artifacts with each variable changed. In an inventory, the names of groups and
 // hosts are no variables, whatever they end in.
-func MapVariables(artifacts param.Vars, inventory bool, change func(Variable) (json.RawMessage, error)) (param.Vars, error) {
+func MapVariables(artifacts param.Vars, inventory bool, change changer) (param.Vars, error) {
 	if !inventory {
 		return mapEach(artifacts, "", change)
 	}
@@ -52,7 +52,8 @@ type changer = func(Variable) (json.RawMessage, error)
 func mapEach(vars param.Vars, path string, change changer) (_ param.Vars, err error) {
 	changed := make(param.Vars, len(vars))
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if changed[name], err = change(Variable{Path: path + strconv.Quote(name), Name: name, Value: vars[name]}); err != nil {
+		changed[name], err = change(Variable{Path: path + strconv.Quote(name), Name: name, Value: vars[name]})
+		if err != nil {
 			return nil, err
 		}
 	}

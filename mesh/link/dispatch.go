@@ -144,7 +144,8 @@ func (t *watchesTold) news(watches *watch.Machine, node roster.Node) *[]watch.Wa
 		current = []watch.Watch{} // so that none is not read as no news
 	}
 	*t = watchesTold{
-		revision: watches.Revision(), labels: node.Labels, facts: node.Facts, works: node.Works(), encoded: core.Encode(current),
+		revision: watches.Revision(), labels: node.Labels, facts: node.Facts, works: node.Works(),
+		encoded: core.Encode(current),
 	}
 	if bytes.Equal(before, t.encoded) {
 		return nil

@@ -174,7 +174,8 @@ func markStored(letters []queued) (writes []core.Write) {
 		if holdsSecret(kept.Report) {
 			kept.Report.Result = nil
 		}
-		writes = append(writes, core.Write{Bucket: outboxBucket, Key: core.NumberKey(kept.Mark.Seq), Value: core.Encode(kept)})
+		key := core.NumberKey(kept.Mark.Seq)
+		writes = append(writes, core.Write{Bucket: outboxBucket, Key: key, Value: core.Encode(kept)})
 	}
 	return writes
 }

@@ -27,13 +27,14 @@ func sealResult(result task.Result, inventory bool, seal conceal.Sealer) (task.R
 	if len(result.Artifacts) == 0 {
 		return result, nil
 	}
-	var err error
-	result.Artifacts, err = task.MapVariables(result.Artifacts, inventory, func(v task.Variable) (json.RawMessage, error) {
+	sealVariable := func(v task.Variable) (json.RawMessage, error) {
 		if named[v.Path] {
 			return seal(v.Value), nil
 		}
 		return sealByKey(v, seal)
-	})
+	}
+	var err error
+	result.Artifacts, err = task.MapVariables(result.Artifacts, inventory, sealVariable)
 	return result, err
 }
 

@@ -14,8 +14,9 @@ import (
 func sealedAs(t *testing.T, artifacts string, inventory bool, named ...string) (string, error) {
 	result := task.Result{Secret: named}
 	fsmtest.Equal(t, "error", json.Unmarshal([]byte(artifacts), &result.Artifacts), nil)
-	result, err := sealResult(result, inventory, func(json.RawMessage) json.RawMessage { return secret.Wrap(make([]byte, 64)) })
-	return strings.ReplaceAll(string(core.JSON(unmasked(result.Artifacts))), string(secret.Wrap(make([]byte, 64))), `"S"`), err
+	sealed := secret.Wrap(make([]byte, 64))
+	result, err := sealResult(result, inventory, func(json.RawMessage) json.RawMessage { return sealed })
+	return strings.ReplaceAll(string(core.JSON(unmasked(result.Artifacts))), string(sealed), `"S"`), err
 }
 
 func TestArtifactsAreSealedByNameAndByKey(t *testing.T) {
@@ -32,7 +33,9 @@ func TestAnInventoryKeepsItsShapeWhenSealed(t *testing.T) {
 
 func TestANodeCannotPassOffASealedValue(t *testing.T) {
 	forged := string(secret.Wrap(make([]byte, 64)))
-	for _, artifacts := range []string{`{"a": [` + forged + `]}`, `{"a": "\u006f` + forged[2:] + `}`, `{` + forged + `: 1}`} {
+	for _, artifacts := range []string{
+		`{"a": [` + forged + `]}`, `{"a": "\u006f` + forged[2:] + `}`, `{` + forged + `: 1}`,
+	} {
 		_, err := sealedAs(t, artifacts, false)
 		fsmtest.Refuses(t, err, "imitates a sealed value")
 	}
