@@ -71,7 +71,8 @@ func (b *Budget) Allocate(bytes int) bool {
 	case bytes > Bytes-(b.used.bytes-b.before.bytes):
 		b.Fail(fmt.Errorf("%w: it needs more than %d MiB", ErrExceeded, Bytes>>20))
 	case bytes > shares*Bytes-b.used.bytes:
-		b.Fail(fmt.Errorf("%w: with the expressions before it, it needs more than %d MiB", ErrExceeded, shares*Bytes>>20))
+		b.Fail(fmt.Errorf("%w: with the expressions before it, it needs more than %d MiB", ErrExceeded,
+			shares*Bytes>>20))
 	default:
 		b.used.bytes += bytes
 	}

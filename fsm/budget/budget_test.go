@@ -10,7 +10,7 @@ import (
 func TestARunawayLeavesEnoughForTheNextButManyDoNot(t *testing.T) {
 	b, runaways := budget.New(t.Context()), 0
 	for ; !b.Spent(); runaways++ {
-		if b.Begin(); runaways < 4 && !(b.Spend(100) && b.Allocate(100)) {
+		if b.Begin(); runaways < 4 && (!b.Spend(100) || !b.Allocate(100)) {
 			t.Fatalf("after %d runaways: %v", runaways, b.Err())
 		}
 		if b.Spend(1<<50) || b.Spend(1) || !errors.Is(b.Err(), budget.ErrExceeded) {

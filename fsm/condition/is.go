@@ -60,7 +60,8 @@ func (p *parser) search(kind string, subject expression, negated bool) expressio
 // matcher compiles a written pattern now, and one that comes from a path each time it is used. Patterns are Java's,
 // because ansible-rulebook hands its conditions to Drools.
 func (p *parser) matcher(kind string, flags pattern.Flags, source expression, wanted bool) comparer {
-	if flags |= pattern.Java; kind == "match" {
+	flags |= pattern.Java
+	if kind == "match" {
 		flags |= pattern.Anchored
 	}
 	var fixed *pattern.Pattern
@@ -127,7 +128,8 @@ func (c *Condition) CheckPatterns(b *budget.Budget, scope map[string]any) error 
 	b.Begin()
 	for _, path := range c.patterns {
 		source, _ := path.Lookup(scope)
-		if compileWithin(b, source, pattern.Java); b.Err() != nil {
+		compileWithin(b, source, pattern.Java)
+		if b.Err() != nil {
 			return fmt.Errorf("%s: %w", path, b.Err())
 		}
 	}
@@ -161,7 +163,8 @@ func (p *parser) selection(name string, subject expression, negated bool) expres
 			b.Spend(len(written) / 4)
 			for _, step := range attribute {
 				var found bool
-				if item, found = step.from(item); !found {
+				item, found = step.from(item)
+				if !found {
 					return false
 				}
 			}

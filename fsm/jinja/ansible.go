@@ -155,6 +155,7 @@ func (r *run) flatten(into *sequence, value any, levels int, skipNulls bool) *se
 
 func combine(c *call, value any) any {
 	all := c.flatten(c.list(), c.list(append([]any{value}, c.further...)...), 1, true).items
+	c.requireDefined(c.list(all...))
 	if len(all) == 0 {
 		return c.dict()
 	}
@@ -165,11 +166,35 @@ func combine(c *call, value any) any {
 	return result
 }
 
+func (r *run) requireDefined(value any) {
+	r.descend()
+	defer r.ascend()
+	if d, ok := value.(*dict); ok {
+		value = d.view(r, kindValues)
+	}
+	if missing, ok := value.(undefined); ok {
+		panic(missing.failure())
+	} else if s, ok := value.(*sequence); ok {
+		for item := range r.each(s) {
+			r.requireDefined(item)
+		}
+	}
+}
+
+// alike takes maps that hold a sealed value as different, so that they can still be combined.
+func (r *run) alike(a, b *dict) (same bool) {
+	nested := r.nested
+	err := attempt(func() { same = r.equal(a, b) })
+	r.nested = nested
+	r.spend(1)
+	return same && err == nil
+}
+
 func (c *call) merge(low, high *dict) *dict {
 	c.descend()
 	defer c.ascend()
 	how := c.text(c.or(1, "replace"))
-	if how != "replace" && c.equal(low, high) {
+	if c.alike(low, high) {
 		return c.dict().update(c.run, high)
 	}
 	result := c.dict().update(c.run, low)

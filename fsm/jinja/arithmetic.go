@@ -167,7 +167,8 @@ func (r *run) power(x, y float64) float64 {
 	for fraction > 0 {
 		r.spend(200)
 		base.Sqrt(base)
-		if fraction *= 2; fraction >= 1 {
+		fraction *= 2
+		if fraction >= 1 {
 			result.Mul(result, base)
 			fraction--
 		}

@@ -38,7 +38,8 @@ func (r *run) equal(a, b any) bool {
 	if isLenient(a) {
 		return isLenient(b)
 	}
-	if usable(a); isLenient(b) {
+	usable(a)
+	if isLenient(b) {
 		return false
 	}
 	usable(b)
@@ -55,7 +56,8 @@ func (r *run) equal(a, b any) bool {
 		if ok && x.isSet() && y.isSet() {
 			return len(x.items) == len(y.items) && r.subset(x, y)
 		}
-		return ok && (x == y || (x.family() == y.family() && !x.isView() && slices.EqualFunc(x.items, y.items, r.equal)))
+		return ok && (x == y ||
+			(x.family() == y.family() && !x.isView() && slices.EqualFunc(x.items, y.items, r.equal)))
 	case *dict:
 		y, ok := b.(*dict)
 		return ok && (x == y || r.equalDicts(x, y))
@@ -123,7 +125,8 @@ func (r *run) compare(operator string, a, b any) bool {
 		return !r.contains(b, a)
 	}
 	order := r.order(a, b)
-	return (order == -1 && operator[0] == '<') || (order == 1 && operator[0] == '>') || (order == 0 && len(operator) == 2)
+	return (order == -1 && operator[0] == '<') || (order == 1 && operator[0] == '>') ||
+		(order == 0 && len(operator) == 2)
 }
 
 func (r *run) contains(whole, part any) bool {

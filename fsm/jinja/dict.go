@@ -88,7 +88,8 @@ func (d *dict) get(r *run, key any) (any, bool) {
 	if found || h.kind != 's' {
 		return value, found
 	}
-	if value, found = d.source[h.text]; !found {
+	value, found = d.source[h.text]
+	if !found {
 		return nil, false
 	}
 	if d.values == nil {

@@ -9,13 +9,14 @@ import (
 	"encoding/hex"
 	"fmt"
 	hashing "hash"
-	"net/url"
+	"math"
 	"strings"
 	"unicode/utf8"
 )
 
 var hashes = map[string]func() hashing.Hash{
-	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384,
+	"sha512": sha512.New,
 }
 
 var encodingFilters = map[string]*function{
@@ -29,7 +30,16 @@ var encodingFilters = map[string]*function{
 			panic(failf("to_nice_json needs an indent"))
 		}
 	}},
-	"from_json": onText("", fromJSON),
+	"to_yaml": {params: "/ indent?", needsList: true, do: func(c *call, value any) any {
+		return c.toYAML(value, c.count(0, 2), true)
+	}},
+	"to_nice_yaml": {params: "indent?", needsList: true, do: func(c *call, value any) any {
+		return c.toYAML(value, whole(c.or(0, integer(4))), false)
+	}},
+	"from_yaml":      takes("", fromYAML),
+	"urlsplit":       onText("query?", urlSplit),
+	"human_readable": takes("isbits? unit?", humanReadable),
+	"from_json":      onText("", fromJSON),
 	"b64encode": takes("encoding?", func(c *call, value any) any {
 		text := c.str(value)
 		c.allocate(4 * len(text))
@@ -43,6 +53,17 @@ var encodingFilters = map[string]*function{
 	"to_uuid":   takes("", toUUID),
 	"quote":     takes("", shellQuote),
 	"urldecode": onText("", urlDecode),
+}
+
+func humanReadable(c *call, value any) any {
+	for i, prefix := range "YZEPTGMK" {
+		limit := math.Ldexp(1, 80-10*i)
+		if unit := c.or(1, nil); (unit == nil && float(value) >= limit) ||
+			(unit != nil && c.upper(c.text(unit)) == string(prefix)) {
+			return c.interpolate("%.2f %s", c.tuple(float(value)/limit, string(prefix)+pick(c.flag(0), "b", "B")))
+		}
+	}
+	return c.interpolate("%.2f %s", c.tuple(value, pick(c.flag(0), "bits", "Bytes")))
 }
 
 func (r *run) digest(name, text string) []byte {
@@ -98,46 +119,4 @@ func shellQuote(c *call, value any) any {
 		return text
 	}
 	return c.concat("'", c.replace(text, "'", `'"'"'`, -1), "'")
-}
-
-var pathSpelling = strings.NewReplacer("+", "%20", "%2F", "/")
-
-func urlEncode(c *call, value any) any {
-	quote := func(value any) string {
-		text := c.str(value)
-		c.allocate(6 * len(text))
-		return url.QueryEscape(text)
-	}
-	if _, isText := asText(value); isText || !isIterable(value) {
-		return pathSpelling.Replace(quote(value))
-	}
-	if d, ok := value.(*dict); ok {
-		value = d.view(c.run, kindItems)
-	}
-	return c.join(value, "&", func(pair any) string { return strings.Join(mapped(c.unpack(pair, 2), quote), "=") })
-}
-
-// urlDecode leaves a broken escape as it is, and puts one U+FFFD for each broken character, as Python does.
-func urlDecode(c *call, text string) string {
-	c.allocate(4 * len(text))
-	c.spend(len(text))
-	var raw []byte
-	for i := 0; i < len(text); i++ {
-		code, _ := hex.DecodeString(pick(text[i] == '%', text[i+1:min(i+3, len(text))], ""))
-		if len(code) == 1 {
-			raw, i = append(raw, code[0]), i+2
-		} else {
-			raw = append(raw, pick(text[i] == '+', ' ', text[i]))
-		}
-	}
-	var decoded strings.Builder
-	for len(raw) > 0 {
-		char, width := utf8.DecodeRune(raw)
-		for char == utf8.RuneError && width < len(raw) && !utf8.FullRune(raw[:width+1]) {
-			width++
-		}
-		decoded.WriteRune(char)
-		raw = raw[width:]
-	}
-	return decoded.String()
 }

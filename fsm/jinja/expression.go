@@ -60,7 +60,9 @@ func (p *parser) conditional() *expr {
 		if p.accept("else") {
 			otherwise = p.conditional()
 		}
-		value = derived(func(r *run) any { return r.eval(pick(r.holds(test), chosen, otherwise)) }, chosen, test, otherwise)
+		value = derived(func(r *run) any {
+			return r.eval(pick(r.holds(test), chosen, otherwise))
+		}, chosen, test, otherwise)
 	}
 	return value
 }

@@ -33,7 +33,8 @@ func fields(template string) iter.Seq[field] {
 			default:
 				f, width = readField(rest)
 			}
-			if rest = rest[width:]; !yield(f) {
+			rest = rest[width:]
+			if !yield(f) {
 				return
 			}
 		}
@@ -103,7 +104,8 @@ func (r *run) layField(f field, value any) string {
 		return r.str(value)
 	case isText && cmp.Or(f.verb, 's') == 's' && f.sign+f.grouping == "" && !f.alternate && f.align != '=':
 		return r.layText(f.layout, text)
-	case !isNumber(value) || f.verb == 's' || (base != 0 && f.precision >= 0) || (base != 0 && base != 10 && f.grouping == ","):
+	case !isNumber(value) || f.verb == 's' || (base != 0 && f.precision >= 0) ||
+		(base != 0 && base != 10 && f.grouping == ","):
 		panic(failf("that format does not apply to %s", typeName(value)))
 	case f.zeros:
 		f.align = cmp.Or(f.align, '=')

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math"
 	"math/big"
-	"strconv"
 	"strings"
 
 	"opsmesh/fsm/pattern"
@@ -51,7 +50,8 @@ var valueFilters = map[string]*function{
 		}
 		return math.Abs(float(value))
 	}),
-	"round":          takes("precision? method?", roundFilter).checking(only(1, "round's method", "common", "ceil", "floor")),
+	"round": takes("precision? method?",
+		roundFilter).checking(only(1, "round's method", "common", "ceil", "floor")),
 	"filesizeformat": takes("binary?", fileSize),
 }
 
@@ -101,7 +101,7 @@ func fileSize(c *call, value any) any {
 	prefixes := pick(c.flag(0), "KMGTPEZY", "kMGTPEZY")
 	for i := 0; ; i++ {
 		if unit := c.power(base, float64(i+2)); bytes < unit || i == len(prefixes)-1 {
-			return c.concat(strconv.FormatFloat(finite(base*bytes/unit), 'f', 1, 64), " ", prefixes[i:i+1], pick(c.flag(0), "iB", "B"))
+			return c.interpolate("%.1f %s", c.tuple(base*bytes/unit, prefixes[i:i+1]+pick(c.flag(0), "iB", "B")))
 		}
 	}
 }
@@ -116,12 +116,16 @@ var textFilters = map[string]*function{
 	"upper":      printing("", (*call).upper),
 	"lower":      printing("", (*call).lower),
 	"capitalize": printing("", (*call).capitalize),
-	"trim":       printing("chars?", func(c *call, text string) string { return c.strip(text, c.or(0, nil), strings.TrimFunc) }),
-	"center":     printing("width?", func(c *call, text string) string { return c.center(text, whole(c.or(0, integer(80))), " ") }),
-	"title":      takes("", title),
-	"indent":     takes("width? first? blank?", indent),
-	"truncate":   takes("length? killwords? end? leeway?", shorten),
-	"urlencode":  takes("", urlEncode),
+	"trim": printing("chars?", func(c *call, text string) string {
+		return c.strip(text, c.or(0, nil), strings.TrimFunc)
+	}),
+	"center": printing("width?", func(c *call, text string) string {
+		return c.center(text, whole(c.or(0, integer(80))), " ")
+	}),
+	"title":     takes("", title),
+	"indent":    takes("width? first? blank?", indent),
+	"truncate":  takes("length? killwords? end? leeway?", shorten),
+	"urlencode": takes("", urlEncode),
 	"replace": takes("old new count?", func(c *call, value any) any {
 		return c.replace(c.str(value), c.str(c.args[0]), c.str(c.args[1]), c.count(2, -1))
 	}),

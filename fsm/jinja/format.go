@@ -68,7 +68,8 @@ func (l layout) fraction(value float64) string {
 	precision = max(1, precision)
 	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(value, 'e', precision-1, 64), "e")
 	power, _ := strconv.Atoi(exponent)
-	if exponent = "e" + exponent; power >= -4 && power < precision-pick(l.verb == 0, 1, 0) {
+	exponent = "e" + exponent
+	if power >= -4 && power < precision-pick(l.verb == 0, 1, 0) {
 		mantissa, exponent = strconv.FormatFloat(value, 'f', precision-1-power, 64), ""
 	}
 	if !l.alternate && strings.Contains(mantissa, ".") {
@@ -149,7 +150,8 @@ func (r *run) interpolate(template, given any) any {
 	for rest, found := r.text(template), true; found; {
 		var before string
 		before, rest, found = strings.Cut(rest, "%")
-		if b.add(before); !found {
+		b.add(before)
+		if !found {
 			break
 		} else if strings.HasPrefix(rest, "%") {
 			b.add("%")
@@ -161,10 +163,12 @@ func (r *run) interpolate(template, given any) any {
 			panic(failf("the format %.10q is not known", "%"+rest))
 		}
 		r.spend(20 + 2*len(parts[0]))
-		if rest = rest[len(parts[0]):]; parts[1] != "" {
+		rest = rest[len(parts[0]):]
+		if parts[1] != "" {
 			key := parts[1][1 : len(parts[1])-1]
 			value, known := r.mapping(given).get(r, key)
-			if values = []any{value}; !known {
+			values = []any{value}
+			if !known {
 				panic(undefined{name: key}.failure())
 			}
 		}
@@ -200,7 +204,8 @@ func (r *run) percent(flags, width, precision string, verb byte, next func() any
 	case 'c':
 		return r.pad(r.character(value), l.align, l.width, " ")
 	case 'd', 'i', 'u':
-		if l.verb = 'd'; is[float64](value) {
+		l.verb = 'd'
+		if is[float64](value) {
 			value = truncate(float(value))
 		}
 	}

@@ -30,8 +30,17 @@ var grammar = map[string]string{
 		{% set ns = namespace(n=0) %}{% for i in <List> if ns.n < 2 %}{% set ns.n = ns.n + 1 %}{% endfor %}{{ ns.n }}
 		{% set x %}{{ <Any> }}{% endset %}{{ [x] }} ; {% set x | upper %}a{{ <Any> }}{% endset %}{{ x }}
 		{% set x = [] %}{% for i in <List> %}{% set _ = x.append(i) %}{% endfor %}{% set _ = x.extend(<List>) %}{{ x.pop() }}{{ x }}
-		{% set x = <Map> %}{% set _ = x.update(<Map>, q=1) %}{{ x.pop('a', 5) }}{{ x }}
+		{% set x = <Map>.copy() %}{% set _ = x.update(<Map>, q=1) %}{{ x.pop('a', 5) }}{{ x }}
+		{{ <Document> | <YAML> }} ; {{ [<Document>, {<Prose>: <Document>}] | <YAML> | from_yaml }} ; v={{ <Scalar> | from_yaml }}
+		v={{ <URL> | urlsplit }} {{ <URL> | urlsplit('port') }} ; {{ <Number> | human_readable(<Bool>) }}
 		{% set x = <List> | select %}{{ x | first }}{{ x | list }}`,
+	"YAML": `to_yaml ; to_nice_yaml ; to_nice_yaml(indent=2) ; to_yaml(indent=3)`,
+	"Document": `<Any> ; <Prose> ; <Prose> ; [<Document>, <Document>] ; {'k': <Document>, <Prose>: <Document>} ; [@d, @l, @d, @l]
+		range(40) | list ; {'k': [<Prose>, <Prose>, {'a': [[<Prose>], {}]}]}`,
+	"Prose": `<Word> ; <Scalar> ; (<Word> * 12) ; (@s * 8 ~ <Word> ~ @s) ; '- a' ; 'a: b' ; 'a #b' ; 'a\nb\n' ; '? ' ; '---' ; 'a,b'`,
+	"Scalar": `'off' ; '010' ; '09' ; '0x_1F' ; '1:30' ; '-1:30.5' ; '1e3' ; '1.5e+3' ; '~' ; '1_0.' ; '[a, "1", {b: }]' ; 'a: b: c'
+		'a: &x {b: 1, c: 2}\nd: {c: 3, <<: *x}' ; 'a: |\n  x\n' ; '# none' ; '1\n---\n2'`,
+	"URL":  `@host ; @path ; 'HTTP://u:p@w@Host.example:80/a?b=1#c?' ; '//[::1]:8/' ; 'x://u@/#' ; 'a://h:x' ; 'a://h:' ; 'mailto:a@b'`,
 	"Loop": `index ; index0 ; first ; last ; length ; revindex ; revindex0 ; previtem is defined ; nextitem | d(0)`,
 	"Spelled": `1_000 ; 007 ; 00 ; 0x1F ; 1. ; .5 ; 1e3 ; -5 ; - 5 ; --5 ; +1.5 ; 1.2.3 ; 5 # five ; 5 apples ; True ; true ; None
 		Nonesuch ; (1,) ; () ; (1) ; 1, ; [1, 'a',] ; [,] ; {'a': {1: None} } ; {1, 2} ; 'a' "b" ; r'\d' ; '''a''' ; 'a ; b'a' ; 1j

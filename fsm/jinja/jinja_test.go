@@ -79,6 +79,8 @@ func TestPythonsResults(t *testing.T) {
 		`{{ 'привет 1' | ansible.builtin.regex_replace('\w', 'x', count=2) }}`:               `"xxивет 1"`,
 		`{{ event.s | regex_search('(?<=-)(\d+)', '\\1') }}`:                                 `["01"]`,
 		`{{ event.map | combine({'b': 1}) | dict2items | map(attribute='key') | join }}`:     `"ab"`,
+		`{{ event.map | to_yaml ~ [{'b': 'no', 'a': 'x: y'}] | to_nice_yaml }}`:              `"a: [1, true, null]\n-   a: 'x: y'\n    b: 'no'\n"`,
+		`{{ '[off, 010, 1e3]' | from_yaml + ['//Web:80/a' | urlsplit('hostname')] }}`:        `[false,8,"1e3","web"]`,
 		"{{ event.n }}\n":                  `2`,
 		`{% if false %}{{ 1 }}{% endif %}`: `null`,
 		`{% set ns = namespace(l=[]) %}{% for c in 'ab' %}{% set ns.l = ns.l + [c ~ loop.index] %}{% endfor %}{{ ns.l }}`: `["a1","b2"]`,
@@ -118,7 +120,7 @@ func TestATemplateDoesNotSeeWhatAnotherHasChanged(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		`{{ event.s | to_nice_yaml }}`:                `filter "to_nice_yaml" is not supported`,
+		`{{ event.s | password_hash }}`:               `filter "password_hash" is not supported`,
 		`{{ x | community.general.json_query('a') }}`: `filter "community.general.json_query" is not supported`,
 		`{{ x | map('random') }}`:                     `filter "random" is not supported`,
 		`{{ x | select(name) }}`:                      `name of a test in quotes`,

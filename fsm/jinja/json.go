@@ -123,7 +123,8 @@ func toSafeJSON(c *call, value any) any {
 func fromJSON(c *call, text string) any {
 	c.allocate(2 * len(text))
 	raw := []byte(text)
-	if c.spend(len(text)); !json.Valid(raw) {
+	c.spend(len(text))
+	if !json.Valid(raw) {
 		panic(failf("from_json was given text that is not JSON"))
 	}
 	return c.load(newDecoder(raw))

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"opsmesh/fsm/pattern"
@@ -65,7 +66,8 @@ func (l *lexer) data(mark *regexp.Regexp) string {
 	if len(found) > 2 && found[2] == '-' {
 		text = strings.TrimRightFunc(text, pattern.IsSpace)
 	}
-	if l.rest = l.rest[place[1]:]; text != "" {
+	l.rest = l.rest[place[1]:]
+	if text != "" {
 		l.emit(token{kind: tokenData, text: text})
 	}
 	return found
@@ -113,7 +115,8 @@ func (l *lexer) take(syntax *regexp.Regexp) string {
 func (l *lexer) tag(opening string, closings ...string) {
 	l.emit(token{kind: tokenSymbol, text: opening})
 	for braces := 0; ; {
-		if l.skipSpace(); l.rest == "" {
+		l.skipSpace()
+		if l.rest == "" {
 			panic(failf("%s is never closed", opening))
 		}
 		for _, closing := range closings {
@@ -126,16 +129,18 @@ func (l *lexer) tag(opening string, closings ...string) {
 		}
 		t := l.word()
 		l.emit(t)
-		if t.text == "{" {
+		switch t.text {
+		case "{":
 			braces++
-		} else if t.text == "}" {
+		case "}":
 			braces--
 		}
 	}
 }
 
 var (
-	floatToken   = regexp.MustCompile(`^` + digitsSyntax + `(?:(?:\.` + digitsSyntax + `)?` + exponentSyntax + `|\.` + digitsSyntax + `)`)
+	floatToken = regexp.MustCompile(`^` + digitsSyntax + `(?:(?:\.` + digitsSyntax + `)?` + exponentSyntax + `|\.` +
+		digitsSyntax + `)`)
 	integerToken = regexp.MustCompile(`^(?i:0b(?:_?[01])+|0o(?:_?[0-7])+|0x(?:_?[\da-f])+|[1-9](?:_?\d)*|0(?:_?0)*)`)
 	symbols      = strings.Fields("** // == != >= <= + - * / % ~ [ ] ( ) { } > < = . : | ,")
 )
@@ -194,9 +199,11 @@ func cutQuoted(text, quote string) (body, rest string, found bool) {
 }
 
 var (
-	escapeSyntax = regexp.MustCompile(`(?s)\\(?:[0-7]{1,3}|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
-	escapes      = map[byte]string{
-		'\n': "", '\\': `\`, '\'': "'", '"': `"`, 'a': "\a", 'b': "\b", 'f': "\f", 'n': "\n", 'r': "\r", 't': "\t", 'v': "\v",
+	escapeSyntax = regexp.MustCompile(`(?s)\\(?:u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|` +
+		`[0-7]{1,3}|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
+	escapes = map[byte]string{
+		'\n': "", '\\': `\`, '\'': "'", '"': `"`, 'a': "\a", 'b': "\b", 'f': "\f", 'n': "\n", 'r': "\r", 't': "\t",
+		'v': "\v",
 	}
 )
 
@@ -208,6 +215,10 @@ func unescape(body string, foreign func(rune) string) string {
 		switch char, _ := utf8.DecodeRuneInString(escape[1:]); {
 		case char >= utf8.RuneSelf:
 			return `\` + foreign(char)
+		case len(escape) == len(`\ud83d\ude00`): // one character, as JSON spells it
+			high, _ := strconv.ParseInt(escape[2:6], 16, 32)
+			low, _ := strconv.ParseInt(escape[8:], 16, 32)
+			return string(utf16.DecodeRune(rune(high), rune(low)))
 		case '0' <= char && char <= '7':
 			digits, base = escape[1:], 8
 		case !strings.ContainsRune("xuUN", char):

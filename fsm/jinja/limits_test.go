@@ -42,6 +42,7 @@ func TestRunawayTemplatesFail(t *testing.T) {
 			`{{ '9.99' * n }}`, `{{ [1] * n }}`, `{{ range(n) }}`, `{{ s | center(n) }}`, `{{ s.zfill(n) }}`, `{{ s | indent(n) }}`,
 			`{{ '%*d' % (n, 1) }}`, `{{ '%.*f' % (n, 1) }}`, `{{ ('{:' ~ n ~ '}').format(1) }}`, `{{ [[1]] | to_json(indent=n) }}`,
 			`{{ s | replace('a', s) }}`, `{{ s | join(s) }}`, `{{ s | regex_replace('', s) }}`, `{{ s | batch(n, 0) | list }}`,
+			`{{ (s * 9) | from_yaml }}`, `{{ ([s] * 1000) | to_yaml }}`,
 			`{{ s | slice(n) | list }}`, `{{ s | product(s) | list }}`, `{{ s is match('(a+)+\\1b') }}`,
 			`{% for a in s %}{% for b in s %}{% endfor %}{% endfor %}{{ 1 }}`,
 			`{% set l = [1] %}{% for a in l %}{% set _ = l.append(1) %}{% endfor %}{{ 1 }}`,

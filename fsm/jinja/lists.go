@@ -66,7 +66,8 @@ func reverse(c *call, value any) any {
 		return like(value, c.reversed(text))
 	}
 	items := c.list(c.items(value)...)
-	if slices.Reverse(items.items); is[*generator](value) {
+	slices.Reverse(items.items)
+	if is[*generator](value) {
 		return items
 	}
 	return &generator{c.cursor(items)}
@@ -88,7 +89,8 @@ func (r *run) getter(attribute, otherwise any) func(any) any {
 	return func(item any) any {
 		r.spend(2 * len(path))
 		for _, key := range path {
-			if item = r.item(item, key); otherwise != nil && is[undefined](item) {
+			item = r.item(item, key)
+			if otherwise != nil && is[undefined](item) {
 				item = otherwise
 			}
 		}
@@ -149,7 +151,9 @@ func sortFilter(c *call, value any) any {
 	if text, isText := asText(attributes[0]); isText {
 		attributes = c.split(text, ",", -1).items
 	}
-	getters := mapped(attributes, func(attribute any) func(any) any { return c.folding(c.getter(attribute, nil), c.flag(1)) })
+	getters := mapped(attributes, func(attribute any) func(any) any {
+		return c.folding(c.getter(attribute, nil), c.flag(1))
+	})
 	return c.list(c.sorted(c.items(value), c.count(0, 0) != 0, func(item any) any {
 		return c.list(mapped(getters, func(get func(any) any) any { return get(item) })...)
 	})...)
@@ -157,7 +161,8 @@ func sortFilter(c *call, value any) any {
 
 func dictSort(c *call, value any) any {
 	get := c.getter(integer(pick(c.or(1, "key") == "key", 0, 1)), nil)
-	return c.list(c.sorted(c.mapping(value).view(c.run, kindItems).items, c.count(2, 0) != 0, c.folding(get, c.flag(0)))...)
+	return c.list(c.sorted(c.mapping(value).view(c.run, kindItems).items, c.count(2, 0) != 0,
+		c.folding(get, c.flag(0)))...)
 }
 
 func groupBy(c *call, value any) any {
@@ -201,7 +206,8 @@ func columns(c *call, value any) *sequence {
 	for i := range count {
 		length := each + pick(i < longer, 1, 0)
 		column := c.list(slices.Clone(items[:length])...)
-		if items = items[length:]; c.or(1, nil) != nil && i >= longer {
+		items = items[length:]
+		if c.or(1, nil) != nil && i >= longer {
 			column.add(c.run, c.args[1])
 		}
 		all.add(c.run, column)

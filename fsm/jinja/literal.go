@@ -25,17 +25,20 @@ func noLiteral() failure { return failf("not a literal") }
 func (r *run) literal(text string) (value any, found bool) {
 	r.scan(text)
 	l := literalReader{run: r, rest: newlines.Replace(text)}
-	if l.take(blankLines); !literalStart.MatchString(l.rest) || strings.Contains(text, "\x00") {
+	l.take(blankLines)
+	if !literalStart.MatchString(l.rest) || strings.Contains(text, "\x00") {
 		return nil, false
 	}
 	nested := r.nested
 	err := attempt(func() {
 		value = l.tuple("")
-		if l.take(blankLines); l.rest != "" && !strings.HasPrefix(strings.TrimLeft(l.rest, " \t"), "#") {
+		l.take(blankLines)
+		if l.rest != "" && !strings.HasPrefix(strings.TrimLeft(l.rest, " \t"), "#") {
 			panic(noLiteral())
 		}
 	})
-	if r.nested = nested; r.budget.Err() != nil {
+	r.nested = nested
+	if r.budget.Err() != nil {
 		panic(failure{r.budget.Err()})
 	}
 	return value, err == nil
@@ -68,7 +71,8 @@ func (l *literalReader) accept(text string) (found bool) {
 // members reads up to a closing bracket, or else to the end of the line, and reports whether there was a comma.
 func (l *literalReader) members(closing string, member func()) (comma bool) {
 	ended := func() bool {
-		if l.skip(); closing == "" {
+		l.skip()
+		if closing == "" {
 			return l.rest == "" || l.rest[0] == '\n'
 		}
 		return l.accept(closing)
@@ -78,7 +82,8 @@ func (l *literalReader) members(closing string, member func()) (comma bool) {
 		defer func() { l.brackets-- }()
 	}
 	for !ended() {
-		if member(); l.accept(",") {
+		member()
+		if l.accept(",") {
 			comma = true
 		} else if ended() {
 			break
@@ -145,7 +150,8 @@ func (l *literalReader) number() any {
 
 func (l *literalReader) quoted() string {
 	b := builder{run: l.run}
-	for parts := literalQuote.FindStringSubmatch(l.rest); parts != nil; parts = literalQuote.FindStringSubmatch(l.rest) {
+	for literalQuote.MatchString(l.rest) {
+		parts := literalQuote.FindStringSubmatch(l.rest)
 		body, rest, closed := cutQuoted(l.rest[len(parts[0]):], parts[2])
 		l.spend(20 + 2*len(body))
 		if !closed || (len(parts[2]) == 1 && strings.Contains(strings.ReplaceAll(body, "\\\n", ""), "\n")) {

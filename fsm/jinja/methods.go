@@ -52,7 +52,8 @@ func makeRange(c *call, _ any) any {
 		start, stop = integer(0), start
 	}
 	direction := max(-1, min(whole(step), 1))
-	if _, _ = whole(start), whole(stop); direction == 0 {
+	_, _ = whole(start), whole(stop)
+	if direction == 0 {
 		panic(failf("the step of a range cannot be zero"))
 	}
 	numbers := c.sequence(kindRange)
@@ -118,7 +119,9 @@ func onText[T any](params string, do func(c *call, text string) T) *function {
 	return takes(params, func(c *call, subject any) any { return do(c, c.text(subject)) })
 }
 
-var splitText = onText("sep? maxsplit?", func(c *call, text string) any { return c.split(text, c.or(0, nil), c.count(1, -1)) })
+var splitText = onText("sep? maxsplit?", func(c *call, text string) any {
+	return c.split(text, c.or(0, nil), c.count(1, -1))
+})
 
 var textMethods = map[string]*function{
 	"upper":      onText("", (*call).upper),
@@ -132,34 +135,46 @@ var textMethods = map[string]*function{
 	"rsplit": onText("sep? maxsplit?", func(c *call, text string) any {
 		return c.splitFromRight(text, c.or(0, nil), c.count(1, -1))
 	}),
-	"splitlines": onText("keepends?", func(c *call, text string) any { return c.texts(c.lines(text, c.count(0, 0) != 0)) }),
+	"splitlines": onText("keepends?", func(c *call, text string) any {
+		return c.texts(c.lines(text, c.count(0, 0) != 0))
+	}),
 	"partition":  partitioning(strings.Index, false),
 	"rpartition": partitioning(strings.LastIndex, true),
 	"join":       onText("items", func(c *call, text string) string { return c.join(c.args[0], text, c.text) }),
 	"replace": onText("old new count?", func(c *call, text string) string {
 		return c.replace(text, c.text(c.args[0]), c.text(c.args[1]), whole(c.or(2, integer(-1))))
 	}),
-	"format":       onText("* **", (*call).format).checking(checkFormat),
-	"startswith":   affixed(strings.HasPrefix),
-	"endswith":     affixed(strings.HasSuffix),
-	"removeprefix": onText("prefix", func(c *call, text string) string { return strings.TrimPrefix(text, c.text(c.args[0])) }),
-	"removesuffix": onText("suffix", func(c *call, text string) string { return strings.TrimSuffix(text, c.text(c.args[0])) }),
-	"count":        onText("sub", func(c *call, text string) any { return integer(strings.Count(text, c.text(c.args[0]))) }),
-	"find":         finding(strings.Index, integer),
-	"rfind":        finding(strings.LastIndex, integer),
-	"index":        finding(strings.Index, found),
-	"rindex":       finding(strings.LastIndex, found),
-	"ljust":        padding(func(r *run, text string, width int, fill string) string { return r.pad(text, '<', width, fill) }),
-	"rjust":        padding(func(r *run, text string, width int, fill string) string { return r.pad(text, '>', width, fill) }),
-	"center":       padding((*run).center),
-	"zfill":        onText("width", zeroFill),
-	"islower":      onText("", func(c *call, text string) bool { return c.allCased(text, isLower) }),
-	"isupper":      onText("", func(c *call, text string) bool { return c.allCased(text, isUpper) }),
-	"isalpha":      consisting(unicode.IsLetter),
-	"isalnum":      consisting(func(char rune) bool { return char != '_' && pattern.IsWord(char) }),
-	"isdecimal":    consisting(unicode.IsDigit),
-	"isdigit":      consisting(isDigit),
-	"isspace":      consisting(pattern.IsSpace),
+	"format":     onText("* **", (*call).format).checking(checkFormat),
+	"startswith": affixed(strings.HasPrefix),
+	"endswith":   affixed(strings.HasSuffix),
+	"removeprefix": onText("prefix", func(c *call, text string) string {
+		return strings.TrimPrefix(text, c.text(c.args[0]))
+	}),
+	"removesuffix": onText("suffix", func(c *call, text string) string {
+		return strings.TrimSuffix(text, c.text(c.args[0]))
+	}),
+	"count": onText("sub", func(c *call, text string) any {
+		return integer(strings.Count(text, c.text(c.args[0])))
+	}),
+	"find":   finding(strings.Index, integer),
+	"rfind":  finding(strings.LastIndex, integer),
+	"index":  finding(strings.Index, found),
+	"rindex": finding(strings.LastIndex, found),
+	"ljust": padding(func(r *run, text string, width int, fill string) string {
+		return r.pad(text, '<', width, fill)
+	}),
+	"rjust": padding(func(r *run, text string, width int, fill string) string {
+		return r.pad(text, '>', width, fill)
+	}),
+	"center":    padding((*run).center),
+	"zfill":     onText("width", zeroFill),
+	"islower":   onText("", func(c *call, text string) bool { return c.allCased(text, isLower) }),
+	"isupper":   onText("", func(c *call, text string) bool { return c.allCased(text, isUpper) }),
+	"isalpha":   consisting(unicode.IsLetter),
+	"isalnum":   consisting(func(char rune) bool { return char != '_' && pattern.IsWord(char) }),
+	"isdecimal": consisting(unicode.IsDigit),
+	"isdigit":   consisting(isDigit),
+	"isspace":   consisting(pattern.IsSpace),
 }
 
 // otherDigits are the first and last of each run of those, such as ² and ①, that are digits but not decimal.

@@ -109,7 +109,8 @@ func parseInteger(text string, base int) (*big.Int, bool) {
 	if !negative {
 		digits = strings.TrimPrefix(digits, "+")
 	}
-	if named := basePrefixes[strings.ToLower(digits[:min(2, len(digits))])]; named != 0 && (base == 0 || base == named) {
+	if named := basePrefixes[strings.ToLower(digits[:min(2, len(digits))])]; named != 0 &&
+		(base == 0 || base == named) {
 		base, digits = named, strings.TrimPrefix(digits[2:], "_")
 	} else if base == 0 && (!strings.HasPrefix(digits, "0") || strings.Trim(digits, "0_") == "") {
 		base = 10
@@ -131,7 +132,8 @@ func parseInteger(text string, base int) (*big.Int, bool) {
 const (
 	digitsSyntax   = `\d+(?:_\d+)*`
 	exponentSyntax = `(?:[eE][+-]?` + digitsSyntax + `)`
-	decimalSyntax  = `(?:` + digitsSyntax + `(?:\.(?:` + digitsSyntax + `)?)?|\.` + digitsSyntax + `)` + exponentSyntax + `?`
+	decimalSyntax  = `(?:` + digitsSyntax + `(?:\.(?:` + digitsSyntax + `)?)?|\.` + digitsSyntax + `)` +
+		exponentSyntax + `?`
 )
 
 var floatSyntax = regexp.MustCompile(`^[+-]?(?:` + decimalSyntax + `|(?i:inf|infinity|nan))$`)
@@ -154,7 +156,8 @@ func (r *run) toFloat(value any) (float64, bool) {
 		r.spend(4 + 2*len(text))
 		return parseFloat(plainDigits(text))
 	}
-	if usable(value); !isNumber(value) {
+	usable(value)
+	if !isNumber(value) {
 		return 0, false
 	}
 	return float(value), true

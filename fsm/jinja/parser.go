@@ -49,7 +49,8 @@ func lonePath(tokens []token) (path []string) {
 		if _, isKeyword := keywordConstants[tokens[i+1].text]; tokens[i+1].kind != tokenName || isKeyword {
 			break
 		}
-		if path = append(path, tokens[i+1].text); tokens[i+2].text == "}}" && tokens[i+3].kind == tokenEnd {
+		path = append(path, tokens[i+1].text)
+		if tokens[i+2].text == "}}" && tokens[i+3].kind == tokenEnd {
 			return path
 		}
 	}
@@ -133,7 +134,8 @@ func (p *parser) deeper() func() {
 // separated reads items with commas between them, and perhaps after them, up to a closing symbol.
 func (p *parser) separated(closing string, item func()) {
 	for !p.accept(closing) {
-		if item(); !p.sees(0, closing) {
+		item()
+		if !p.sees(0, closing) {
 			p.expect(",")
 		}
 	}

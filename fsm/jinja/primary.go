@@ -5,7 +5,9 @@ import (
 	"strings"
 )
 
-var keywordConstants = map[string]any{"true": true, "True": true, "false": false, "False": false, "none": nil, "None": nil}
+var keywordConstants = map[string]any{
+	"true": true, "True": true, "false": false, "False": false, "none": nil, "None": nil,
+}
 
 func (p *parser) primary() *expr {
 	switch t := p.peek(); {
@@ -86,7 +88,8 @@ func (p *parser) arguments() (a arguments) {
 			panic(failf("arguments with * or ** are not supported"))
 		case p.sees(1, "="):
 			name := p.name()
-			if p.next(); slices.Contains(a.names, name) {
+			p.next()
+			if slices.Contains(a.names, name) {
 				panic(failf("%.40s is given twice", name))
 			}
 			a.names = append(a.names, name)

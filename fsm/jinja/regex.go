@@ -9,13 +9,14 @@ import (
 )
 
 var regexFilters = map[string]*function{
-	"regex_replace": takes("pattern? replacement? ignorecase? multiline? count? mandatory_count?", func(c *call, value any) any {
-		replaced, count := c.substitute(c.str(value), c.flags(2, 3), c.count(4, 0))
-		if wanted := c.count(5, 0); wanted != 0 && wanted != count {
-			panic(failf("regex_replace made %d replacements, not %d", count, wanted))
-		}
-		return replaced
-	}).checking(checkReplacement),
+	"regex_replace": takes("pattern? replacement? ignorecase? multiline? count? mandatory_count?",
+		func(c *call, value any) any {
+			replaced, count := c.substitute(c.str(value), c.flags(2, 3), c.count(4, 0))
+			if wanted := c.count(5, 0); wanted != 0 && wanted != count {
+				panic(failf("regex_replace made %d replacements, not %d", count, wanted))
+			}
+			return replaced
+		}).checking(checkReplacement),
 	"regex_search":  takes("regex * ignorecase? multiline?", regexSearch).checking(checkPattern),
 	"regex_findall": takes("regex multiline? ignorecase?", regexFindAll).checking(checkPattern),
 	"regex_escape": takes("", func(c *call, value any) any {
@@ -104,7 +105,7 @@ func readReplacement(text string, p *pattern.Pattern) (pieces []piece) {
 		switch {
 		case parts[1]+parts[3] != "":
 			next.group = groupNumber(p, parts[1]+parts[3])
-		case parts[2] != "" || (len(escape) == 2 && strings.Contains(`abfnrtv\`, escape[1:])):
+		case parts[2] != "" || (len(escape) == 2 && strings.ContainsAny(escape[1:], `abfnrtv\`)):
 			next.text += unescape(escape, nil)
 		case len(escape) == 1 || ('a' <= escape[1]|0x20 && escape[1]|0x20 <= 'z'):
 			panic(failf("the replacement has the unknown escape %s", escape))
@@ -137,7 +138,8 @@ func (c *call) substitute(text string, flags pattern.Flags, limit int) (replaced
 		}
 		b.add(text[copied:match[0]])
 		for _, piece := range pieces {
-			if b.add(piece.text); piece.group >= 0 {
+			b.add(piece.text)
+			if piece.group >= 0 {
 				group, _ := match.Group(text, piece.group)
 				b.add(group)
 			}

@@ -34,7 +34,8 @@ func (s *Scope) follow(path []string) (value any, found bool) {
 	value = s.values
 	for _, key := range path {
 		fields, _ := value.(map[string]any)
-		if value, found = fields[key]; !found {
+		value, found = fields[key]
+		if !found {
 			break
 		}
 	}
@@ -67,7 +68,8 @@ func (r *run) keysInOrder(fields map[string]any) []string {
 }
 
 func newDecoder(raw []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
 }
 
 // noteOrder reads one JSON value beside what it was decoded to. That it was decoded shows that it is valid.

@@ -35,7 +35,8 @@ func (r *run) cursor(value any) cursor {
 	case *sequence:
 		var i int
 		return func() (any, bool) {
-			if r.spend(1); i >= len(value.items) {
+			r.spend(1)
+			if i >= len(value.items) {
 				return nil, false
 			}
 			i++
@@ -180,10 +181,10 @@ func at[T any](items []T, index int) (item T, found bool) {
 var (
 	dictAttributes = strings.Fields("clear copy fromkeys get items keys pop popitem setdefault update values")
 	listAttributes = strings.Fields("append clear copy count extend index insert pop remove reverse sort")
-	textAttributes = strings.Fields(`capitalize casefold center count encode endswith expandtabs find format format_map
-		index isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace istitle isupper
-		join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust rpartition rsplit
-		rstrip split splitlines startswith strip swapcase title translate upper zfill`)
+	textAttributes = strings.Fields(`capitalize casefold center count encode endswith expandtabs find format
+		format_map index isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace
+		istitle isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex
+		rjust rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill`)
 )
 
 func (r *run) ownAttribute(value any, name string) (any, bool) {

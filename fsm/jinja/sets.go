@@ -35,7 +35,9 @@ func (r *run) distinct(items []any) *sequence {
 
 // among keeps the items that are in another list, or else those that are not.
 func (r *run) among(items, other any, wanted bool) *sequence {
-	return r.list(slices.DeleteFunc(r.items(items), func(item any) bool { return r.contains(other, item) != wanted })...)
+	return r.list(slices.DeleteFunc(r.items(items), func(item any) bool {
+		return r.contains(other, item) != wanted
+	})...)
 }
 
 func ofTwoLists(do func(r *run, a, b any) any) *function {

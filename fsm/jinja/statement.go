@@ -188,7 +188,8 @@ func (r *run) filtered(next cursor, store target, test *expr) cursor {
 		inside := r.locals
 		r.locals = outside
 		for passes := false; !passes; {
-			if item, more = next(); !more {
+			item, more = next()
+			if !more {
 				break
 			}
 			r.within(func() {

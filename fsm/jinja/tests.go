@@ -45,7 +45,9 @@ func jinjaTests() map[string]*function {
 		"lower":       takes("", func(c *call, value any) any { return c.allCased(c.str(value), isLower) }),
 		"upper":       takes("", func(c *call, value any) any { return c.allCased(c.str(value), isUpper) }),
 		"in":          takes("seq", func(c *call, value any) any { return c.contains(c.args[0], value) }),
-		"sameas": takes("other", func(c *call, value any) any { return value == c.args[0] }).checking(func(c *call, _ any) {
+		"sameas": takes("other", func(c *call, value any) any {
+			return value == c.args[0]
+		}).checking(func(c *call, _ any) {
 			if c.args[0] != nil && !is[bool](c.args[0]) {
 				panic(failf("sameas takes only true, false or none"))
 			}

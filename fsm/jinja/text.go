@@ -17,9 +17,12 @@ func isASCII(text string) bool {
 }
 
 // recase uses Unicode's full rules, by which ß becomes SS, as Python does.
-func (r *run) recase(text string, ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser) string {
+func (r *run) recase(
+	text string, ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser,
+) string {
 	r.allocate(len(text))
-	if r.scan(text); isASCII(text) {
+	r.scan(text)
+	if isASCII(text) {
 		return ascii(text)
 	}
 	r.allocate(512 + 2*len(text))
@@ -59,7 +62,8 @@ func (r *run) words(text string, belongs func(rune) bool, change func(string) st
 	for text != "" {
 		word := strings.TrimLeftFunc(text, func(char rune) bool { return !belongs(char) })
 		rest := strings.TrimLeftFunc(word, belongs)
-		if b.add(text[:len(text)-len(word)]); word != "" {
+		b.add(text[:len(text)-len(word)])
+		if word != "" {
 			b.add(change(word[:len(word)-len(rest)]))
 		}
 		text = rest
@@ -69,7 +73,8 @@ func (r *run) words(text string, belongs func(rune) bool, change func(string) st
 
 // strip takes the characters, or else spaces, from the chosen ends.
 func (r *run) strip(text string, chars any, trim func(string, func(rune) bool) string) string {
-	if r.spend(len(text) / 2); chars == nil {
+	r.spend(len(text) / 2)
+	if chars == nil {
 		return trim(text, pattern.IsSpace)
 	}
 	unwanted := map[rune]bool{}

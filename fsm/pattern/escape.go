@@ -11,7 +11,8 @@ import (
 // dots gives what a dot matches, by the flags that decide it.
 var dots = sync.OnceValue(func() map[Flags]*node {
 	except := func(tests ...func(rune) bool) *node { return (&set{tests: tests, negated: true}).node() }
-	return map[Flags]*node{0: except(among("\n")), Java: except(endsJavaLine), dotAll: except(), Java | dotAll: except()}
+	return map[Flags]*node{0: except(among("\n")), Java: except(endsJavaLine), dotAll: except(),
+		Java | dotAll: except()}
 })
 
 // escape reads what follows a backslash outside brackets.
@@ -90,7 +91,8 @@ func (p *parser) octal(digits string) rune {
 		if !p.accept("0") {
 			p.fail(`\%s is not supported`, digits)
 		}
-		if digits = leading(p.rest, octalDigits, 3); len(digits) == 3 && digits[0] > '3' {
+		digits = leading(p.rest, octalDigits, 3)
+		if len(digits) == 3 && digits[0] > '3' {
 			digits = digits[:2]
 		}
 	}
@@ -131,7 +133,8 @@ func (p *parser) shorthand(letter rune) func(rune) bool {
 		}
 		return all
 	}
-	switch letter = unicode.ToLower(letter); {
+	letter = unicode.ToLower(letter)
+	switch {
 	case letter == 'd':
 		return pick(isASCIIDigit, unicode.IsDigit)
 	case letter == 's':

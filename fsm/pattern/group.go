@@ -62,7 +62,8 @@ func (p *parser) reference(number int) *node {
 	}
 	p.refers = true
 	group := p.groups[number-1]
-	return &node{kind: reference, number: number, flags: p.flags, shortest: group.shortest, longest: group.longest, size: 1}
+	return &node{kind: reference, number: number, flags: p.flags, shortest: group.shortest, longest: group.longest,
+		size: 1}
 }
 
 var flagLetters = map[rune]Flags{'i': IgnoreCase, 'm': Multiline, 's': dotAll}
@@ -92,7 +93,8 @@ func (p *parser) flagged() *node {
 		case flag == 0:
 			return p.fail("(?%c is not supported", letter)
 		}
-		if flags &^= flag; wanted {
+		flags &^= flag
+		if wanted {
 			flags |= flag
 		}
 	}

@@ -41,7 +41,8 @@ type retry struct{ pc, at int32 }
 func (p *Pattern) start(b *budget.Budget, text string) machine {
 	code := p.program
 	if code == nil {
-		if code = (&program{}); b.Spend(p.root.size) {
+		code = (&program{})
+		if b.Spend(p.root.size) {
 			code = assemble(p.root)
 		}
 	}

@@ -50,7 +50,8 @@ func (p *parser) next() rune {
 // until takes the text before a closing mark, and the mark.
 func (p *parser) until(mark string) string {
 	text, rest, found := strings.Cut(p.rest, mark)
-	if p.rest = rest; !found {
+	p.rest = rest
+	if !found {
 		p.fail("missing %s", mark)
 	}
 	return text
@@ -68,7 +69,8 @@ func (p *parser) whole() *node {
 
 func (p *parser) choice() *node {
 	first := p.sequence()
-	whole := &node{kind: choice, parts: []*node{first}, shortest: first.shortest, longest: first.longest, size: first.size}
+	whole := &node{kind: choice, parts: []*node{first}, shortest: first.shortest, longest: first.longest,
+		size: first.size}
 	for p.accept("|") {
 		p.begun = true
 		branch := p.sequence()
@@ -183,7 +185,8 @@ func (p *parser) count() (least, most int, found bool) {
 }
 
 func (p *parser) repeated(body *node) *node {
-	if p.skipIgnored(); p.quoted {
+	p.skipIgnored()
+	if p.quoted {
 		return body
 	}
 	least, most, found := p.count()

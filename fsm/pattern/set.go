@@ -49,7 +49,8 @@ func (s *set) spanned(char rune) bool {
 
 // alsoAlike extends Unicode's simple folding with the letters that Python also takes for one another.
 var alsoAlike = map[rune]rune{
-	'i': 'İ', 'İ': 'ı', 'ı': 'I', 0x390: 0x1FD3, 0x1FD3: 0x390, 0x3B0: 0x1FE3, 0x1FE3: 0x3B0, 0xFB05: 0xFB06, 0xFB06: 0xFB05,
+	'i': 'İ', 'İ': 'ı', 'ı': 'I', 0x390: 0x1FD3, 0x1FD3: 0x390, 0x3B0: 0x1FE3, 0x1FE3: 0x3B0, 0xFB05: 0xFB06,
+	0xFB06: 0xFB05,
 }
 
 // otherCase goes round the characters that count as the same one.

@@ -90,7 +90,7 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{action, "run_playbook: {name: p.yml, set_facts: true}", "set_facts: this is not supported"},
 		{action, "run_playbook: {name: p.yml, var_root: a}", "var_root is not supported"},
 		{action, "run_playbook: {name: p.yml, extra_vars: [a]}", "extra_vars is a map"},
-		{action, "debug: {msg: '{{ event | to_nice_yaml }}'}", `filter "to_nice_yaml" is not supported`},
+		{action, "debug: {msg: '{{ event | password_hash }}'}", `filter "password_hash" is not supported`},
 		{action, "exec: {run: 'echo {{ event.a }}'}", "a script is never a template"},
 		{action, "exec: {function: cmd.run, args: ['echo {{ event.a | nosuch }}']}", "a script is never a template"},
 		{action, "exec: {function: test.pong}", `did you mean "test.ping"`},

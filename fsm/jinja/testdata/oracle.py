@@ -2,7 +2,7 @@
 import collections.abc, json, sys, warnings
 
 import jinja2
-from ansible.plugins.filter import core, mathstuff, urls
+from ansible.plugins.filter import core, mathstuff, urls, urlsplit
 from ansible.plugins.test import core as core_tests, mathstuff as math_tests
 from jinja2.nativetypes import NativeCodeGenerator, NativeEnvironment, native_concat
 
@@ -20,7 +20,7 @@ def plain(value):
     if isinstance(value, str):
         if " at 0x" in value.lower():
             raise TypeError("an address")
-        return value.encode().decode()
+        return value.encode("utf-16", "surrogatepass").decode("utf-16")
     if isinstance(value, collections.abc.Iterable):
         return [plain(item) for item in value]
     return value
@@ -63,7 +63,7 @@ def environment(concat, generator):
     Environment.concat, Environment.template_class = staticmethod(concat), Template
     env = Environment(undefined=jinja2.StrictUndefined)
     for table, more in (
-        (env.filters, [module.FilterModule().filters() for module in (core, mathstuff, urls)]),
+        (env.filters, [module.FilterModule().filters() for module in (core, mathstuff, urls, urlsplit)]),
         (env.tests, [module.TestModule().tests() for module in (core_tests, math_tests)]),
     ):
         for functions in more:

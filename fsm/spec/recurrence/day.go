@@ -33,7 +33,8 @@ func (d day) weekday() int { return int(remainder(int64(d)+3, 7)) }
 
 // remainder is never negative.
 func remainder(a, b int64) int64 {
-	if a %= b; a < 0 {
+	a %= b
+	if a < 0 {
 		return a + b
 	}
 	return a

@@ -76,7 +76,8 @@ func (s Spec) Check(b *budget.Budget) error {
 	} else if !found && s.Cron != "" {
 		return fmt.Errorf("cron %q names a day that never comes", s.Cron)
 	} else if !found {
-		return fmt.Errorf("it never occurs: its parts never meet between DTSTART and its end, or within %d years", horizon)
+		return fmt.Errorf("it never occurs: its parts never meet between DTSTART and its end, or within %d years",
+			horizon)
 	}
 	return nil
 }

@@ -123,7 +123,8 @@ func checkOptions(o *rrule.ROption) error {
 		return errors.New("INTERVAL and COUNT cannot be negative")
 	case o.Byeaster != nil:
 		return errors.New("BYEASTER is not supported")
-	case o.Freq <= rrule.MONTHLY && slices.ContainsFunc(o.Byweekday, numbered) && slices.ContainsFunc(o.Byweekday, plain):
+	case o.Freq <= rrule.MONTHLY && slices.ContainsFunc(o.Byweekday, numbered) &&
+		slices.ContainsFunc(o.Byweekday, plain):
 		// RFC 5545 takes the days of either kind, and AWX only those that are of both.
 		return errors.New("BYDAY mixes days with and without a number: give each kind an RRULE of its own")
 	}

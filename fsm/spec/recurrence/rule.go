@@ -107,7 +107,8 @@ func (r *calendarRule) weekOf(d day) day { return d - day((d.weekday()-r.Wkst.Da
 
 // choose applies BYSETPOS to a period of several days.
 func (r *calendarRule) choose(b *budget.Budget, from, to day) []int64 {
-	if b.Spend(len(r.Bysetpos)); r.chosen != nil && r.chosenIn == from {
+	b.Spend(len(r.Bysetpos))
+	if r.chosen != nil && r.chosenIn == from {
 		return r.chosen
 	}
 	var days []day
