@@ -128,12 +128,13 @@ func (m *Machine) passOver(j *liveJob, node string, result task.Result) {
 	m.record(j, node, result)
 }
 
-// attempt makes a task that names only its function. Call gives the rest.
+// attempt makes a task that names only its function, and the files that its node may fetch. Call gives the rest.
 func (m *Machine) attempt(j *liveJob, node string) {
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
 		Node: node, Attempt: j.Attempts[node], Owner: core.Owner{Kind: OwnerKind, ID: j.Job.JID},
-		Work: task.Work{Call: &task.Call{Function: j.Job.Function}}, Timeout: time.Duration(j.Job.Timeout),
+		Work: task.Work{Call: &task.Call{Function: j.Job.Function, Tree: j.Terms.Call.Tree}},
+		Timeout: time.Duration(j.Job.Timeout),
 	}, time.Duration(j.Job.StartWithin))
 }
 
