@@ -77,6 +77,11 @@ func (a *app) printQueues(queues []ipqueue.QueueStatus) {
 
 func (a *app) printValidationStatus(status schema.ValidationStatus) {
 	a.printQueues(status.Queues)
+	for _, queue := range status.Queues {
+		if queue.Notice != "" {
+			a.printf("%s: %s", queue.Validation, queue.Notice)
+		}
+	}
 	validators := table{{"VALIDATION", "VALIDATOR", "ADDRESS", "STATE"}}
 	for _, v := range status.Validators {
 		validators.add(v.Validation, v.Node, v.Address, cmp.Or(v.Problem, "ready"))

@@ -13,7 +13,7 @@ type QueueStatus struct {
 	Active     int    `json:"active"`
 	Paused     bool   `json:"paused"`
 	Reason     string `json:"reason,omitempty"`
-	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, and why."`
+	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, or why verdicts are not tagged."`
 }
 
 // QueueTag starts the tags of a queue's events.
