@@ -89,7 +89,7 @@ func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Dur
 	for _, echo := range echoes {
 		go func() {
 			seen, err := o.askEcho(ctx, echo)
-			sightings <- sighting{spec.WithoutLogin(echo), seen, err}
+			sightings <- sighting{spec.ShownURL(echo), seen, err}
 		}()
 	}
 	var result task.SelfCheck

@@ -52,12 +52,7 @@ func (m *Machine) named(name string) (owner string, b *batch) {
 
 // StartBatch queues the addresses, or joins those under way, and tells the step with this key once all have
 // finished.
-func (m *Machine) StartBatch(owner string, addition Addition) error {
-	return m.StartSelection(owner, Selection{Addition: addition})
-}
-
-// StartSelection is StartBatch for addresses that may be selected.
-func (m *Machine) StartSelection(owner string, s Selection) error {
+func (m *Machine) StartBatch(owner string, s Selection) error {
 	config, err := m.Choose(s.Validation)
 	switch {
 	case err != nil:
@@ -173,9 +168,12 @@ func (m *Machine) endBatch(owner string, b *batch) {
 }
 
 // AdoptBatch gives its envelope to a batch that was stored in data folder format 2, which had none.
-func (m *Machine) AdoptBatch(envelope core.Envelope) {
+func (m *Machine) AdoptBatch(envelope core.Envelope, validation string) {
 	if b := m.batches.Get(envelope.Owner.ID); b != nil && b.Envelope.Owner == (core.Owner{}) {
 		b.Envelope = envelope
+		if config, err := m.Choose(validation); err == nil {
+			b.Validation = config.Name
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func (r rig) startBatch(owner string, addresses ...string) {
-	if err := r.Addresses.StartBatch(owner, ipqueue.Addition{Addresses: addresses}); err != nil {
+	if err := r.Addresses.StartBatch(owner, ipqueue.Selection{Addition: ipqueue.Addition{Addresses: addresses}}); err != nil {
 		r.T.Fatalf("%v", err)
 	}
 }
@@ -23,7 +23,7 @@ func TestBatchesShareAddresses(t *testing.T) {
 	r.startBatch("one", first)
 	r.startBatch("canceled", first)
 	r.Addresses.CancelBatch("canceled")
-	fsmtest.Refuses(t, r.Addresses.StartBatch("one", ipqueue.Addition{Addresses: []string{second}}), "already waits")
+	fsmtest.Refuses(t, r.Addresses.StartBatch("one", ipqueue.Selection{}), "already waits")
 	r.Restart()
 	var ends []string
 	r.Ledger.OnEnd(core.OwnerStep, func(owner string, end core.End) {

@@ -79,6 +79,9 @@ func (m *Machine) reindex() {
 			m.holding[e.Address.Validator] = e
 		}
 	}
+	for name, q := range m.queues.Unordered() {
+		q.secret = m.config(name).HasCredentials()
+	}
 	for _, s := range m.backlog.Unordered() {
 		m.reserve(s, 1)
 	}

@@ -36,7 +36,8 @@ type queue struct {
 
 	byPlace *btree.BTreeG[*entry]
 	active  int
-	coming  int // in the backlog
+	coming  int  // in the backlog
+	secret  bool // its URLs hold credentials
 }
 
 // line holds the entries that wait, in the order of their turns.
@@ -102,6 +103,7 @@ func (m *Machine) resume(q *queue, config *spec.Validation) {
 // startAfresh forgets what was learnt about a set-up that has just changed.
 func (q *queue) startAfresh(config *spec.Validation) {
 	q.Streaks, q.Tripped, q.Waived, q.Trial, q.Untagged = nil, nil, nil, nil, ""
+	q.secret = config.HasCredentials()
 	for _, s := range q.Nodes {
 		s.pardon()
 		if s.Vetted = false; !config.Real() {
@@ -123,12 +125,20 @@ func (m *Machine) down(name string) string {
 	return ""
 }
 
-// absent is down, and also keeps the cloud's addresses and their verdicts from a node that only claims its name.
+// absent is down, and also keeps a cloud's addresses, and credentials, from a node that only claims its name.
 func (m *Machine) absent(config *spec.Validation, name string) string {
-	if why := m.down(name); why != "" || !config.Real() {
+	needs := "mode real"
+	switch why := m.down(name); {
+	case why != "":
 		return why
-	} else if err := m.nodes.ProveName(name); err != nil {
-		return "mode real needs proven nodes, and " + err.Error()
+	case config.Real():
+	case m.queues.Get(config.Name).secret && isValidator(config, name):
+		needs = "a URL with a credential"
+	default:
+		return ""
+	}
+	if err := m.nodes.ProveName(name); err != nil {
+		return needs + " needs proven nodes, and " + err.Error()
 	}
 	return ""
 }

@@ -106,10 +106,10 @@ func TestSelections(t *testing.T) {
 		{ipqueue.Selection{Group: addrlist.Known, Addition: ipqueue.Addition{Addresses: []string{"127.1.0.3-4"}}},
 			`{"127.1.0.1":"pass","127.1.0.2":"pass","127.1.0.3":"pass","127.1.0.4":"pass"}`},
 	} {
-		fsmtest.Equal(t, "error", r.Addresses.StartSelection("step", c.Selection), nil)
+		fsmtest.Equal(t, "error", r.Addresses.StartBatch("step", c.Selection), nil)
 		r.Ledger.Settle()
 		r.sweep(noAddress)
 		fsmtest.Equal(t, "end", fmt.Sprintf("%s %s", end.Outcome, end.Artifacts["ip_verdicts"]), "success "+c.want)
 	}
-	fsmtest.Refuses(t, r.Addresses.StartSelection("step", ipqueue.Selection{Group: addrlist.Free}), "mock mode")
+	fsmtest.Refuses(t, r.Addresses.StartBatch("step", ipqueue.Selection{Group: addrlist.Free}), "mock mode")
 }

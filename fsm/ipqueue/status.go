@@ -16,8 +16,11 @@ type QueueStatus struct {
 	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, or why verdicts are not tagged."`
 }
 
+// QueueTags starts the tags of every queue's events.
+const QueueTags = "mesh/validation/"
+
 // QueueTag starts the tags of a queue's events.
-func QueueTag(validation string) string { return "mesh/validation/" + validation + "/" }
+func QueueTag(validation string) string { return QueueTags + validation + "/" }
 
 func (m *Machine) status(name string) QueueStatus {
 	q := m.queues.Get(name)

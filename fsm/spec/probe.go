@@ -31,7 +31,7 @@ var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICM
 // Probe is one check to make.
 type Probe struct {
 	Type   CheckType `cbor:"Type"`
-	Target string    `cbor:"Target"` // as the user wrote it, but for any login
+	Target string    `cbor:"Target"` // as the user wrote it, with any credential masked
 	Dial   string    `cbor:"Dial"`   // a URL for HTTP and DNS, a host for ICMP, the address for rdns and dnsbl, else host:port
 
 	Expect Expectation `cbor:"expect,omitzero"`
@@ -44,7 +44,7 @@ func (v *Validation) EgressProbes() ([]Probe, error) {
 	for _, target := range v.Targets {
 		more, err := target.probes(orDefault(v.CheckTypes, CheckHTTPS, CheckICMP))
 		if err != nil {
-			return nil, fmt.Errorf("target %q: %w", WithoutLogin(target.URL), err)
+			return nil, fmt.Errorf("target %q: %w", ShownURL(target.URL), err)
 		}
 		for _, probe := range more {
 			key := [2]string{string(probe.Type), probe.Target}

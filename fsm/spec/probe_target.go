@@ -67,11 +67,6 @@ func (t *CheckTarget) read(unmarshal func([]byte, any) error, data []byte) error
 	return unmarshal(data, (*longTarget)(t))
 }
 
-var userinfo = regexp.MustCompile(`^(\w+://)?[^/?#]*@`)
-
-// WithoutLogin gives a URL as results may show it, without its user and password.
-func WithoutLogin(url string) string { return userinfo.ReplaceAllString(url, "$1") }
-
 // probes gives the one check that the scheme names, or for a bare host those of kinds.
 func (t CheckTarget) probes(kinds []CheckType) ([]Probe, error) {
 	rest := t.URL
@@ -89,7 +84,7 @@ func (t CheckTarget) probes(kinds []CheckType) ([]Probe, error) {
 		if err != nil {
 			return nil, err
 		}
-		probes = append(probes, Probe{Type: kind, Target: WithoutLogin(t.URL), Dial: dial, Expect: t.Expectation})
+		probes = append(probes, Probe{Type: kind, Target: ShownURL(t.URL), Dial: dial, Expect: t.Expectation})
 	}
 	return probes, t.check(kinds)
 }
@@ -132,7 +127,7 @@ func dialString(kind CheckType, hostAndPath string) (string, error) {
 	}
 	u, err := url.Parse(string(kind) + "://" + hostAndPath)
 	if err != nil || u.Hostname() == "" {
-		return "", fmt.Errorf("%q is not a host", WithoutLogin(hostAndPath))
+		return "", fmt.Errorf("%q is not a host", ShownURL(hostAndPath))
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return "", fmt.Errorf("%s is not a port", u.Port())

@@ -131,7 +131,7 @@ func sealValue(path, name string, value json.RawMessage, seal conceal.Sealer) (j
 // Shown gives the resource as readers see it, with its secrets masked.
 func (r Resource) Shown() json.RawMessage {
 	written := core.JSON(r.body())
-	if !conceal.Suspect(written) && r.endpoint().url == nil && !strings.Contains(string(written), builtin.Send) {
+	if !conceal.Suspect(written) && r.endpoint().url == nil && r.Validation == nil && !strings.Contains(string(written), builtin.Send) {
 		return written
 	}
 	copied, _ := core.Decode[Resource](core.Encode(r)) // it has just been encoded
@@ -141,6 +141,9 @@ func (r Resource) Shown() json.RawMessage {
 	})
 	if e := copied.endpoint(); e.url != nil {
 		*e.url = conceal.RedactURLs(*e.url, e.strictness)
+	}
+	for _, url := range copied.Validation.urls() {
+		*url = ShownURL(*url)
 	}
 	return core.JSON(copied.body())
 }
@@ -163,7 +166,7 @@ func (r Resource) Seal(applied Resource, keys secret.Keys) (err error) {
 		}
 		return sealed
 	})
-	return cmp.Or(err, r.endpoint().seal(applied.endpoint(), keys))
+	return cmp.Or(err, r.endpoint().seal(applied.endpoint(), keys), r.Validation.unmask(applied.Validation))
 }
 
 func resealValue(path, name string, value, earlier json.RawMessage, keys secret.Keys) (json.RawMessage, error) {

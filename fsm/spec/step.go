@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"opsmesh/fsm/condition"
+	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/yamldoc"
@@ -135,8 +136,19 @@ func (m Management) KeptDays() int {
 type ValidateIPs struct {
 	Addresses []string `json:"addresses,omitempty"`
 	// AddressesFrom names a variable or artifact with more of them.
-	AddressesFrom string `json:"addresses_from,omitempty"`
-	Validation    string `json:"validation,omitempty"`
+	AddressesFrom string         `json:"addresses_from,omitempty"`
+	Validation    string         `json:"validation,omitempty"`
+	Select        addrlist.Group `json:"select,omitempty"`
+	// NotCheckedFor leaves out the addresses whose verdict is younger.
+	NotCheckedFor param.Duration `json:"not_checked_for,omitempty"`
+}
+
+// Group is what the step selects. An age alone selects among the known addresses.
+func (v *ValidateIPs) Group() addrlist.Group {
+	if v.Select == "" && v.NotCheckedFor > 0 && len(v.Addresses) == 0 && v.AddressesFrom == "" {
+		return addrlist.Known
+	}
+	return v.Select
 }
 
 // Reshape reads the short form.

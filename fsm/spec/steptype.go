@@ -134,8 +134,9 @@ func checkManagement(s *Step, p *check.Problems) {
 
 func checkValidateIPs(s *Step, p *check.Problems) {
 	_, err := addrlist.Expand(s.ValidateIPs.Addresses)
-	if len(s.ValidateIPs.Addresses) == 0 && s.ValidateIPs.AddressesFrom == "" {
-		err = errors.New("give addresses or addresses_from")
+	if len(s.ValidateIPs.Addresses) == 0 && s.ValidateIPs.AddressesFrom == "" && s.ValidateIPs.Group() == "" {
+		err = errors.New("give addresses or addresses_from, or else select or not_checked_for")
 	}
+	p.Add(check.OneOf("select", s.ValidateIPs.Select, addrlist.Groups...), "validate_ips", "select")
 	p.Add(err, "validate_ips")
 }

@@ -43,7 +43,12 @@ func (m *Machine) archive(r *run, withSteps bool) Archive {
 	if withSteps && r.graph != nil {
 		archive.Progress = make(map[string]Progress, len(r.graph.steps))
 		for i := range r.graph.steps {
-			archive.Progress[r.graph.steps[i].name] = r.graph.steps[i].progress
+			v := &r.graph.steps[i]
+			progress := v.progress
+			if progress.State == StepRunning && v.spec.ValidateIPs != nil {
+				progress.Reason = m.peers.Addresses.Delay(stepKey(r, v))
+			}
+			archive.Progress[v.name] = progress
 		}
 	}
 	return archive

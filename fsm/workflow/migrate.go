@@ -44,7 +44,9 @@ func (m *Machine) adoptWork(r *run) {
 		envelope.Owner = stepOwner(r, v)
 		m.peers.Jobs.Adopt(v.progress.JID, envelope)
 		m.peers.Gates.Adopt(v.progress.Gate, envelope)
-		m.peers.Addresses.AdoptBatch(envelope)
+		if step := v.spec.ValidateIPs; step != nil {
+			m.peers.Addresses.AdoptBatch(envelope, step.Validation)
+		}
 		m.Adopt(v.progress.Child, envelope)
 	}
 }

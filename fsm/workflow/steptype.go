@@ -76,5 +76,6 @@ func (m *Machine) validateAddresses(r *run, v *vertex, _ *Progress) error {
 		}
 		addition.Addresses = slices.Concat(step.Addresses, more)
 	}
-	return m.peers.Addresses.StartBatch(stepKey(r, v), addition)
+	selection := ipqueue.Selection{Addition: addition, Group: step.Group(), NotCheckedFor: time.Duration(step.NotCheckedFor)}
+	return m.peers.Addresses.StartBatch(stepKey(r, v), selection)
 }

@@ -10,6 +10,7 @@ import (
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
+	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/workflow"
 	"opsmesh/tui/graph"
@@ -91,7 +92,7 @@ func openRun(env *ui.Env, id string) ui.Screen {
 		}
 		picture.Run, picture.steps = run, stepRows(run)
 		return picture, nil
-	}, workflow.Tag(id))}
+	}, workflow.Tag(id), ipqueue.QueueTags)}
 	none := rows.New(stepKind, nil)
 	s.browser = browser[stepRow]{
 		env: env, title: "run " + id, summary: s.summary, actions: s.actions, detail: s.openStep, empty: s.query.Excuse,
