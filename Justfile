@@ -40,8 +40,8 @@ integration:
     go test -tags integration -count=1 -p 1 -timeout 20m -run Integration ./...
 
 # Run the long fault suite. Needs root.
-soak faults="500" seed="1":
-    go test -tags integration -count=1 -timeout 0 -v -run Integration ./fixtures/soak -args -faults {{ faults }} -seed {{ seed }}
+soak faults="1000" seed="1" servers="3,5,3,5":
+    go test -tags integration -count=1 -timeout 0 -v -run Integration ./fixtures/soak -args -faults {{ faults }} -seed {{ seed }} -servers {{ servers }}
 
 # Run whole meshes in virtual time, under seeded faults.
 simulate faults="10000" seed="1":
