@@ -31,6 +31,7 @@ func heedMemoryCap() {
 		}
 	}
 	if lowest < math.MaxInt64 {
-		_, _ = memlimit.Set(memlimit.WithProvider(memlimit.Limit(lowest)), memlimit.WithRatio(heapShare)) // else as Go sets it
+		// Only a bad AUTOMEMLIMIT fails this, and leaves the collector as it was.
+		_, _ = memlimit.Set(memlimit.WithProvider(memlimit.Limit(lowest)), memlimit.WithRatio(heapShare))
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"syscall"
 )
 
-// dataLimit is three quarters of what ulimit -d and systemd's LimitDATA set, since they also count what Go has given back.
+// dataLimit is three quarters of what ulimit -d and systemd's LimitDATA set, since they also count the memory that
+// Go has given back.
 func dataLimit() uint64 {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_DATA, &limit) != nil {

@@ -37,7 +37,7 @@ func readCredentials(cloud string) (c credentials, err error) {
 		return err
 	})
 	if _, panicked := errors.AsType[*supervise.Panic](err); panicked { // as gophercloud does without an auth section
-		return c, fmt.Errorf("reading the OpenStack credentials: does the cloud's entry in clouds.yaml lack auth? %w", err)
+		return c, fmt.Errorf("reading the OpenStack credentials: does the entry in clouds.yaml lack auth? %w", err)
 	} else if err != nil {
 		return c, fmt.Errorf("reading the OpenStack credentials: %w", err)
 	}

@@ -62,9 +62,8 @@ func (s *session) client(ctx context.Context, cloud string, expired *gophercloud
 	if time.Now().Before(s.retryAt) {
 		return nil, s.failure
 	}
-	s.neutron, s.failure = supervise.Within(ctx, loginLimit, func(ctx context.Context) (*gophercloud.ServiceClient, error) {
-		return logIn(ctx, cloud)
-	})
+	login := func(ctx context.Context) (*gophercloud.ServiceClient, error) { return logIn(ctx, cloud) }
+	s.neutron, s.failure = supervise.Within(ctx, loginLimit, login)
 	if s.failure == nil {
 		s.failures = 0
 	} else if ctx.Err() == nil {

@@ -18,7 +18,8 @@ func first(numbers []int) int { return numbers[0] }
 func TestAPanicBecomesAnErrorThatSaysWhere(t *testing.T) {
 	_, err := supervise.Within(t.Context(), time.Minute, func(context.Context) (int, error) { return first(nil), nil })
 	_, panicked := errors.AsType[*supervise.Panic](err)
-	if !panicked || !strings.Contains(err.Error(), "supervise_test.first") || !strings.Contains(err.Error(), "out of range") {
+	if !panicked || !strings.Contains(err.Error(), "supervise_test.first") ||
+		!strings.Contains(err.Error(), "out of range") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -22,8 +22,9 @@ const (
 	claimSize = keySize + 8
 
 	windowBucket Bucket = "live/window"
-	windowName          = "window"
 )
+
+const windowName = "window"
 
 // NewKey hashes its parts, which must hold no NUL byte unless they come last.
 func NewKey(parts ...string) Key {

@@ -23,7 +23,9 @@ type Machine struct {
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger) *Machine {
 	return &Machine{
-		ledger: ledger, cursors: core.NewTable[Cursor](ledger, "cursors"), losses: core.NewTable[Loss](ledger, "losses"),
+		ledger:  ledger,
+		cursors: core.NewTable[Cursor](ledger, "cursors"),
+		losses:  core.NewTable[Loss](ledger, "losses"),
 	}
 }
 

@@ -56,7 +56,8 @@ func (m *Machine) SetAside(b Backlog) {
 		loss := cmp.Or(m.losses.Get(c.Name), &Loss{Cursor: c.Name, Since: m.ledger.Now()})
 		loss.Add(b.Missed)
 		m.losses.Put(c.Name, loss)
-		m.ledger.Emit("mesh/cursor/"+c.Name+"/overtaken", core.JSON(Loss{Cursor: c.Name, Missed: b.Missed, Since: loss.Since}))
+		news := Loss{Cursor: c.Name, Missed: b.Missed, Since: loss.Since}
+		m.ledger.Emit("mesh/cursor/"+c.Name+"/overtaken", core.JSON(news))
 	}
 }
 

@@ -102,7 +102,8 @@ func checkValues(body []byte) error {
 	if len(body) < 2*maxValues {
 		return nil
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(body),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for values := 0; values <= maxValues; {
 		token, err := decoder.ReadToken()
 		if err != nil {

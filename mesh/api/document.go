@@ -28,7 +28,9 @@ type document struct {
 func handleDocument[Out, In any](s *server, r route, serve func(*call, *In, *document) error) {
 	op := s.admitted(r)
 	described := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Out](), true, "")
-	op.Responses = map[string]*huma.Response{"200": {Content: map[string]*huma.MediaType{"application/json": {Schema: described}}}}
+	op.Responses = map[string]*huma.Response{
+		"200": {Content: map[string]*huma.MediaType{"application/json": {Schema: described}}},
+	}
 	huma.Register(s.api, op, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
 		c := ctx.Value(callKey{}).(*call)
 		return &huma.StreamResponse{Body: func(huma.Context) {

@@ -32,7 +32,7 @@ func (s *server) operationRoutes() {
 			at, state, err := c.replica.Digest()
 			return schema.Digest{Node: c.host.Identity().Name, Index: at.Index, Log: fmt.Sprintf("%08x", at.Sum), State: state}, err
 		})
-	handle(s, route{"getHold", "GET /api/v1/hold", "Say why the mesh is on hold, and what was interrupted", access.Read},
+	handle(s, route{"getHold", "GET /api/v1/hold", "Say why the mesh is on hold", access.Read},
 		func(c *call, _ *struct{}) (fsm.Hold, error) {
 			if hold, held := replica.Lookup(c.replica, (*fsm.State).Held); held {
 				return hold, nil
@@ -41,7 +41,8 @@ func (s *server) operationRoutes() {
 		})
 	handle(s, route{"releaseHold", "POST /api/v1/hold/release", "Let automation go on", access.Administer},
 		func(c *call, _ *struct{}) (fsm.Hold, error) { return submit(c, fsm.Release, fsm.None{}) })
-	handle(s, route{"acknowledgeLosses", "POST /api/v1/status/acknowledge", "Take lost events out of the status", access.Administer},
+	handle(s, route{"acknowledgeLosses", "POST /api/v1/status/acknowledge",
+		"Take lost events out of the status", access.Administer},
 		func(c *call, _ *struct{}) ([]cursor.Loss, error) { return submit(c, fsm.AcknowledgeLosses, fsm.None{}) })
 	handle(s, route{"rotateGossipKey", "POST /api/v1/gossip/rotate", "Give all nodes a new gossip key", access.Administer},
 		func(c *call, _ *struct{}) (fsm.None, error) { return submit(c, fsm.RetireGossipKey, fsm.None{}) })

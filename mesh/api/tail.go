@@ -252,7 +252,8 @@ func (s *stream) markPosition() {
 
 // markServers keeps a subscriber's list current, since its stream may outlast all the servers that it began with.
 func (s *stream) markServers() {
-	servers := strings.Join(replica.Read(s.replica, func(state *fsm.State) []string { return state.Nodes.ServerAddresses() }), ",")
+	addresses := replica.Read(s.replica, func(state *fsm.State) []string { return state.Nodes.ServerAddresses() })
+	servers := strings.Join(addresses, ",")
 	if servers != s.servers {
 		s.out, s.servers = append(s.out, schema.ServersLine+servers+"\"}\n"...), servers
 	}

@@ -23,7 +23,7 @@ const (
 func (c *Consensus) Submit(ctx context.Context, command fsm.Command) (outcome fsm.Outcome, err error) {
 	leave, err := c.sending.enter(ctx, command)
 	if err != nil {
-		return outcome, core.Refuse(core.Unavailable, "the request ended while it waited for its turn; nothing was changed")
+		return outcome, core.Refuse(core.Unavailable, "the request ended before its turn; nothing was changed")
 	}
 	defer leave()
 	inDoubt, err := c.throughLeader(ctx, func(ctx context.Context, l *leadership, u *upstream) (err error) {

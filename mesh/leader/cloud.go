@@ -19,7 +19,9 @@ func (l *Leader) tendClouds(term context.Context) {
 type choreBoard struct{ *Leader }
 
 func (b choreBoard) Chores() map[ipqueue.Chore]ipqueue.Intent {
-	return replica.Read(b.Replica, func(state *fsm.State) map[ipqueue.Chore]ipqueue.Intent { return state.Addresses.Chores() })
+	return replica.Read(b.Replica, func(state *fsm.State) map[ipqueue.Chore]ipqueue.Intent {
+		return state.Addresses.Chores()
+	})
 }
 
 func (b choreBoard) Tell(ctx context.Context, news ipqueue.News) error {

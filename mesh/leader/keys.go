@@ -12,7 +12,8 @@ import (
 func (l *Leader) rotateGossipKey(term context.Context) {
 	due := func() bool { return replica.Read(l.Replica, (*fsm.State).Keys).GossipKeyDue }
 	for l.Replica.Await(term, roster.TopicServers, due) {
-		if _, err := commit(term, l, fsm.SetGossipKey, l.Root.Seal(trust.GossipKeyPurpose, trust.RandomKey())); err != nil {
+		key := l.Root.Seal(trust.GossipKeyPurpose, trust.RandomKey())
+		if _, err := commit(term, l, fsm.SetGossipKey, key); err != nil {
 			return
 		}
 	}

@@ -44,7 +44,8 @@ func TestADutyOutlivesAPanicAndDelaysNoLaterTerm(t *testing.T) {
 		}
 		cluster := brokenCluster{calls: make(chan struct{}, 10), unstuck: make(chan struct{})}
 		l := &Leader{
-			Cluster: cluster, Replica: r, Scratch: t.TempDir(), Retention: retention.Default, Log: slog.New(slog.DiscardHandler),
+			Cluster: cluster, Replica: r, Scratch: t.TempDir(), Retention: retention.Default,
+			Log: slog.New(slog.DiscardHandler),
 		}
 		term, end := context.WithTimeout(t.Context(), restartDelay+time.Second)
 		defer end()

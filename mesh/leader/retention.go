@@ -68,7 +68,8 @@ func (l *Leader) prune(term context.Context) error {
 		if err := l.Replica.Flush(); err != nil {
 			return err
 		}
-		cut.Events, cut.Unread, err = l.Retention.SetAside(l.Replica.Stored(), l.Replica.Head().Events, planned, l.readers())
+		floor := l.Replica.Head().Events
+		cut.Events, cut.Unread, err = l.Retention.SetAside(l.Replica.Stored(), floor, planned, l.readers())
 		if err == nil {
 			err = l.propose(term, fsm.Prune.With(cut))
 		}

@@ -71,5 +71,6 @@ func (r *Replica) Digest() (at Fingerprint, state string, err error) {
 			numbers[key] = binary.BigEndian.Uint64(value)
 		}
 	})
-	return Fingerprint{Index: numbers[appliedKey], Sum: uint32(numbers[fingerprintKey])}, hex.EncodeToString(hash.Sum(nil)), err
+	at = Fingerprint{Index: numbers[appliedKey], Sum: uint32(numbers[fingerprintKey])}
+	return at, hex.EncodeToString(hash.Sum(nil)), err
 }

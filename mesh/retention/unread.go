@@ -38,8 +38,8 @@ func (p Policy) SetAside(s *store.Store, from, to core.Floor, readers []Reader) 
 		return to, nil, nil
 	}
 	var header event.Header
-	copied := 0
-	err := s.Scan(core.Events, store.Range{After: core.NumberKey(from.Seq - 1)}, func(_ string, page []byte) (bool, error) {
+	copied, pages := 0, store.Range{After: core.NumberKey(from.Seq - 1)}
+	err := s.Scan(core.Events, pages, func(_ string, page []byte) (bool, error) {
 		for segment, err := range event.Page(page).Segments() {
 			if err != nil || segment.First >= to.Seq {
 				return false, err
