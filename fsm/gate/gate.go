@@ -197,7 +197,7 @@ func (m *Machine) Get(id string) (Gate, bool) {
 
 // List returns the pending gates, oldest first.
 func (m *Machine) List() []Gate {
-	gates := []Gate{}
+	gates := make([]Gate, 0, m.gates.Len())
 	for _, g := range m.gates.Sorted() {
 		gates = append(gates, *g)
 	}

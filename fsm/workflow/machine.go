@@ -156,7 +156,7 @@ func (m *Machine) build(r *run) {
 
 // List returns the live runs, oldest first.
 func (m *Machine) List() []Summary {
-	var runs []Summary
+	runs := slices.Grow([]Summary(nil), m.runs.Len())
 	for _, r := range m.runs.Sorted() {
 		runs = append(runs, r.Summary)
 	}
