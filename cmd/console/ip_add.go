@@ -18,40 +18,62 @@ import (
 	"opsmesh/mesh/client"
 )
 
-func (a *app) addAddressesCommand() *cobra.Command {
-	var addition ipqueue.Addition
-	var files []string
-	var free, wait, dryRun bool
-	cmd := a.reads("add [ADDRESS|CIDR|RANGE ...]", "Queue addresses; a finished one is checked again", cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
-		if len(args)+len(files) == 0 && !free {
-			return misuse{errors.New("give addresses, a file of them with -f, or --free")}
-		} else if a.readOnly && !dryRun {
-			return errReadOnly
-		}
-		listed, err := readAddressFiles(files)
-		var unattached []string
-		if err == nil && free {
-			unattached, err = mesh.FreeAddresses(ctx, addition.Validation)
-		}
-		switch addition.Addresses = slices.Concat(args, listed, unattached); {
-		case err != nil:
+// adding is what the flags of ip add ask for.
+type adding struct {
+	ipqueue.Addition
+	files              []string
+	free, wait, dryRun bool
+}
+
+func (a *app) addAddresses(ctx context.Context, mesh *client.Client, add adding) error {
+	if add.free {
+		unattached, err := mesh.FreeAddresses(ctx, add.Validation)
+		if err != nil {
 			return err
-		case len(addition.Addresses) == 0:
-			return errors.New("the cloud project has no free floating IP")
-		case dryRun:
-			return a.printUnderstood(addition.Addresses)
-		case wait:
-			return a.validate(ctx, mesh, addition)
 		}
-		return a.printReceipt(mesh.AddAddresses(ctx, addition))
+		add.Addresses = append(add.Addresses, unattached...)
+	}
+	switch {
+	case len(add.Addresses) == 0:
+		return errors.New("the cloud project has no free floating IP")
+	case add.dryRun:
+		return a.printUnderstood(add.Addresses)
+	case a.readOnly:
+		return errReadOnly
+	case add.wait:
+		return a.validate(ctx, mesh, add.Addition)
+	}
+	return a.printReceipt(mesh.AddAddresses(ctx, add.Addition))
+}
+
+func (a *app) addAddressesCommand() *cobra.Command {
+	var add adding
+	const summary = "Queue addresses; a finished one is checked again"
+	cmd := local("add [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
+		if len(args)+len(add.files) == 0 && !add.free {
+			return misuse{errors.New("give addresses, a file of them with -f, or --free")}
+		}
+		listed, err := readAddressFiles(add.files)
+		if err != nil {
+			return err
+		}
+		add.Addresses = slices.Concat(args, listed)
+		if add.dryRun && !add.free { // this needs no mesh
+			return a.printUnderstood(add.Addresses)
+		}
+		mesh, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return a.addAddresses(ctx, mesh, add)
 	})
 	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n  opsmesh ip add -f addresses.csv\n  opsmesh ip add --free"
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&files, "file", "f", nil, "a text, CSV or JSON `file` of addresses, or - for standard input")
-	flags.BoolVar(&free, "free", false, "every floating IP of the cloud project that is attached to nothing")
-	flags.StringVar(&addition.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
-	flags.BoolVar(&wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
-	flags.BoolVar(&dryRun, "dry-run", false, "show what was understood, and queue nothing")
+	flags.StringArrayVarP(&add.files, "file", "f", nil, "a text, CSV or JSON `file` of addresses, or - for standard input")
+	flags.BoolVar(&add.free, "free", false, "every floating IP of the cloud project that is attached to nothing")
+	flags.StringVar(&add.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
+	flags.BoolVar(&add.wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
+	flags.BoolVar(&add.dryRun, "dry-run", false, "show what was understood, and queue nothing")
 	return cmd
 }
 

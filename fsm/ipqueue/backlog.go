@@ -120,7 +120,7 @@ func (m *Machine) catchUp(string) {
 func (m *Machine) carryOut(s slice) {
 	for packed := range slices.Chunk(s.Keys, keySize) {
 		m.ledger.Spend(1)
-		switch r := m.known.byKey[string(packed)]; {
+		switch r := m.known.get(string(packed)); {
 		case s.Verb == admitting:
 			m.join(m.admit(string(packed), s.Validation), s.Text)
 		case r == nil:

@@ -75,17 +75,13 @@ func (m *Machine) StartBatch(owner string, s Selection) error {
 
 // fill gives a batch its addresses. One that has none ends at once.
 func (m *Machine) fill(owner string, b *batch, s Selection) error {
-	addresses, err := m.resolve(s)
+	p, err := m.resolve(s)
 	if err != nil {
 		return err
-	}
-	p, err := m.plan(s.Validation, addresses)
-	if err != nil {
-		return err
-	} else if m.awaited+len(addresses) > MaxAwaited {
+	} else if m.awaited+p.size() > MaxAwaited {
 		return core.Refuse(core.TooLarge, "steps can wait for at most %d addresses in all, and wait for %d", MaxAwaited, m.awaited)
 	}
-	b.Total, b.Left = len(addresses), len(addresses)
+	b.Total, b.Left = p.size(), p.size()
 	m.awaited += b.Left
 	m.batches.Put(owner, b)
 	if b.Left == 0 {

@@ -50,7 +50,7 @@ func (m *Machine) admit(key, validation string) *entry {
 	e := m.entries.Get(key)
 	switch {
 	case e == nil:
-		if r := m.known.byKey[key]; r != nil {
+		if r := m.known.get(key); r != nil {
 			key = r.key // one copy serves both
 		}
 		e = &entry{key: key, Validation: validation, Queued: m.ledger.Now()}
@@ -88,7 +88,7 @@ func (m *Machine) publish(e *entry, state State) {
 
 // finish ends the validation of an address. Only a new verdict replaces the one that stands.
 func (m *Machine) finish(e *entry, result outcome) {
-	a, r := e.Address, m.known.byKey[e.key]
+	a, r := e.Address, m.known.get(e.key)
 	if a.Attempt > 0 {
 		m.note(a, Note{Event: string(result.State)})
 	}

@@ -75,6 +75,22 @@ func (f Filter) Compile() (s Selector, err error) {
 	return s, errors.Join(badSet, badState, badResult, badCause)
 }
 
+// Compact sorts and joins the addresses, which makes a long list quick to compile. It leaves a wrong one to Compile.
+func (f *Filter) Compact() {
+	s, err := f.Compile()
+	if err != nil || s.set == nil {
+		return
+	}
+	f.Addresses = nil
+	for _, span := range s.set.Ranges() {
+		if span.From() == span.To() {
+			f.Addresses = append(f.Addresses, span.From().String())
+		} else {
+			f.Addresses = append(f.Addresses, span.String())
+		}
+	}
+}
+
 func among[S comparable](values []S, value S) bool {
 	return values == nil || slices.Contains(values, value)
 }

@@ -36,25 +36,29 @@ type class struct {
 
 // index holds the records.
 type index struct {
-	byKey   map[string]*record
+	byKey   map[[keySize]byte]*record
 	ordered *btree.BTreeG[*record]
 	classes map[traits]*class
 }
 
 func newIndex() index {
 	return index{
-		byKey: map[string]*record{}, classes: map[traits]*class{},
+		byKey: map[[keySize]byte]*record{}, classes: map[traits]*class{},
 		ordered: btree.NewG(32, func(a, b *record) bool { return a.key < b.key }),
 	}
 }
 
+func fixed(key string) [keySize]byte { return [keySize]byte([]byte(key)) }
+
+func (x index) get(key string) *record { return x.byKey[fixed(key)] }
+
 // update changes the traits of a record, which it makes if need be.
 func (x index) update(key string, change func(*traits)) *record {
 	var t traits
-	r := x.byKey[key]
+	r := x.get(key)
 	if r == nil {
 		r = &record{key: key}
-		x.byKey[key] = r
+		x.byKey[fixed(key)] = r
 		x.ordered.ReplaceOrInsert(r)
 	} else {
 		t = r.traits
@@ -78,7 +82,7 @@ func (x index) leave(r *record) {
 
 func (x index) remove(r *record) {
 	x.leave(r)
-	delete(x.byKey, r.key)
+	delete(x.byKey, fixed(r.key))
 	x.ordered.Delete(r)
 }
 
@@ -109,7 +113,7 @@ func timeAt(nanos int64) time.Time {
 	return time.Unix(0, nanos).UTC()
 }
 
-func addressOf(key string) netip.Addr { return netip.AddrFrom16([16]byte([]byte(key))).Unmap() }
+func addressOf(key string) netip.Addr { return netip.AddrFrom16(fixed(key)).Unmap() }
 
 func (r *record) judgement() Judgement {
 	return Judgement{

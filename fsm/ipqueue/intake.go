@@ -30,26 +30,36 @@ type Receipt struct {
 // plan is an addition that has been checked.
 type plan struct {
 	validation     string
-	idle, underWay []byte // keys
-	fresh          int    // how many of the idle ones are unknown
-	elsewhere      *entry // one that is under way in another Validation
+	idle, underWay []byte  // keys
+	fresh          int     // how many of the idle ones are unknown
+	elsewhere      *record // one that is under way in another Validation
 }
+
+// take adds an address with its record, which is nil if it is unknown.
+func (p *plan) take(key [keySize]byte, r *record) {
+	switch {
+	case r == nil:
+		p.idle, p.fresh = append(p.idle, key[:]...), p.fresh+1
+	case finished(r):
+		p.idle = append(p.idle, key[:]...)
+	case r.validation == p.validation:
+		p.underWay = append(p.underWay, key[:]...)
+	case p.elsewhere == nil:
+		p.elsewhere = r
+	}
+}
+
+func (p plan) size() int { return (len(p.idle) + len(p.underWay)) / keySize }
 
 func (m *Machine) sortOut(validation string, addresses []netip.Addr) plan {
 	p := plan{validation: validation, idle: make([]byte, 0, keySize*len(addresses))}
-	for _, ip := range addresses {
-		key := ip.As16()
-		r := m.known.byKey[string(key[:])]
-		switch {
-		case r == nil:
-			p.idle, p.fresh = append(p.idle, key[:]...), p.fresh+1
-		case finished(r):
-			p.idle = append(p.idle, key[:]...)
-		case r.validation == validation:
-			p.underWay = append(p.underWay, key[:]...)
-		case p.elsewhere == nil:
-			p.elsewhere = m.entries.Get(r.key)
-		}
+	// A loop that only looks up lets the processor wait for many places in memory at once.
+	records := make([]*record, len(addresses))
+	for i, ip := range addresses {
+		records[i] = m.known.byKey[ip.As16()]
+	}
+	for i, r := range records {
+		p.take(addresses[i].As16(), r)
 	}
 	m.ledger.Spend(4 * len(addresses) / recordsPerUnit)
 	return p
@@ -101,12 +111,12 @@ func newlyListed(old, current *spec.Validation) []netip.Addr {
 	return slices.DeleteFunc(now, func(ip netip.Addr) bool { return earlier.set != nil && earlier.set.Contains(ip) })
 }
 
-func (m *Machine) plan(validation string, addresses []netip.Addr) (plan, error) {
-	p := m.sortOut(validation, addresses)
-	if e := p.elsewhere; e != nil {
-		return p, core.Refuse(core.Conflict, "%s is under way in validation %q", addressOf(e.key), e.Validation)
+// fits refuses a plan that cannot be carried out whole.
+func (m *Machine) fits(p plan) error {
+	if r := p.elsewhere; r != nil {
+		return core.Refuse(core.Conflict, "%s is under way in validation %q", addressOf(r.key), r.validation)
 	}
-	return p, cmp.Or(m.room(p.fresh), m.busy(len(addresses)))
+	return cmp.Or(m.room(p.fresh), m.busy(p.size()))
 }
 
 var errNoAddresses = core.Refuse(core.Invalid, "no addresses were given")
@@ -123,7 +133,8 @@ func (m *Machine) Add(additions ...Addition) (Receipt, error) {
 		if err == nil && len(addresses) == 0 {
 			err = errNoAddresses
 		} else if err == nil {
-			plans[i], err = m.plan(config.Name, addresses)
+			plans[i] = m.sortOut(config.Name, addresses)
+			err = m.fits(plans[i])
 		}
 		fresh += plans[i].fresh
 		if err = cmp.Or(err, m.room(fresh)); err != nil {

@@ -134,7 +134,7 @@ func (m *Machine) decide(e *entry) {
 	case e.Role == sample && failed && q.Trial != nil:
 		result = outcome{State: Queued, Reason: "as a control: " + result.Reason, Uncounted: true}
 	// What has passed loses its verdict only to two attempts. By the second, a broken set-up has paused the queue.
-	case failed && !e.Doubted && m.known.byKey[e.key].result == Pass && len(q.Excused)+len(q.Waived) == 0:
+	case failed && !e.Doubted && m.known.get(e.key).result == Pass && len(q.Excused)+len(q.Waived) == 0:
 		e.Doubted, result = true, retry("to be confirmed: "+result.Reason)
 	case !result.Unheard.IsZero():
 		e.Silences = append(e.Silences, silence{a.Validator, result.Unheard})

@@ -25,34 +25,32 @@ type listing struct {
 	Selection Selection `cbor:"selection"`
 }
 
-// resolve lists each address of a selection once.
-func (m *Machine) resolve(s Selection) ([]netip.Addr, error) {
-	addresses, err := addrlist.Expand(s.Addresses)
+// resolve plans each address of a selection once.
+func (m *Machine) resolve(s Selection) (plan, error) {
+	given, err := addrlist.Expand(s.Addresses)
 	if err != nil {
-		return nil, err
-	}
-	if s.Group == addrlist.Known || s.Group == addrlist.NotPassed {
-		given := make(map[netip.Addr]bool, len(addresses))
-		for _, ip := range addresses {
-			given[ip] = true
-		}
-		chosen, _ := m.choose(Selector{}, func(r *record) bool {
-			return r.validation == s.Validation && (s.Group == addrlist.Known || r.result != Pass)
-		})
-		for _, r := range chosen {
-			if ip := addressOf(r.key); !given[ip] {
-				addresses = append(addresses, ip)
-			}
-		}
-	}
-	if s.NotCheckedFor == 0 {
-		return addresses, nil
+		return plan{}, err
 	}
 	since := m.ledger.Now().Add(-s.NotCheckedFor).UnixNano()
-	return slices.DeleteFunc(addresses, func(ip netip.Addr) bool {
-		r := m.known.byKey[keyOf(ip)]
-		return r != nil && r.checked > since
-	}), nil
+	recent := func(r *record) bool { return s.NotCheckedFor > 0 && r.checked > since }
+	inGroup := func(r *record) bool {
+		return r.validation == s.Validation && (s.Group == addrlist.Known || (s.Group == addrlist.NotPassed && r.result != Pass))
+	}
+	ofKnown := s.Group == addrlist.Known || s.Group == addrlist.NotPassed
+	if ofKnown || s.NotCheckedFor > 0 {
+		given = slices.DeleteFunc(given, func(ip netip.Addr) bool {
+			r := m.known.byKey[ip.As16()]
+			return r != nil && (recent(r) || inGroup(r))
+		})
+	}
+	p := m.sortOut(s.Validation, given)
+	if ofKnown {
+		chosen, _ := m.choose(Selector{}, func(r *record) bool { return inGroup(r) && !recent(r) })
+		for _, r := range chosen {
+			p.take(fixed(r.key), r)
+		}
+	}
+	return p, m.fits(p)
 }
 
 // askCloud has a batch wait for the list of free addresses.

@@ -87,7 +87,7 @@ func (m *Machine) reviewTrial(q *queue, validation string) {
 		return
 	}
 	unusable := func(key []byte) bool {
-		r := m.known.byKey[string(key)]
+		r := m.known.get(string(key))
 		return !m.mayControl(validation, r) || (finished(r) && m.entries.Get(r.key) != nil) ||
 			slices.Contains(t.Tried, addressOf(r.key).String())
 	}

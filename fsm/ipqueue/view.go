@@ -28,7 +28,7 @@ func (m *Machine) view(r *record) Address {
 
 // Get returns what memory holds of an address. Complete adds the rest.
 func (m *Machine) Get(address string) (Address, bool) {
-	if r := m.known.byKey[Key(address)]; r != nil {
+	if r := m.known.get(Key(address)); r != nil {
 		return m.view(r), true
 	}
 	return Address{}, false

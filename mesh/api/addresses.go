@@ -73,6 +73,10 @@ func onAddresses[In any](op fsm.Op[In, ipqueue.Receipt]) func(*call, *withBody[I
 	return func(c *call, in *withBody[In]) (ipqueue.Receipt, error) {
 		ctx, cancel := context.WithTimeout(c.ctx(), addressPatience)
 		defer cancel()
+		// Sorting is done here, where it holds up no other write.
+		if filter, is := any(&in.Body).(interface{ Compact() }); is {
+			filter.Compact()
+		}
 		receipt, err := submit(c, op, in.Body)
 		c.replica.Await(ctx, ipqueue.TopicBacklog, func() bool {
 			return live(c, func(s *fsm.State) bool {

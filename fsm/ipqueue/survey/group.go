@@ -70,7 +70,7 @@ func (s *Survey) groupsBy(by Dimension) []Group {
 			continue
 		}
 		g, most := Group{Name: name, Addresses: t.addresses, Failed: t.failed, Causes: map[task.Cause]int{}}, 0
-		if by == ByCause {
+		if by == ByCause || name == selfCheck { // which concern all
 			g.Addresses = len(s.judged)
 		}
 		for f, count := range t.failures {

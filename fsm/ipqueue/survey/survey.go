@@ -59,7 +59,12 @@ func checkOf(c task.Check) check {
 }
 
 func (f failure) String() string {
+	if f.cause == task.CauseOther {
+		f.cause = "a failure"
+	}
 	switch {
+	case f.cause == task.CauseMismatch:
+		return "the IP echo saw another address"
 	case f.site != "" && f.target == "":
 		return "no word from site " + f.site
 	case f.site != "":

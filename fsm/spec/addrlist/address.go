@@ -29,7 +29,7 @@ func prefixLength(text string) (bits int, ok bool) {
 		bits, size := net.IPMask(mask.AsSlice()).Size()
 		return bits, size > 0 && bits > 0
 	}
-	bits, err := strconv.Atoi(text)
+	bits, err := strconv.Atoi(strings.TrimSuffix(text, ".0")) // as a data frame writes it
 	return bits, err == nil && bits > 0 && bits <= 128
 }
 
@@ -69,7 +69,7 @@ func ParseRange(text string) (netipx.IPRange, error) {
 
 // Expand lists each address of the items once, in the order given.
 func Expand(items []string) ([]netip.Addr, error) {
-	e := expansion{seen: make(map[netip.Addr]bool, min(len(items), MaxAddresses))}
+	e := expansion{addresses: make([]netip.Addr, 0, min(len(items), MaxAddresses))}
 	if err := e.add(items); err != nil {
 		return nil, err
 	}
@@ -78,8 +78,8 @@ func Expand(items []string) ([]netip.Addr, error) {
 
 type expansion struct {
 	addresses []netip.Addr
-	seen      map[netip.Addr]bool
-	total     int // with repeats, which cost time too
+	seen      map[[16]byte]struct{} // nil for as long as the addresses rise, when none can be a repeat
+	total     int                   // with repeats, which cost time too
 }
 
 func (e *expansion) add(items []string) error {
@@ -89,18 +89,32 @@ func (e *expansion) add(items []string) error {
 			return err
 		}
 		for ip, count := span.From(), 0; span.Contains(ip); ip, count = ip.Next(), count+1 {
-			switch e.total++; {
+			e.total++
+			switch {
 			case count == MaxRange:
 				return fmt.Errorf("%s has more than %d addresses", item, MaxRange)
 			case e.total > MaxAddresses:
 				return fmt.Errorf("more than %d addresses at once", MaxAddresses)
 			case (!ip.IsGlobalUnicast() && !ip.IsLoopback()) || ip.Is4In6():
 				return fmt.Errorf("%s is not a routable unicast address", ip)
-			case !e.seen[ip]:
-				e.seen[ip] = true
-				e.addresses = append(e.addresses, ip)
 			}
+			e.take(ip)
 		}
 	}
 	return nil
+}
+
+func (e *expansion) take(ip netip.Addr) {
+	if last := len(e.addresses) - 1; e.seen == nil && last >= 0 && !e.addresses[last].Less(ip) {
+		e.seen = make(map[[16]byte]struct{}, cap(e.addresses))
+		for _, earlier := range e.addresses {
+			e.seen[earlier.As16()] = struct{}{}
+		}
+	}
+	if e.seen != nil {
+		e.seen[ip.As16()] = struct{}{}
+	}
+	if e.seen == nil || len(e.seen) > len(e.addresses) {
+		e.addresses = append(e.addresses, ip)
+	}
 }

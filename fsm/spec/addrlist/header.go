@@ -66,6 +66,7 @@ func readHeader(header []string, sample row) *layout {
 		}
 		return none
 	}
+	anything := func(string) bool { return true }
 	isNumber := func(cell string) bool { return strings.Trim(cell, "0123456789") == "" }
 	isLength := func(cell string) bool {
 		_, ok := prefixLength(cell)
@@ -73,22 +74,27 @@ func readHeader(header []string, sample row) *layout {
 	}
 	address := find(addressHeaders, full, func(cell string) bool { return !isLength(cell) })
 	start, network := find(startHeaders, bare, meantAsAddress), find(networkHeaders, bare, meantAsAddress)
-	l := &layout{
-		end:    find(endHeaders, bare, func(cell string) bool { return meantAsAddress(cell) || isNumber(cell) && len(cell) <= 3 }),
-		length: find(lengthHeaders, bare, func(cell string) bool { return cell == "" || isLength(cell) }),
-		count:  find(countHeaders, bare, isNumber),
+	end := find(endHeaders, bare, func(cell string) bool { return meantAsAddress(cell) || isNumber(cell) && len(cell) <= 3 })
+	if start == none && address == none && meantAsAddress(sample.cell(end)) {
+		start = find(startHeaders, bare, anything)
 	}
+	l := &layout{end: end, count: find(countHeaders, bare, anything)}
 	switch {
 	case start != none && address != none && meantAsAddress(sample.cell(address)) && full[address] != "cidr":
 		l.first, l.rival = start, header[address]
 	case start != none:
-		l.first = start
+		l.first, l.end = start, max(end, find(endHeaders, bare, func(string) bool { return end == none }))
 	case address != none:
-		l.first, l.loose = address, true
+		l.first, l.loose, l.count = address, true, find(countHeaders, bare, isNumber)
 	case network != none:
 		l.first = network
 	default:
 		return nil
+	}
+	// A length that is mistyped must be an error, and not turn its column into a note. A subnet may have a name.
+	l.length = find(lengthHeaders, bare, func(cell string) bool { return cell == "" || isLength(cell) })
+	if l.length == none {
+		l.length = find(lengthHeaders[:len(lengthHeaders)-1], bare, func(cell string) bool { return !meantAsAddress(cell) })
 	}
 	if l.end != none {
 		l.length, l.count = none, none

@@ -36,7 +36,7 @@ func Parse(file yamldoc.File) ([]string, error) {
 		return nil, fmt.Errorf("%s:%d: is this a title, or an address? Start a title with #, or put the address first", file.Name, rows[0].line)
 	}
 	var items []string
-	all := expansion{seen: map[netip.Addr]bool{}}
+	var all expansion
 	for _, r := range rows {
 		var found []string
 		if columns != nil {

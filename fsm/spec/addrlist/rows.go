@@ -15,7 +15,7 @@ import (
 var (
 	comment = regexp.MustCompile(`(^|\s)#.*`)
 	// jsonStart does not take [a title] for JSON.
-	jsonStart = regexp.MustCompile(`^\s*(\[\s*[{"\]]|\{\s*")`)
+	jsonStart = regexp.MustCompile(`(?m)^\s*(\[\s*[{"\]]|\{\s*")`)
 )
 
 type row struct {
