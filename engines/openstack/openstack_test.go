@@ -49,6 +49,7 @@ func newBench(t *testing.T) *bench {
 	cloud.Set(standin.FloatingIP{Address: address, QoS: "metered"})
 	setEnvironment(t, "OS_AUTH_URL="+cloud.AuthURL(), "OS_USERNAME=opsmesh", "OS_PASSWORD="+standin.CloudPassword)
 	b := &bench{T: t, Cloud: cloud, rig: fsmtest.New(t, "v1"), changed: make(chan struct{}, 1)}
+	fsmtest.Must(b.rig, fsm.AcceptNode, "v1")
 	b.rig.Apply("{kind: Validation, name: default, openstack: {mode: real}, validators: [{node: v1, port_id: " + port + "}]," +
 		" ip_echo: ['http://127.0.0.1/'], targets: ['tcp://127.0.0.1:1'], ip_addresses: [" + address + "]}")
 	return b
