@@ -51,6 +51,7 @@ func storedRoots() roots {
 	addHistory(all, gate.Closed)
 	addHistory(all, ipqueue.Attempts)
 	addHistory(all, ipqueue.Finished)
+	addHistory(all, ipqueue.Setbacks)
 	addHistory(all, subscription.DeadLetters)
 	addOp(all, fsm.Deliver)
 	addOp(all, fsm.Publish)

@@ -103,9 +103,9 @@ func (b *bench) await(words string) {
 	b.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(2 * time.Millisecond) {
 		b.mu.Lock()
-		a, live := b.rig.Addresses.Get(address)
-		if !live {
-			a = fsmtest.Archived(b.rig, ipqueue.Finished, ipqueue.Key(address))
+		a, _ := b.rig.Addresses.Get(address)
+		if a.State == ipqueue.Blocked || a.State == ipqueue.Canceled {
+			a = fsmtest.Archived(b.rig, ipqueue.Setbacks, ipqueue.Key(address))
 		}
 		text := fmt.Sprintf("%s: %s; %s", a.Outcome(), a.Reason, b.rig.Addresses.Queues()[0].Reason)
 		b.mu.Unlock()
