@@ -42,12 +42,19 @@ func Split(command Command, upload string) []Command {
 	return append(parts, command)
 }
 
-func (s *State) assemble(final Command) (Command, error) {
+// ReadAhead reads the body of a command that has been split, so that applying it will keep other commands waiting
+// less. It needs no lock, and makes no difference to the outcome. Call forget once the command is over.
+func (s *State) ReadAhead(command Command, upload string) (forget func()) {
+	s.readAhead.Store(upload, handlers[command.Op](command.Body))
+	return func() { s.readAhead.Delete(upload) }
+}
+
+// assemble gives the whole command, or in place of its body the function that applies it.
+func (s *State) assemble(final Command) (_ Command, apply func(*State) Outcome, err error) {
 	a, err := core.Decode[assembly](final.Body)
 	if err != nil || handlers[a.Op] == nil {
-		return final, fmt.Errorf("chunks hold the unknown command %q", a.Op)
+		return final, nil, fmt.Errorf("chunks hold the unknown command %q", a.Op)
 	}
-	final.Op = a.Op
 	var parts [][]byte
 	for i := range a.Chunks {
 		data := s.chunks.Get(chunkKey(a.Upload, i))
@@ -58,8 +65,12 @@ func (s *State) assemble(final Command) (Command, error) {
 		parts = append(parts, *data)
 		s.chunks.Delete(chunkKey(a.Upload, i))
 	}
+	final.Op, final.Body = a.Op, nil
+	if read, found := s.readAhead.LoadAndDelete(a.Upload); found {
+		return final, read.(func(*State) Outcome), err
+	}
 	final.Body = slices.Concat(parts...)
-	return final, err
+	return final, nil, err
 }
 
 func (s *State) dropChunks() {

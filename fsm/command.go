@@ -55,20 +55,31 @@ type Op[In, Out any] struct{ name string }
 // None is the argument or answer of an op that has none.
 type None struct{}
 
-var handlers = map[string]func(*State, []byte) Outcome{}
+// handler reads a command's body, which needs no state, and returns the function that applies it.
+type handler func(body []byte) func(*State) Outcome
+
+var handlers = map[string]handler{}
 
 // define registers an op. A handler that refuses must do so before it changes anything.
 func define[In, Out any](name string, handle func(*State, In) (Out, error)) Op[In, Out] {
-	handlers[name] = func(s *State, body []byte) Outcome {
+	return definePrepared(name, func(*In) {}, handle)
+}
+
+// definePrepared is define for an op with large arguments. prepare does the work on them that needs no state.
+func definePrepared[In, Out any](name string, prepare func(*In), handle func(*State, In) (Out, error)) Op[In, Out] {
+	handlers[name] = func(body []byte) func(*State) Outcome {
 		in, err := core.Decode[In](body)
 		if err != nil {
-			return refused(err)
+			return func(*State) Outcome { return refused(err) }
 		}
-		out, err := handle(s, in)
-		if err != nil {
-			return refused(err)
+		prepare(&in)
+		return func(s *State) Outcome {
+			out, err := handle(s, in)
+			if err != nil {
+				return refused(err)
+			}
+			return Outcome{Value: core.Encode(out)}
 		}
-		return Outcome{Value: core.Encode(out)}
 	}
 	return Op[In, Out]{name}
 }
@@ -117,12 +128,12 @@ func (s *State) Apply(data []byte) ([]Outcome, error) {
 func Known(command Command) bool { return handlers[command.Op] != nil || command.Op == assembleOp }
 
 func (s *State) execute(command Command) Outcome {
+	var apply func(*State) Outcome
 	if command.Op == assembleOp {
-		whole, err := s.assemble(command)
-		if err != nil {
+		var err error
+		if command, apply, err = s.assemble(command); err != nil {
 			return refused(err)
 		}
-		command = whole
 	}
 	keyed := command.Key != core.Key{}
 	switch earlier, archived, repeated := s.Ledger.Window.Outcome(command.Key); {
@@ -138,7 +149,10 @@ func (s *State) execute(command Command) Outcome {
 		return refused(err)
 	}
 	before := s.Ledger.Head().LastSeq
-	outcome := handlers[command.Op](s, command.Body)
+	if apply == nil {
+		apply = handlers[command.Op](command.Body)
+	}
+	outcome := apply(s)
 	s.Ledger.Settle()
 	outcome.Seq, outcome.Digest = before, command.Digest
 	// A refusal changed nothing, so its key stays free for the corrected request.

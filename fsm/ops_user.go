@@ -78,7 +78,7 @@ func (s *State) CheckApply(documents []spec.Document) error {
 
 // Ops on resources.
 var (
-	ApplyResources = define("resource.apply", func(s *State, documents []spec.Document) ([]catalog.Change, error) {
+	ApplyResources = definePrepared("resource.apply", spec.Prepare, func(s *State, documents []spec.Document) ([]catalog.Change, error) {
 		if err := s.CheckApply(documents); err != nil {
 			return nil, err
 		}

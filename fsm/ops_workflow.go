@@ -15,7 +15,7 @@ import (
 // Ops on runs and gates.
 var (
 	StartRun   = define("run.start", func(s *State, l workflow.Launch) (workflow.Summary, error) { return s.Runs.StartByHand(l) }).For(access.Operate)
-	ResumeRun  = define("run.resume", func(s *State, r workflow.Resumption) (workflow.Summary, error) { return s.Runs.Resume(r) }).For(access.Operate)
+	ResumeRun  = definePrepared("run.resume", (*workflow.Resumption).Prepare, func(s *State, r workflow.Resumption) (workflow.Summary, error) { return s.Runs.Resume(r) }).For(access.Operate)
 	CancelRun  = define("run.cancel", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Cancel(p) }).For(access.Operate)
 	StopRun    = define("run.stop", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Stop(p.Run) }).For(access.Operate)
 	SkipPart   = define("run.skip", func(s *State, p workflow.Part) (workflow.Summary, error) { return s.Runs.Skip(p) })

@@ -3,6 +3,8 @@
 package fsm
 
 import (
+	"sync"
+
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/conceal"
@@ -41,9 +43,10 @@ type State struct {
 	Watches       *watch.Machine
 	Reactions     *reaction.Machine
 
-	founding *core.Table[Keys]
-	chunks   *core.Table[[]byte]
-	holds    *core.Table[Hold]
+	readAhead sync.Map // by upload
+	founding  *core.Table[Keys]
+	chunks    *core.Table[[]byte]
+	holds     *core.Table[Hold]
 }
 
 // New returns an empty state.

@@ -2,8 +2,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
-
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/meta"
@@ -31,7 +29,7 @@ type Machine struct {
 func New(ledger *core.Ledger) *Machine {
 	m := &Machine{
 		ledger: ledger, facts: map[string]facts{},
-		resources: core.NewTable[spec.Resource](ledger, "resources"),
+		resources: core.NewTable[spec.Resource](ledger, "resources").Immutable(),
 		versions:  core.NewTable[uint64](ledger, "resource-versions"),
 	}
 	ledger.OnLoad(m.reindex)
@@ -68,19 +66,19 @@ func (m *Machine) Plan(documents []spec.Document) ([]Change, error) {
 
 func (m *Machine) plan(documents []spec.Document) ([]Change, map[string]facts, error) {
 	after := draft{m, map[string]*spec.Document{}}
-	changes, encoded := make([]Change, len(documents)), map[string][]byte{}
+	changes, digests := make([]Change, len(documents)), map[string]spec.Digest{}
 	for i, document := range documents {
 		header := document.Resource.Header()
-		changes[i], encoded[header.Ref()] = Change{Kind: header.Kind, Name: header.Name, Action: Updated}, core.Encode(document.Resource)
+		changes[i], digests[header.Ref()] = Change{Kind: header.Kind, Name: header.Name, Action: Updated}, document.Digest()
 		if old, exists := m.facts[header.Ref()]; !exists {
 			changes[i].Action = Created
-		} else if old.digest == sha256.Sum256(encoded[header.Ref()]) {
+		} else if old.Sum == digests[header.Ref()].Sum {
 			changes[i].Action = Unchanged
 			continue
 		}
 		after.changed[header.Ref()] = &documents[i]
 	}
-	learned, err := after.check(encoded)
+	learned, err := after.check(digests)
 	return changes, learned, err
 }
 
@@ -127,7 +125,7 @@ func (m *Machine) Delete(header meta.Header) (Change, error) {
 		}
 	}
 	m.learn(learned)
-	m.weight -= m.facts[header.Ref()].weight
+	m.weight -= m.facts[header.Ref()].Weight
 	delete(m.facts, header.Ref())
 	m.versions.Delete(header.Ref())
 	m.resources.Delete(header.Ref())

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,33 +18,22 @@ const VersionCounter = "version"
 
 // facts are what is worked out once for a resource, and again when one that it uses changes.
 type facts struct {
-	digest  [sha256.Size]byte
-	weight  int
-	secrets []string
+	spec.Digest
 	// uses lists every reference that its check looked up, directly or not, and whether or not it was found.
 	uses    []string
 	guarded []string
 }
 
-// Weigh estimates the memory of a resource that is stored in so many bytes.
-func Weigh(resource spec.Resource, stored int) int {
-	const stepWeight = 700
-	if resource.Workflow != nil {
-		return 2*stored + stepWeight*len(resource.Workflow.Steps)
-	}
-	return 4 * stored
-}
-
 func (m *Machine) reindex() {
 	for ref, resource := range m.resources.Unordered() {
-		found, _ := draft{Machine: m}.examine(*resource, core.Encode(resource)) // it was accepted when it was applied
+		found, _ := draft{Machine: m}.examine(*resource, resource.Digest()) // it was accepted when it was applied
 		m.learn(map[string]facts{ref: found})
 	}
 }
 
 func (m *Machine) learn(learned map[string]facts) {
 	for ref, found := range learned {
-		m.weight += found.weight - m.facts[ref].weight
+		m.weight += found.Weight - m.facts[ref].Weight
 		m.facts[ref] = found
 	}
 }
@@ -66,12 +54,9 @@ func (d draft) find(kind meta.Kind, name string) (spec.Resource, error) {
 	return spec.Resource{}, fmt.Errorf("no %s is named %q", kind, name)
 }
 
-// examine checks a resource's references. Without its stored form, it is one that has not changed itself.
-func (d draft) examine(resource spec.Resource, stored []byte) (facts, error) {
-	found := d.facts[resource.Header().Ref()]
-	if stored != nil {
-		found = facts{digest: sha256.Sum256(stored), weight: Weigh(resource, len(stored)), secrets: resource.Secrets()}
-	}
+// examine checks a resource's references.
+func (d draft) examine(resource spec.Resource, digest spec.Digest) (facts, error) {
+	found := facts{Digest: digest}
 	uses := map[string]bool{}
 	find := func(kind meta.Kind, name string) (spec.Resource, error) {
 		uses[meta.Header{Kind: kind, Name: name}.Ref()] = true
@@ -84,7 +69,7 @@ func (d draft) examine(resource spec.Resource, stored []byte) (facts, error) {
 }
 
 // check examines the changed resources and those that use them, and finds the first reference that does not hold.
-func (d draft) check(stored map[string][]byte) (map[string]facts, error) {
+func (d draft) check(digests map[string]spec.Digest) (map[string]facts, error) {
 	affected := map[string]spec.Document{}
 	for ref, known := range d.facts {
 		if slices.ContainsFunc(known.uses, func(used string) bool { _, changed := d.changed[used]; return changed }) {
@@ -99,13 +84,17 @@ func (d draft) check(stored map[string][]byte) (map[string]facts, error) {
 	}
 	learned, growth := map[string]facts{}, 0
 	for _, ref := range slices.Sorted(maps.Keys(affected)) {
-		found, err := d.examine(affected[ref].Resource, stored[ref])
+		digest, given := digests[ref]
+		if !given {
+			digest = d.facts[ref].Digest
+		}
+		found, err := d.examine(affected[ref].Resource, digest)
 		if position := affected[ref].Position; err != nil && position != "" {
 			return nil, fmt.Errorf("%s: %s: %w", position, ref, err)
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", ref, err)
 		}
-		learned[ref], growth = found, growth+found.weight-d.facts[ref].weight
+		learned[ref], growth = found, growth+found.Weight-d.facts[ref].Weight
 	}
 	if growth > 0 && d.weight+growth > MaxWeight {
 		return nil, core.Refuse(core.TooLarge, "all resources together would take more than %d MiB of memory", MaxWeight>>20)
@@ -122,7 +111,7 @@ func (m *Machine) Version(ref string) uint64 {
 }
 
 // Weight estimates the memory of a resource.
-func (m *Machine) Weight(ref string) int { return m.facts[ref].weight }
+func (m *Machine) Weight(ref string) int { return m.facts[ref].Weight }
 
 // Uses lists the resources that one refers to, directly or not.
 func (m *Machine) Uses(ref string) (used []spec.Resource) {
@@ -141,7 +130,7 @@ func (m *Machine) GuardOf(ref string) string {
 
 // UserOf names a resource that needs a secret, if any does.
 func (m *Machine) UserOf(secret string) string {
-	return m.first(secret, func(f facts) []string { return f.secrets })
+	return m.first(secret, func(f facts) []string { return f.Secrets })
 }
 
 func (m *Machine) first(wanted string, sorted func(facts) []string) (first string) {

@@ -76,10 +76,12 @@ func BenchmarkSuspect(b *testing.B) {
 	}
 }
 
-func TestAnEmitStepMasksASecretKeyForGood(t *testing.T) {
+func TestAnEmitStepSealsASecretKey(t *testing.T) {
 	r := fsmtest.New(t)
 	r.Sealed = true
 	r.Apply(`{kind: Workflow, name: w, steps: {a: {emit: {tag: org/done, data: {token: abc, n: 1}}}}}`)
 	fsmtest.Must(r, fsm.StartRun, workflow.Launch{Workflow: "w"})
-	fsmtest.Equal(t, "data", string(r.Tagged("org/done")[0].Data), `{"token":"***","n":1}`)
+	data := r.Tagged("org/done")[0].Data
+	fsmtest.Equal(t, "for readers", string(secret.Masked(data)), `{"token":"***","n":1}`)
+	fsmtest.Equal(t, "for rules", string(secret.Rewrite(data, fsmtest.Keys.OpenValue)), `{"token":"abc","n":1}`)
 }

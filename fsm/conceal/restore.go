@@ -4,12 +4,30 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"regexp"
 
 	"opsmesh/fsm/secret"
 )
 
 // ErrMasked is the error for a mask that stands for no value.
 var ErrMasked = errors.New("*** is how a secret is shown, and no value is stored for it to stand for: give the real one")
+
+// urlMask stands for a sealed text with a URL in it, where *** could also be an ordinary value.
+const urlMask = `"***://***"`
+
+// MaskForRestore masks a variable's sealed values so that Restore can tell each from ordinary text.
+func MaskForRestore(name string, value json.RawMessage) json.RawMessage {
+	masked, _ := rewrite(value, IsSecretKey(name), func(at leaf) json.RawMessage { // it was checked on its way in
+		if !at.underSecretKey && secret.Within(at.value) {
+			return json.RawMessage(urlMask)
+		}
+		return nil
+	})
+	return secret.Masked(masked)
+}
+
+// maskedURL finds a URL as it is shown, with *** for its credentials.
+var maskedURL = regexp.MustCompile(`://\*\*\*[@"]|://[^\s"]*[/=]\*\*\*["&]`)
 
 // Restore puts back into a variable the secrets that were masked when its earlier value, which may be nil, was shown.
 func Restore(name string, value, earlier json.RawMessage) (json.RawMessage, error) {
@@ -25,9 +43,9 @@ func Restore(name string, value, earlier json.RawMessage) (json.RawMessage, erro
 	})
 	restored, failure := rewrite(value, IsSecretKey(name), func(at leaf) json.RawMessage {
 		old := was[at.pointer()]
-		if old != nil && (Hidden(at.value) || bytes.Equal(at.value, redact(old))) {
+		if old != nil && (Hidden(at.value) || string(at.value) == urlMask || bytes.Equal(at.value, redact(old))) {
 			return old
-		} else if at.underSecretKey && Hidden(at.value) {
+		} else if (at.underSecretKey && Hidden(at.value)) || maskedURL.Match(at.value) {
 			err = ErrMasked
 		}
 		return nil

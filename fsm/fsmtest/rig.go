@@ -141,6 +141,11 @@ func (r *Rig) Apply(text string) {
 	r.T.Helper()
 	documents, err := spec.Parse([]yamldoc.File{{Name: "test.yaml", Content: text}})
 	r.check(err)
+	for _, document := range documents {
+		header := document.Resource.Header()
+		applied, _ := r.Catalog.Get(header.Kind, header.Name) // it may be new
+		r.check(document.Resource.Seal(applied, Keys))
+	}
 	Must(r, fsm.ApplyResources, documents)
 }
 

@@ -17,6 +17,8 @@ import (
 type Document struct {
 	Resource Resource `cbor:"Resource"`
 	Position string   `cbor:"Position"` // file:line
+
+	digest *Digest
 }
 
 // Parse reads and checks every resource in the files. The error names file, line and cause of each problem.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -131,13 +132,14 @@ func sealValue(path, name string, value json.RawMessage, seal conceal.Sealer) (j
 // Shown gives the resource as readers see it, with its secrets masked.
 func (r Resource) Shown() json.RawMessage {
 	written := core.JSON(r.body())
-	if !conceal.Suspect(written) && r.endpoint().url == nil && r.Validation == nil && !strings.Contains(string(written), builtin.Send) {
+	mentions := func(text string) bool { return bytes.Contains(written, []byte(text)) }
+	if !conceal.Suspect(written) && r.endpoint().url == nil && r.Validation == nil && !mentions(secret.Mask) && !mentions(builtin.Send) {
 		return written
 	}
 	copied, _ := core.Decode[Resource](core.Encode(r)) // it has just been encoded
 	changeValues(reflect.ValueOf(&copied).Elem(), "", func(path, name string, value json.RawMessage) json.RawMessage {
 		cleared, _ := sealValue(path, name, value, conceal.Discard) // masks take no more room than the limit allows
-		return secret.Masked(cleared)
+		return conceal.MaskForRestore(name, cleared)
 	})
 	if e := copied.endpoint(); e.url != nil {
 		*e.url = conceal.RedactURLs(*e.url, e.strictness)

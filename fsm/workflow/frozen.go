@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"opsmesh/fsm/catalog"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/meta"
@@ -95,7 +94,7 @@ func thaw(plan *spec.Plan, pins Pins) *Frozen {
 	f := &Frozen{Plan: plan, Pins: pins}
 	f.Weight = f.stepsWeight() + pins.weight()
 	for _, resource := range plan.Resources() {
-		f.Weight += catalog.Weigh(resource, len(core.Encode(resource)))
+		f.Weight += resource.Digest().Weight
 	}
 	return f
 }

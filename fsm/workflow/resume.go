@@ -30,9 +30,28 @@ type Resumption struct {
 	Plan   *spec.Plan `cbor:"plan,omitempty"`
 	Pins   Pins       `cbor:"pins,omitzero"`
 	Undone Undone     `cbor:"undone,omitzero"`
+
+	// thawed and unchanged are the plan and the carry for a resume that is not of the latest.
+	thawed    *Frozen
+	unchanged *Carry
 }
 
 func (from Resumption) plan() *spec.Plan { return cmp.Or(from.Plan, from.Run.Setup.Plan) }
+
+// Prepare does the work that needs no state. It must come before Resume.
+func (from *Resumption) Prepare() {
+	if from.plan() != nil && !from.Latest {
+		from.thawed, from.unchanged = thaw(from.plan(), from.Pins.with(from.Run.Pins)), from.carry(from.Run, false, from.redo())
+	}
+}
+
+func (from Resumption) redo() map[string]bool {
+	redo := map[string]bool{}
+	for _, step := range from.Undone.Steps {
+		redo[step] = from.Nodes == NodesAll
+	}
+	return redo
+}
 
 // Resume starts a run that repeats only what did not succeed in an earlier one.
 func (m *Machine) Resume(from Resumption) (Summary, error) {
@@ -44,12 +63,10 @@ func (m *Machine) Resume(from Resumption) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	redo := map[string]bool{}
-	for _, step := range from.Undone.Steps {
-		redo[step] = from.Nodes == NodesAll
+	setup.Carry = from.unchanged
+	if from.Latest { // an update could bring in anything, after the changes were listed
+		setup.Carry = from.carry(old, len(setup.Changes) > 0 || updates(frozen.Plan), from.redo())
 	}
-	// An update could bring in anything, after the changes were listed.
-	setup.Carry = from.carry(old, len(setup.Changes) > 0 || (from.Latest && updates(frozen.Plan)), redo)
 	skips := map[string]string{}
 	for _, part := range from.Skip {
 		if err := skippable(frozen.Plan.Root, part); err != nil {
@@ -114,7 +131,7 @@ func (m *Machine) refreeze(from Resumption) (_ *Frozen, _ *Setup, err error) {
 				return nil, nil, core.Refuse(core.Gone, "the files of project %s at that run's revision are no longer kept: resume with --latest", name)
 			}
 		}
-		return thaw(from.plan(), pins), &setup, nil
+		return from.thawed, &setup, nil
 	}
 	frozen, err := m.freezeLatest(from, &setup)
 	if err != nil {

@@ -45,11 +45,13 @@ func (l *leadership) propose(ctx context.Context, command fsm.Command) (fsm.Outc
 
 // proposeLarge ignores a caller who gives up, since staged chunks would stay until the next term.
 func (l *leadership) proposeLarge(command fsm.Command) (fsm.Outcome, error) {
-	parts := fsm.Split(command, rand.Text())
+	upload := rand.Text()
+	parts := fsm.Split(command, upload)
 	staged := make([]*proposal, len(parts)-1)
 	for i := range staged {
 		staged[i] = l.enqueue(parts[i])
 	}
+	defer replica.Read(l.replica, func(s *fsm.State) *fsm.State { return s }).ReadAhead(command, upload)()
 	for _, chunk := range staged {
 		_, _ = l.await(l.ctx, chunk) // the final command finds out whether all arrived
 	}
