@@ -76,7 +76,8 @@ func TestAgreesWithDateutilIntegration(t *testing.T) {
 				break
 			}
 		}
-		if occurring += min(1, len(got)); strings.Join(got, " ") != answers[i] || err != nil {
+		occurring += min(1, len(got))
+		if strings.Join(got, " ") != answers[i] || (err != nil && !strings.Contains(err.Error(), "never occurs")) {
 			t.Errorf("%s: got %v, %v; dateutil gives %s", line, got, err, answers[i])
 		}
 	}

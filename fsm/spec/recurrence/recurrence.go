@@ -82,7 +82,7 @@ func (s Spec) Check(b *budget.Budget) error {
 	return nil
 }
 
-// Next is the first occurrence after a time, or the zero time if there is none.
+// Next is the first occurrence after a time, or the zero time if the last has passed. It fails if there never was any.
 func (s Spec) Next(b *budget.Budget, after time.Time) (time.Time, error) {
 	c, err := s.parse(b)
 	if err != nil {
@@ -91,7 +91,11 @@ func (s Spec) Next(b *budget.Budget, after time.Time) (time.Time, error) {
 	if c.every > 0 {
 		return after.Truncate(time.Second).Add(c.every).UTC(), nil
 	}
-	return c.answer(c.forwards(latestShown(after.Unix(), c.zone) + 1))
+	next, err := c.answer(c.forwards(latestShown(after.Unix(), c.zone) + 1))
+	if err == nil && next.IsZero() {
+		err = s.Check(b)
+	}
+	return next, err
 }
 
 // Last is the latest occurrence that is after one time and at or before another, or the zero time if there is none.

@@ -105,6 +105,11 @@ func TestRareAndDistantTimes(t *testing.T) {
 	fsmtest.Equal(t, "in the repeated hour", last(t, repeated, time.Time{}, at("2030-10-27 01:10:00")), at("2030-10-27 00:50:00"))
 }
 
+func TestAStoredRuleThatNeverOccursSaysSo(t *testing.T) {
+	_, err := next(t, recurrence.Spec{RRule: "DTSTART:20300101T000000Z RRULE:FREQ=YEARLY;BYSETPOS=2"}, time.Unix(0, 0))
+	fsmtest.Refuses(t, err, "never occurs")
+}
+
 func TestASearchCanBeCanceled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
