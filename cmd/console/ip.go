@@ -21,30 +21,39 @@ func (a *app) ipCommand() *cobra.Command {
 	return group("ip", "Validate addresses, and read the results",
 		a.addAddressesCommand(),
 		a.filtered(a.reads, "list", "List addresses", a.listAddresses),
-		a.reads("show ADDRESS", "Show an address and each of its checks", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
-			address, err := mesh.Address(ctx, args[0])
-			return show(a, address, err, func() { a.printAddress(address) })
-		}),
-		a.reads("history ADDRESS", "List an address's attempts, newest first", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
-			return a.printAttempts(mesh.AddressHistory(ctx, args[0]))
-		}),
-		a.reads("status", "Count the addresses, and show what the queues and validators are doing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
-			status, err := mesh.ValidationStatus(ctx)
-			return show(a, status, err, func() { a.printValidationStatus(status) })
-		}),
+		a.reads("show ADDRESS", "Show an address and each of its checks", cobra.ExactArgs(1),
+			func(ctx context.Context, mesh *client.Client, args []string) error {
+				address, err := mesh.Address(ctx, args[0])
+				return show(a, address, err, func() { a.printAddress(address) })
+			}),
+		a.reads("history ADDRESS", "List an address's attempts, newest first", cobra.ExactArgs(1),
+			func(ctx context.Context, mesh *client.Client, args []string) error {
+				return a.printAttempts(mesh.AddressHistory(ctx, args[0]))
+			}),
+		a.reads("status", "Count the addresses, and show what the queues and validators are doing", cobra.NoArgs,
+			func(ctx context.Context, mesh *client.Client, _ []string) error {
+				status, err := mesh.ValidationStatus(ctx)
+				return show(a, status, err, func() { a.printValidationStatus(status) })
+			}),
 		a.changesCommand(), a.summaryCommand(), a.reportCommand(), a.exportAddressesCommand(),
-		a.onSelected("recheck", "Queue finished addresses again", func(ctx context.Context, mesh *client.Client, s selection) error {
-			return a.printReceipt(mesh.RecheckAddresses(ctx, s.Filter))
-		}),
-		a.onSelected("cancel", "Take unfinished addresses out of validation", func(ctx context.Context, mesh *client.Client, s selection) error {
-			receipt, err := mesh.CancelAddresses(ctx, s.Filter)
-			return show(a, receipt, err, func() { a.printf("%d canceled", receipt.Changed) })
-		}),
-		a.onSelected("forget", "Remove finished addresses, with their verdicts", func(ctx context.Context, mesh *client.Client, s selection) error {
-			receipt, err := mesh.ForgetAddresses(ctx, s.Filter)
-			return show(a, receipt, err, func() { a.printf("%d forgotten, %d under way and kept", receipt.Changed, receipt.Unchanged) })
-		}),
-		a.writes("note ADDRESS|CIDR|RANGE ... TEXT", "Set the note of addresses; an empty text removes it", cobra.MinimumNArgs(2), a.noteAddresses),
+		a.onSelected("recheck", "Queue finished addresses again",
+			func(ctx context.Context, mesh *client.Client, s selection) error {
+				return a.printReceipt(mesh.RecheckAddresses(ctx, s.Filter))
+			}),
+		a.onSelected("cancel", "Take unfinished addresses out of validation",
+			func(ctx context.Context, mesh *client.Client, s selection) error {
+				receipt, err := mesh.CancelAddresses(ctx, s.Filter)
+				return show(a, receipt, err, func() { a.printf("%d canceled", receipt.Changed) })
+			}),
+		a.onSelected("forget", "Remove finished addresses, with their verdicts",
+			func(ctx context.Context, mesh *client.Client, s selection) error {
+				receipt, err := mesh.ForgetAddresses(ctx, s.Filter)
+				return show(a, receipt, err, func() {
+					a.printf("%d forgotten, %d under way and kept", receipt.Changed, receipt.Unchanged)
+				})
+			}),
+		a.writes("note ADDRESS|CIDR|RANGE ... TEXT", "Set the note of addresses; an empty text removes it",
+			cobra.MinimumNArgs(2), a.noteAddresses),
 		a.pauseCommand("pause", "Stop claiming addresses", true),
 		a.pauseCommand("resume", "Overrule what holds the queue, and take back nodes that were set aside", false),
 	)
@@ -63,27 +72,30 @@ func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handle
 ) *cobra.Command {
 	var s selection
 	var states, results, causes []string
-	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, mesh *client.Client, args []string) error {
-		if err := check.OneOf("the format", s.as, client.ExportFormats...); err != nil {
-			return misuse{err}
-		}
-		// An unset variable of a script must not widen what a command acts on.
-		if slices.Contains(slices.Concat(args, states, results, causes), "") {
-			return misuse{errors.New("an address, --state, --result or --cause is empty")}
-		}
-		s.Filter = ipqueue.Filter{
-			Addresses: args, State: ipqueue.State(joined(states)), Result: ipqueue.Verdict(joined(results)), Cause: joined(causes),
-		}
-		if s.as == client.ExportJSON {
-			a.format = formatJSON
-		}
-		return run(ctx, mesh, s)
-	})
+	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs,
+		func(ctx context.Context, mesh *client.Client, args []string) error {
+			if err := check.OneOf("the format", s.as, client.ExportFormats...); err != nil {
+				return misuse{err}
+			}
+			// An unset variable of a script must not widen what a command acts on.
+			if slices.Contains(slices.Concat(args, states, results, causes), "") {
+				return misuse{errors.New("an address, --state, --result or --cause is empty")}
+			}
+			s.Filter = ipqueue.Filter{
+				Addresses: args, State: ipqueue.State(joined(states)), Result: ipqueue.Verdict(joined(results)),
+				Cause: joined(causes),
+			}
+			if s.as == client.ExportJSON {
+				a.format = formatJSON
+			}
+			return run(ctx, mesh, s)
+		})
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&s.as), "format", "", "json, or for a list of addresses csv or list")
 	flags.StringArrayVar(&states, "state", nil, "only those in one of these `states`: "+joined(ipqueue.States))
 	flags.StringArrayVar(&results, "result", nil, "only those with one of these `results`: "+joined(ipqueue.Verdicts))
-	flags.StringArrayVar(&causes, "cause", nil, "only those whose verdict has one of these `causes`: "+joined(task.Causes))
+	flags.StringArrayVar(&causes, "cause", nil,
+		"only those whose verdict has one of these `causes`: "+joined(task.Causes))
 	return cmd
 }
 
@@ -113,7 +125,8 @@ func (a *app) noteAddresses(ctx context.Context, mesh *client.Client, args []str
 }
 
 func (a *app) exportAddressesCommand() *cobra.Command {
-	cmd := a.filtered(a.reads, "export", "Write results as CSV, as JSON with every check, or as a plain list", a.exportAddresses)
+	cmd := a.filtered(a.reads, "export", "Write results as CSV, as JSON with every check, or as a plain list",
+		a.exportAddresses)
 	cmd.Example = "  opsmesh ip export --result pass > good.csv\n  opsmesh ip export 127.0.10.0/24 --format json"
 	return cmd
 }

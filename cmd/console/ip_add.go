@@ -49,29 +49,33 @@ func (a *app) addAddresses(ctx context.Context, mesh *client.Client, add adding)
 func (a *app) addAddressesCommand() *cobra.Command {
 	var add adding
 	const summary = "Queue addresses; a finished one is checked again"
-	cmd := local("add [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
-		if len(args)+len(add.files) == 0 && !add.free {
-			return misuse{errors.New("give addresses, a file of them with -f, or --free")}
-		}
-		listed, err := readAddressFiles(add.files)
-		if err != nil {
-			return err
-		}
-		add.Addresses = slices.Concat(args, listed)
-		if add.dryRun && !add.free { // this needs no mesh
-			return a.printUnderstood(add.Addresses)
-		}
-		mesh, err := a.connect()
-		if err != nil {
-			return err
-		}
-		return a.addAddresses(ctx, mesh, add)
-	})
-	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n  opsmesh ip add -f addresses.csv\n  opsmesh ip add --free"
+	cmd := local("add [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) error {
+			if len(args)+len(add.files) == 0 && !add.free {
+				return misuse{errors.New("give addresses, a file of them with -f, or --free")}
+			}
+			listed, err := readAddressFiles(add.files)
+			if err != nil {
+				return err
+			}
+			add.Addresses = slices.Concat(args, listed)
+			if add.dryRun && !add.free { // this needs no mesh
+				return a.printUnderstood(add.Addresses)
+			}
+			mesh, err := a.connect()
+			if err != nil {
+				return err
+			}
+			return a.addAddresses(ctx, mesh, add)
+		})
+	cmd.Example = "  opsmesh ip add 127.0.10.1 127.0.11.0/28 127.0.12.5-9 --wait\n" +
+		"  opsmesh ip add -f addresses.csv --dry-run\n  opsmesh ip add --free"
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&add.files, "file", "f", nil, "a text, CSV or JSON `file` of addresses, or - for standard input")
+	flags.StringArrayVarP(&add.files, "file", "f", nil,
+		"a text, CSV or JSON `file` of addresses, or - for standard input")
 	flags.BoolVar(&add.free, "free", false, "every floating IP of the cloud project that is attached to nothing")
-	flags.StringVar(&add.Validation, "validation", "", "the Validation to use (default: the only one, or the one named default)")
+	flags.StringVar(&add.Validation, "validation", "",
+		"the Validation to use (default: the only one, or the one named default)")
 	flags.BoolVar(&add.wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
 	flags.BoolVar(&add.dryRun, "dry-run", false, "show what was understood, and queue nothing")
 	return cmd
@@ -101,7 +105,8 @@ func (a *app) validate(ctx context.Context, mesh *client.Client, addition ipqueu
 		},
 		Finished: func(address ipqueue.Summary, total int) {
 			if finished++; a.format == formatText {
-				a.notef("[%d/%d] %s: %s%s", finished, total, address.Address, address.Outcome(), pace.next(time.Now(), total-finished))
+				a.notef("[%d/%d] %s: %s%s", finished, total, address.Address, address.Outcome(),
+					pace.next(time.Now(), total-finished))
 			}
 		},
 	})

@@ -10,9 +10,11 @@ import (
 )
 
 func (a *app) printAddresses(addresses []ipqueue.Address, err error) error {
-	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON,NOTE", func(a ipqueue.Address) []string {
-		return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished), a.Reason, a.Note}
-	})
+	return list(a, addresses, err, "ADDRESS,STATE,RESULT,VALIDATOR,FINISHED,REASON,NOTE",
+		func(a ipqueue.Address) []string {
+			return []string{a.Address, string(a.State), string(a.Result), a.Validator, clock(a.Finished),
+				a.Reason, a.Note}
+		})
 }
 
 func (a *app) printAddress(address ipqueue.Address) {
@@ -48,7 +50,8 @@ func (a *app) printAddress(address ipqueue.Address) {
 	}
 	sources := table{{"SOURCE", "NODE", "REPORTED", "COMPLETE"}}
 	for _, source := range address.Sources {
-		sources.add(source.Name, source.Node, fmt.Sprintf("%d of %d", source.Reported, source.Expected), strconv.FormatBool(source.Complete))
+		sources.add(source.Name, source.Node, fmt.Sprintf("%d of %d", source.Reported, source.Expected),
+			strconv.FormatBool(source.Complete))
 	}
 	trail := table{{"TIME", "EVENT", "DETAIL"}}
 	for _, note := range address.Trail {
@@ -63,7 +66,8 @@ func (a *app) printAttempts(attempts []ipqueue.Address, err error) error {
 		if attempt.State == ipqueue.Queued {
 			outcome = "retried"
 		}
-		return []string{clock(attempt.Finished), strconv.Itoa(attempt.Attempt), attempt.Validator, outcome, attempt.Reason}
+		return []string{clock(attempt.Finished), strconv.Itoa(attempt.Attempt), attempt.Validator, outcome,
+			attempt.Reason}
 	})
 }
 
@@ -103,7 +107,9 @@ func (a *app) printReceipt(receipt ipqueue.Receipt, err error) error {
 	if receipt.Queue.Paused || receipt.Queue.Notice != "" {
 		a.noteQueue(receipt.Queue)
 	}
-	return show(a, receipt, err, func() { a.printf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged) })
+	return show(a, receipt, err, func() {
+		a.printf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged)
+	})
 }
 
 func (a *app) noteQueue(queue ipqueue.QueueStatus) {

@@ -22,30 +22,34 @@ const findingsShown = 20
 
 func (a *app) changesCommand() *cobra.Command {
 	var since string
-	cmd := a.filtered(a.reads, "changes", "List what broke and what recovered", func(ctx context.Context, mesh *client.Client, s selection) error {
-		changes, err := mesh.AddressChanges(ctx, s.Filter, since)
-		return list(a, changes, err, "ADDRESS,CHANGE,WAS,IS,WHEN,REASON", func(c survey.Change) []string {
-			change := "broke"
-			if c.Recovered() {
-				change = "recovered"
-			}
-			return []string{c.Address, change, string(c.Previous), string(c.Result), clock(c.Time), c.Reason}
+	cmd := a.filtered(a.reads, "changes", "List what broke and what recovered",
+		func(ctx context.Context, mesh *client.Client, s selection) error {
+			changes, err := mesh.AddressChanges(ctx, s.Filter, since)
+			return list(a, changes, err, "ADDRESS,CHANGE,WAS,IS,WHEN,REASON", func(c survey.Change) []string {
+				change := "broke"
+				if c.Recovered() {
+					change = "recovered"
+				}
+				return []string{c.Address, change, string(c.Previous), string(c.Result), clock(c.Time), c.Reason}
+			})
 		})
-	})
-	cmd.Flags().StringVar(&since, "since", "", "this long ago, such as 7d, or an RFC 3339 time (default: in each latest check)")
+	cmd.Flags().StringVar(&since, "since", "",
+		"this long ago, such as 7d, or an RFC 3339 time (default: in each latest check)")
 	return cmd
 }
 
 func (a *app) summaryCommand() *cobra.Command {
 	var by survey.Dimension
-	cmd := a.filtered(a.reads, "summary", "Find what failures have in common", func(ctx context.Context, mesh *client.Client, s selection) error {
-		if err := check.OneOf("--by", by, survey.Dimensions...); err != nil {
-			return misuse{err}
-		}
-		summary, err := mesh.AddressSummary(ctx, s.Filter, by)
-		return show(a, summary, err, func() { a.printSummary(summary) })
-	})
-	cmd.Flags().StringVar((*string)(&by), "by", string(survey.ByCause), "count failures by one of: "+joined(survey.Dimensions))
+	cmd := a.filtered(a.reads, "summary", "Find what failures have in common",
+		func(ctx context.Context, mesh *client.Client, s selection) error {
+			if err := check.OneOf("--by", by, survey.Dimensions...); err != nil {
+				return misuse{err}
+			}
+			summary, err := mesh.AddressSummary(ctx, s.Filter, by)
+			return show(a, summary, err, func() { a.printSummary(summary) })
+		})
+	cmd.Flags().StringVar((*string)(&by), "by", string(survey.ByCause),
+		"count failures by one of: "+joined(survey.Dimensions))
 	return cmd
 }
 
@@ -82,7 +86,8 @@ func findingsTable(title string, findings []survey.Finding) table {
 
 func (a *app) reportCommand() *cobra.Command {
 	cmd := a.filtered(a.reads, "report FILE", "Write the results as one HTML page; - is standard output", a.writeReport)
-	cmd.Args, cmd.Example = cobra.MinimumNArgs(1), "  opsmesh ip report week.html\n  opsmesh ip report pool.html 127.0.10.0/24"
+	cmd.Args, cmd.Example = cobra.MinimumNArgs(1),
+		"  opsmesh ip report week.html\n  opsmesh ip report pool.html 127.0.10.0/24"
 	return cmd
 }
 

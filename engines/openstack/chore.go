@@ -58,7 +58,10 @@ func (e *errand) attach(ctx context.Context, neutron *gophercloud.ServiceClient)
 		return ipqueue.News{}, err
 	}
 	// Only an intent makes an address on the port ours. Without one it is the validator's own.
-	if i := slices.IndexFunc(found, func(f floatingIP) bool { return f.ID == e.intent.ID && f.Port == e.Port.ID }); i >= 0 {
+	if i := slices.IndexFunc(found, func(f floatingIP) bool {
+		return f.ID == e.intent.ID &&
+			f.Port == e.Port.ID
+	}); i >= 0 {
 		return ipqueue.News{Ending: ipqueue.Succeeded, FixedIP: found[i].FixedIP}, nil
 	}
 	if port.unfit != "" {
@@ -71,7 +74,8 @@ func (e *errand) attach(ctx context.Context, neutron *gophercloud.ServiceClient)
 	case len(found) > 1:
 		return ended(ipqueue.Unavailable, "the cloud project has this address on several external networks")
 	case found[0].Port != "":
-		return ended(ipqueue.Unavailable, fmt.Sprintf("in use on port %s (%s), and left as it is", found[0].Port, found[0].FixedIP))
+		return ended(ipqueue.Unavailable, fmt.Sprintf("in use on port %s (%s), and left as it is", found[0].Port,
+			found[0].FixedIP))
 	case !found[0].free():
 		return ended(ipqueue.Unavailable, "in use for port forwardings, and left as it is")
 	}
@@ -93,7 +97,8 @@ func refusal(answer apiError) ipqueue.Ending {
 	case "FloatingIPPortAlreadyAssociated", "PortNotFound":
 		return ipqueue.Unfit
 	}
-	if slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict}, answer.status) {
+	if slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict},
+		answer.status) {
 		return ipqueue.Rejected
 	}
 	return ""
@@ -118,7 +123,8 @@ func (e *errand) detach(ctx context.Context, neutron *gophercloud.ServiceClient)
 // move makes the only kind of write there is, once the mesh has committed to it.
 func (e *errand) move(ctx context.Context, neutron *gophercloud.ServiceClient, f floatingIP, to ipqueue.Port) error {
 	if f.Revision == nil {
-		return errors.New("this cloud gives no revision_number for floating IPs, without which none can be moved safely")
+		return errors.New("this cloud gives no revision_number for floating IPs, without which none can be moved " +
+			"safely")
 	}
 	intent := ipqueue.Intent{ID: f.ID, Revision: *f.Revision, Held: f.Port == e.Port.ID}
 	if err := e.tell(ctx, ipqueue.News{Intent: &intent}); err != nil {

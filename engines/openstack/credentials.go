@@ -28,9 +28,11 @@ func readCredentials(cloud string) (c credentials, err error) {
 	options := []clouds.ParseOption{clouds.WithCloudName(cmp.Or(cloud, os.Getenv("OS_CLOUD")))}
 	if cloud == "" && os.Getenv("OS_CLOUD") == "" {
 		if os.Getenv("OS_AUTH_URL") == "" {
-			return c, errors.New("no OpenStack credentials were found: give every server an openrc's variables, or a clouds.yaml")
+			return c, errors.New("no OpenStack credentials were found: give every server an openrc's variables, or " +
+				"a clouds.yaml")
 		}
-		options = []clouds.ParseOption{clouds.WithCloudName("environment"), clouds.WithCloudsYAML(strings.NewReader(environmentAsCloud()))}
+		options = []clouds.ParseOption{clouds.WithCloudName("environment"),
+			clouds.WithCloudsYAML(strings.NewReader(environmentAsCloud()))}
 	}
 	err = supervise.Recover(func() (err error) {
 		c.auth, c.endpoint, c.tls, err = clouds.Parse(options...)

@@ -43,7 +43,8 @@ func explain(service string, err error) error {
 			NeutronError struct{ Type, Message string }
 		}
 		_ = json.Unmarshal(response.Body, &body) // a proxy's page has no type
-		return &apiError{service, response.Actual, body.NeutronError.Type, body.NeutronError.Message, retry.After(response.ResponseHeader, maxRetryAfter)}
+		return &apiError{service, response.Actual, body.NeutronError.Type, body.NeutronError.Message,
+			retry.After(response.ResponseHeader, maxRetryAfter)}
 	}
 	if socket, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("cannot reach %s: %w", service, socket.Err)

@@ -34,14 +34,16 @@ type floatingIP struct {
 // free minds the router too: an address with port forwardings has one, but no port.
 func (f floatingIP) free() bool { return f.Port == "" && f.Router == "" }
 
-func list(ctx context.Context, neutron *gophercloud.ServiceClient, filter floatingips.ListOpts) (found []floatingIP, err error) {
+func list(ctx context.Context, neutron *gophercloud.ServiceClient, filter floatingips.ListOpts) (found []floatingIP,
+	err error) {
 	pages, err := floatingips.List(neutron, filter).AllPages(ctx)
 	if err == nil {
 		err = floatingips.ExtractFloatingIPsInto(pages, &found)
 	}
 	// Neutron ignores some filters without a word.
 	return slices.DeleteFunc(found, func(f floatingIP) bool {
-		return (filter.FloatingIP != "" && f.Address != filter.FloatingIP) || (filter.PortID != "" && f.Port != filter.PortID)
+		return (filter.FloatingIP != "" && f.Address != filter.FloatingIP) ||
+			(filter.PortID != "" && f.Port != filter.PortID)
 	}), err
 }
 
@@ -77,7 +79,9 @@ type validatorPort struct {
 
 // inspect reads a validator's port, and the addresses on it.
 func inspect(ctx context.Context, neutron *gophercloud.ServiceClient, port ipqueue.Port) (validatorPort, error) {
-	addresses := meanwhile(func() ([]floatingIP, error) { return list(ctx, neutron, floatingips.ListOpts{PortID: port.ID}) })
+	addresses := meanwhile(func() ([]floatingIP, error) {
+		return list(ctx, neutron, floatingips.ListOpts{PortID: port.ID})
+	})
 	found, err := ports.Get(ctx, neutron, port.ID).Extract()
 	own, listErr := addresses()
 	if asAPIError(explain("Neutron", err)).kind == "PortNotFound" {
@@ -87,17 +91,20 @@ func inspect(ctx context.Context, neutron *gophercloud.ServiceClient, port ipque
 	}
 	var fixed []string
 	for _, ip := range found.FixedIPs {
-		if parsed, _ := netip.ParseAddr(ip.IPAddress); parsed.Is4() && (port.FixedIP == "" || port.FixedIP == ip.IPAddress) {
+		if parsed, _ := netip.ParseAddr(ip.IPAddress); parsed.Is4() &&
+			(port.FixedIP == "" || port.FixedIP == ip.IPAddress) {
 			fixed = append(fixed, ip.IPAddress)
 		}
 	}
 	v := validatorPort{Port: port, project: found.ProjectID}
 	switch {
 	case len(own) > 0:
-		v.unfit = fmt.Sprintf("port %s has a floating IP of its own, %s, which opsmesh will not remove; give the validator a port without one, "+
+		v.unfit = fmt.Sprintf("port %s has a floating IP of its own, %s, which opsmesh will not remove; give the "+
+			"validator a port without one, "+
 			"or run: openstack floating ip unset --port %[2]s", port.ID, own[0].Address)
 	case len(fixed) != 1:
-		v.unfit = fmt.Sprintf("port %s has %d fitting IPv4 addresses; set fixed_ip to the one that the validator sends from", port.ID, len(fixed))
+		v.unfit = fmt.Sprintf("port %s has %d fitting IPv4 addresses; set fixed_ip to the one that the validator "+
+			"sends from", port.ID, len(fixed))
 	default:
 		v.FixedIP = fixed[0]
 	}

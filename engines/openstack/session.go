@@ -53,7 +53,8 @@ func (c *Clouds) call(ctx context.Context, cloud string, work func(*gophercloud.
 }
 
 // client returns a client other than the expired one.
-func (s *session) client(ctx context.Context, cloud string, expired *gophercloud.ServiceClient) (*gophercloud.ServiceClient, error) {
+func (s *session) client(ctx context.Context, cloud string,
+	expired *gophercloud.ServiceClient) (*gophercloud.ServiceClient, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.neutron != nil && s.neutron != expired {
@@ -80,11 +81,13 @@ func logIn(ctx context.Context, cloud string) (*gophercloud.ServiceClient, error
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = c.tls, 64
-	provider, err := config.NewProviderClient(ctx, c.auth, config.WithHTTPClient(http.Client{Transport: transport, Timeout: callTimeout}))
+	provider, err := config.NewProviderClient(ctx, c.auth,
+		config.WithHTTPClient(http.Client{Transport: transport, Timeout: callTimeout}))
 	err = explain("Keystone", err)
 	switch status := statusOf(err); {
 	case c.auth.TokenID != "" && (status == http.StatusUnauthorized || status == http.StatusNotFound):
-		return nil, errors.New("the OpenStack token has expired or is wrong, and a token cannot be renewed: give the servers a new one, or an application credential")
+		return nil, errors.New("the OpenStack token has expired or is wrong, and a token cannot be renewed: give " +
+			"the servers a new one, or an application credential")
 	case status == http.StatusUnauthorized:
 		return nil, errors.New("the OpenStack credentials were refused by Keystone: correct them on the servers")
 	case err != nil:
@@ -97,7 +100,8 @@ func logIn(ctx context.Context, cloud string) (*gophercloud.ServiceClient, error
 	// Without this extension Neutron ignores the condition on a write, and could take an address from a live VM.
 	switch err := explain("Neutron", extensions.Get(ctx, neutron, "revision-if-match").Err); {
 	case statusOf(err) == http.StatusNotFound:
-		return nil, fmt.Errorf("this cloud lacks Neutron's revision-if-match extension, without which no address can be moved safely: %w", err)
+		return nil, fmt.Errorf("this cloud lacks Neutron's revision-if-match extension, without which no address "+
+			"can be moved safely: %w", err)
 	case err != nil:
 		return nil, err
 	}

@@ -55,7 +55,8 @@ func (o origin) reverseDNS(ctx context.Context, address string) (name string, er
 		if addresses, err = o.resolver.LookupHost(ctx, dns.Fqdn(name)); slices.Contains(addresses, address) {
 			return strings.TrimSuffix(name, "."), nil
 		} else if err == nil || notFound(err) {
-			err = fault{task.CausePTR, "the PTR name " + strings.TrimSuffix(name, ".") + " does not resolve back to the address"}
+			err = fault{task.CausePTR, "the PTR name " + strings.TrimSuffix(name, ".") +
+				" does not resolve back to the address"}
 		}
 	}
 	if _, unanswered := errors.AsType[*net.DNSError](err); unanswered {
@@ -75,7 +76,8 @@ func (o origin) blockList(ctx context.Context, address, zone string) error {
 	case err != nil:
 		return trouble{unusable(err.Error())}
 	case len(absent) > 0:
-		return trouble{unusable("it lists " + unlisted + ", which no list may, so it lists everything or refuses this resolver")}
+		return trouble{unusable("it lists " + unlisted +
+			", which no list may, so it lists everything or refuses this resolver")}
 	case len(codes) > 0:
 		return fault{task.CauseListed, fmt.Sprintf("the list has the address, with the codes %v", codes)}
 	case len(present) == 0 && strings.Contains(address, ":"):

@@ -77,7 +77,8 @@ func (o origin) control(ctx context.Context, probes task.Probe, report func(task
 }
 
 // askEchoes asks all at once. One that sees the address settles it, since echoes do fail and lie.
-func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Duration, address netip.Addr) (task.SelfCheck, error) {
+func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Duration,
+	address netip.Addr) (task.SelfCheck, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	type sighting struct {
@@ -104,7 +105,8 @@ func (o origin) askEchoes(ctx context.Context, echoes []string, timeout time.Dur
 		case s.seen == address:
 			return task.SelfCheck{Success: true, Detected: s.seen.String()}, nil
 		default:
-			result = task.SelfCheck{Detected: s.seen.String(), Reason: fmt.Sprintf("%s saw the address %s, not %s", s.echo, s.seen, address)}
+			result = task.SelfCheck{Detected: s.seen.String(),
+				Reason: fmt.Sprintf("%s saw the address %s, not %s", s.echo, s.seen, address)}
 		}
 	}
 	if len(troubles) == len(echoes) && len(echoes) > 0 {

@@ -93,16 +93,20 @@ func (seen observation) meets(probe spec.Probe) error {
 	expect := probe.Expect
 	if expect.Body != "" && seen.body != nil {
 		if matches, _ := regexp.Match(expect.Body, seen.body); !matches { // checked when it was parsed
-			return fault{task.CauseBody, fmt.Sprintf("the answer does not match %q, and begins %.60q", expect.Body, seen.body)}
+			return fault{task.CauseBody, fmt.Sprintf("the answer does not match %q, and begins %.60q", expect.Body,
+				seen.body)}
 		}
 	}
 	if limit := time.Duration(expect.MaxLatencyMS) * time.Millisecond; limit > 0 && seen.latency > limit {
-		return fault{task.CauseLatency, fmt.Sprintf("it took %s, which is more than %s", seen.latency.Round(time.Millisecond), limit)}
+		return fault{task.CauseLatency, fmt.Sprintf("it took %s, which is more than %s",
+			seen.latency.Round(time.Millisecond), limit)}
 	}
 	return nil
 }
 
 // digest leaves out digits, so that a time or the caller's address does not set an answer apart.
 func (seen observation) digest() uint32 {
-	return crc32.ChecksumIEEE(slices.DeleteFunc(slices.Clone(seen.body), func(b byte) bool { return '0' <= b && b <= '9' }))
+	return crc32.ChecksumIEEE(slices.DeleteFunc(slices.Clone(seen.body), func(b byte) bool {
+		return '0' <= b && b <= '9'
+	}))
 }

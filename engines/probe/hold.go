@@ -20,12 +20,14 @@ func Hold(ctx context.Context, hold task.Hold, report func(task.Report)) task.Re
 	if err := errors.Join(badAddress, badLocal); err != nil {
 		return task.Failure(task.Broken, err.Error())
 	}
-	h := holder{origin: origin{address: local, resolver: resolverAt(hold.Egress.Nameserver)}, hold: hold, public: address, report: report}
+	h := holder{origin: origin{address: local, resolver: resolverAt(hold.Egress.Nameserver)}, hold: hold,
+		public: address, report: report}
 	switch owned, err := h.owned(ctx); {
 	case err != nil:
 		return task.Failure(task.Broken, err.Error())
 	case !owned && hold.FixedIP == "":
-		return task.Failure(task.Returned, fmt.Sprintf("mock mode needs an address that the validator owns, and %s is not one", address))
+		return task.Failure(task.Returned,
+			fmt.Sprintf("mock mode needs an address that the validator owns, and %s is not one", address))
 	case !owned: // as in a container; the self-check shows whether its traffic takes the port all the same
 		h.address = netip.IPv4Unspecified()
 	}
@@ -62,7 +64,8 @@ func (h holder) checkFromWithin(ctx context.Context) error {
 		return err
 	case result.Success:
 	case h.address.IsUnspecified():
-		return fmt.Errorf("the self-check failed, and this node does not have %s, the fixed IP of the port: is port_id its own? %s", h.hold.FixedIP, result.Reason)
+		return fmt.Errorf("the self-check failed, and this node does not have %s, the fixed IP of the port: is "+
+			"port_id its own? %s", h.hold.FixedIP, result.Reason)
 	case h.hold.FixedIP != "" && result.Detected == h.hold.FixedIP:
 		return fmt.Errorf("ip_echo must be outside the cloud's private network, but %s", result.Reason)
 	}

@@ -50,16 +50,19 @@ func TestSelfCheck(t *testing.T) {
 		settle           time.Duration
 		detected, reason string
 	}{
-		"waits for the association":   {[]string{echo(t, shared, "", public)}, patience, public, ""},
-		"one true echo is enough":     {[]string{echo(t, shared), echo(t, ""), echo(t, `{"ip": "`+public+`"}`)}, 0, public, ""},
-		"another address":             {[]string{echo(t, ""), echo(t, shared)}, time.Millisecond, shared, "saw the address " + shared},
+		"waits for the association": {[]string{echo(t, shared, "", public)}, patience, public, ""},
+		"one true echo is enough": {[]string{echo(t, shared), echo(t, ""), echo(t, `{"ip": "`+public+`"}`)}, 0,
+			public, ""},
+		"another address": {[]string{echo(t, ""), echo(t, shared)}, time.Millisecond, shared,
+			"saw the address " + shared},
 		"wrong answers now and then":  {[]string{echo(t, shared, shared, shared, public)}, 0, public, ""},
 		"an echo of the other family": {[]string{"http://[::1]:1/", echo(t, public)}, 0, public, ""},
 		"no answer":                   {[]string{echo(t, "")}, 0, "", "HTTP 429"},
 		"a page is no sighting":       {[]string{echo(t, "<p>Blocked: "+public)}, 0, "", "not an address"},
 	} {
 		found, result := hold(t, task.Hold{FixedIP: "127.0.0.1", Echoes: c.echoes, Settle: c.settle}, func() {})
-		if found.Detected != c.detected || found.Success != (c.detected == public) || !strings.Contains(found.Reason, c.reason) || !result.Success {
+		if found.Detected != c.detected || found.Success != (c.detected == public) ||
+			!strings.Contains(found.Reason, c.reason) || !result.Success {
 			t.Errorf("%s: %+v, %+v", name, found, result)
 		}
 	}
@@ -72,7 +75,8 @@ func TestAWrongSetUpIsNoFinding(t *testing.T) {
 		"is port_id its own":      {FixedIP: foreign, Echoes: []string{echo(t, shared)}},
 		"ip_echo must be outside": {FixedIP: "127.0.0.1", Echoes: []string{echo(t, "127.0.0.1")}},
 	} {
-		if found, result := hold(t, h, func() {}); found != (task.SelfCheck{}) || result.Ending != task.Broken || !strings.Contains(result.Reason, words) {
+		if found, result := hold(t, h, func() {}); found != (task.SelfCheck{}) || result.Ending != task.Broken ||
+			!strings.Contains(result.Reason, words) {
 			t.Errorf("want %q: %+v, %+v", words, found, result)
 		}
 	}
@@ -82,7 +86,8 @@ func TestAWrongSetUpIsNoFinding(t *testing.T) {
 			t.Errorf("an echo that cannot see this family: %+v, %+v", found, result)
 		}
 	}
-	if result := Hold(t.Context(), task.Hold{Address: foreign}, func(task.Report) {}); result.Ending != task.Returned || result.Success {
+	if result := Hold(t.Context(), task.Hold{Address: foreign}, func(task.Report) {}); result.Ending != task.Returned ||
+		result.Success {
 		t.Errorf("an address that the host lacks, in mock mode: %+v", result)
 	}
 }
@@ -99,7 +104,8 @@ func TestPortsAreOpenedOrBorrowed(t *testing.T) {
 	if _, result := hold(t, h, func() {}); !result.Success {
 		t.Errorf("with another program on the port: %+v", result)
 	}
-	if _, result := hold(t, h, func() { _ = other.Close() }); result.Success || !strings.Contains(result.Reason, "stopped answering") {
+	if _, result := hold(t, h, func() { _ = other.Close() }); result.Success ||
+		!strings.Contains(result.Reason, "stopped answering") {
 		t.Errorf("with a program that stops: %+v", result)
 	}
 	var open bool

@@ -113,7 +113,8 @@ func (o origin) fetch(ctx context.Context, address string, statuses []int) (obse
 	}
 	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", got.status, http.StatusText(got.status)))
 	seen := observation{answer: got.describe(), body: got.body}
-	served := got.status < http.StatusBadRequest || got.status == http.StatusUnauthorized || got.status == http.StatusNotFound
+	served := got.status < http.StatusBadRequest || got.status == http.StatusUnauthorized ||
+		got.status == http.StatusNotFound
 	switch {
 	case len(statuses) > 0 && !slices.Contains(statuses, got.status):
 		return seen, fault{task.CauseStatus, fmt.Sprintf("%s, and not one of %v", status, statuses)}

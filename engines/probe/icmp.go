@@ -38,10 +38,12 @@ type pinger struct {
 
 // openPinger prefers the unprivileged kind of socket.
 func (o origin) openPinger(target netip.Addr) (*pinger, error) {
-	p := &pinger{pending: map[string]time.Time{}, request: ipv4.ICMPTypeEcho, reply: ipv4.ICMPTypeEchoReply, to: &net.UDPAddr{IP: target.AsSlice()}}
+	p := &pinger{pending: map[string]time.Time{}, request: ipv4.ICMPTypeEcho, reply: ipv4.ICMPTypeEchoReply,
+		to: &net.UDPAddr{IP: target.AsSlice()}}
 	datagram, raw, from := "udp4", "ip4:icmp", "0.0.0.0"
 	if target.Is6() {
-		p.request, p.reply, datagram, raw, from = ipv6.ICMPTypeEchoRequest, ipv6.ICMPTypeEchoReply, "udp6", "ip6:ipv6-icmp", "::"
+		p.request, p.reply, datagram, raw, from = ipv6.ICMPTypeEchoRequest, ipv6.ICMPTypeEchoReply, "udp6",
+			"ip6:ipv6-icmp", "::"
 	}
 	if o.address.IsValid() {
 		from = o.address.String()
@@ -50,7 +52,8 @@ func (o origin) openPinger(target netip.Addr) (*pinger, error) {
 	if p.conn, err = icmp.ListenPacket(datagram, from); err != nil {
 		p.to = &net.IPAddr{IP: target.AsSlice()}
 		if p.conn, err = icmp.ListenPacket(raw, from); err != nil {
-			return nil, trouble{fmt.Errorf("cannot send ICMP; give the node CAP_NET_RAW, or put its group in net.ipv4.ping_group_range: %w", err)}
+			return nil, trouble{fmt.Errorf("cannot send ICMP; give the node CAP_NET_RAW, or put its group in "+
+				"net.ipv4.ping_group_range: %w", err)}
 		}
 	}
 	return p, nil
@@ -98,7 +101,8 @@ func (p *pinger) exchange(sizes []int, gap time.Duration) error {
 	for _, size := range sizes {
 		payload := rand.Text()
 		payload += strings.Repeat(" ", max(0, size-len(payload)))
-		echo := &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: len(p.pending) + len(p.trips), Data: []byte(payload)}
+		echo := &icmp.Echo{ID: int(payload[0])<<8 | int(payload[1]), Seq: len(p.pending) + len(p.trips),
+			Data: []byte(payload)}
 		packet, err := (&icmp.Message{Type: p.request, Body: echo}).Marshal(nil)
 		if err != nil {
 			return err

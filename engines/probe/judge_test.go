@@ -35,7 +35,8 @@ func TestATargetCanRequireAStatusABodyAndALatency(t *testing.T) {
 		{"/empty", spec.Expectation{Body: "ok"}, "failed: body"},
 		{"/", spec.Expectation{MaxLatencyMS: 1}, "failed: latency: .* more than 1ms"},
 	} {
-		expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + c.path, Expect: c.expect}, c.want)
+		expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + c.path, Expect: c.expect},
+			c.want)
 	}
 }
 
@@ -57,12 +58,15 @@ func TestUDPAndDNS(t *testing.T) {
 		probe spec.Probe
 		want  string
 	}{
-		{spec.Probe{Type: spec.CheckUDP, Dial: udp, Expect: spec.Expectation{Send: "hello", Body: "^hello$"}}, "passed"},
+		{spec.Probe{Type: spec.CheckUDP, Dial: udp, Expect: spec.Expectation{Send: "hello", Body: "^hello$"}},
+			"passed"},
 		{spec.Probe{Type: spec.CheckUDP, Dial: udp, Expect: spec.Expectation{Body: "hello"}}, "failed: body"},
 		{spec.Probe{Type: spec.CheckUDP, Dial: "127.0.0.1:1"}, "failed: refused"},
 		{spec.Probe{Type: spec.CheckDNS, Dial: server}, "passed"},
-		{spec.Probe{Type: spec.CheckDNS, Dial: server + "/good.test", Expect: spec.Expectation{Body: `^127\.44\.0\.1$`}}, "passed"},
-		{spec.Probe{Type: spec.CheckDNS, Dial: server + "/good.test?type=mx"}, "failed: body: the answer has no MX record"},
+		{spec.Probe{Type: spec.CheckDNS, Dial: server + "/good.test",
+			Expect: spec.Expectation{Body: `^127\.44\.0\.1$`}}, "passed"},
+		{spec.Probe{Type: spec.CheckDNS, Dial: server + "/good.test?type=mx"},
+			"failed: body: the answer has no MX record"},
 		{spec.Probe{Type: spec.CheckDNS, Dial: server + "/gone.test"}, "failed: status: NXDOMAIN"},
 		{spec.Probe{Type: spec.CheckDNS, Dial: "dns://" + udp}, "failed: protocol"},
 	} {
@@ -72,8 +76,10 @@ func TestUDPAndDNS(t *testing.T) {
 
 func TestANameThatDoesNotResolveIsNoFinding(t *testing.T) {
 	o := origin{address: loopback.address, resolver: resolverAt(nameserver(t))}
-	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckHTTP, Dial: "http://gone.test./"}, "trouble: cannot resolve gone.test")
-	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckTCP, Dial: "broken.test.:1"}, "trouble: cannot resolve broken.test")
+	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckHTTP, Dial: "http://gone.test./"},
+		"trouble: cannot resolve gone.test")
+	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckTCP, Dial: "broken.test.:1"},
+		"trouble: cannot resolve broken.test")
 }
 
 func checkOne(t *testing.T, probe spec.Probe) (check task.Check) {

@@ -55,7 +55,8 @@ func TestHTTPStatus(t *testing.T) {
 		200: "passed: $", 302: "passed: HTTP 302", 401: "passed: HTTP 401", 404: "passed: HTTP 404",
 		403: "failed: status: HTTP 403 Forbidden", 429: "failed", 451: "failed", 503: "failed",
 	} {
-		expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: fmt.Sprint(server.URL, "/", status)}, want)
+		expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: fmt.Sprint(server.URL, "/", status)},
+			want)
 	}
 }
 
@@ -66,7 +67,8 @@ func TestHTTPBody(t *testing.T) {
 		_, _ = w.Write(make([]byte, size))
 	})
 	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/65536"}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/20000"}, "failed: reset: the answer failed after 20000 bytes")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckHTTP, Dial: server.URL + "/20000"},
+		"failed: reset: the answer failed after 20000 bytes")
 }
 
 func TestHTTPSVerifiesTheCertificate(t *testing.T) {
@@ -104,16 +106,21 @@ func TestAStalledHandshakeIsNamed(t *testing.T) {
 		timeUp()
 		_, _ = io.Copy(io.Discard, conn)
 	})
-	expect(ctx, t, loopback, spec.Probe{Type: spec.CheckHTTPS, Dial: "https://" + address}, "failed: stall: connected, but the TLS handshake stalled.*MTU")
+	expect(ctx, t, loopback, spec.Probe{Type: spec.CheckHTTPS, Dial: "https://" + address},
+		"failed: stall: connected, but the TLS handshake stalled.*MTU")
 }
 
 func TestTCPAndSSH(t *testing.T) {
 	says := func(text string) string { return talk(t, func(conn net.Conn) { fmt.Fprint(conn, text) }) }
 	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: says("")}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "127.0.0.1:1"}, "failed: refused: connection refused")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "[::1]:1"}, "trouble: ::1 has no IPv4 address")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("Welcome\r\nSSH-2.0-test\r\n")}, "passed")
-	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("220 mail\r\n")}, "failed: protocol: the server did not greet")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "127.0.0.1:1"},
+		"failed: refused: connection refused")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckTCP, Dial: "[::1]:1"},
+		"trouble: ::1 has no IPv4 address")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("Welcome\r\nSSH-2.0-test\r\n")},
+		"passed")
+	expect(t.Context(), t, loopback, spec.Probe{Type: spec.CheckSSH, Dial: says("220 mail\r\n")},
+		"failed: protocol: the server did not greet")
 }
 
 // nameserver serves records in zone-file form on loopback.
@@ -157,15 +164,18 @@ func TestReverseDNS(t *testing.T) {
 
 func TestBlockList(t *testing.T) {
 	o := origin{resolver: resolverAt(nameserver(t,
-		"2.0.0.127.clean.test. A 127.0.0.2", "1.0.44.127.listed.test. A 127.0.0.4", "1.0.44.127.refusing.test. A 127.255.255.254",
+		"2.0.0.127.clean.test. A 127.0.0.2", "1.0.44.127.listed.test. A 127.0.0.4",
+		"1.0.44.127.refusing.test. A 127.255.255.254",
 		"1.0.44.127.curt.test. A 127.0.0.1", "1.0.44.127.all.test. A 127.0.0.2", "1.0.0.127.all.test. A 127.0.0.2",
 	))}
 	for zone, want := range map[string]string{
-		"clean.test": "passed", "listed.test": `failed: listed: .* with the codes \[127.0.0.4\]`, "refusing.test": "trouble: .*refusal",
-		"curt.test": "trouble: .*refusal", "all.test": "trouble: .*lists everything",
+		"clean.test": "passed", "listed.test": `failed: listed: .* with the codes \[127.0.0.4\]`,
+		"refusing.test": "trouble: .*refusal",
+		"curt.test":     "trouble: .*refusal", "all.test": "trouble: .*lists everything",
 		"misspelt.test": "trouble: .*lacks the test entry", "broken.test": "trouble: .*cannot resolve",
 	} {
 		expect(t.Context(), t, o, spec.Probe{Type: spec.CheckDNSBL, Target: zone, Dial: "127.44.0.1"}, want)
 	}
-	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckDNSBL, Target: "clean.test", Dial: "::1"}, "trouble: .*entry for IPv6")
+	expect(t.Context(), t, o, spec.Probe{Type: spec.CheckDNSBL, Target: "clean.test", Dial: "::1"},
+		"trouble: .*entry for IPv6")
 }

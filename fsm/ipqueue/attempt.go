@@ -43,7 +43,8 @@ func (s source) awaited() bool { return !s.complete() && !s.Excused }
 func (l *lease) describe() []Source {
 	sources := make([]Source, len(l.Sources))
 	for i, s := range l.Sources {
-		sources[i] = Source{Name: s.Name, Node: s.Node, Reported: s.Reported, Expected: len(s.Probe.Checks), Complete: s.complete()}
+		sources[i] = Source{Name: s.Name, Node: s.Node, Reported: s.Reported, Expected: len(s.Probe.Checks),
+			Complete: s.complete()}
 	}
 	return sources
 }
@@ -57,15 +58,18 @@ func (m *Machine) claim(e *entry, validator spec.Validator, config *spec.Validat
 	q.active++
 
 	targets, _ := config.EgressProbes() // checked when it was parsed
-	egress := task.Probe{Checks: append(targets, config.DNSProbes(a.Address)...), Timeout: config.CheckTimeout(), Nameserver: config.Nameserver()}
+	egress := task.Probe{Checks: append(targets, config.DNSProbes(a.Address)...), Timeout: config.CheckTimeout(),
+		Nameserver: config.Nameserver()}
 	inbound := task.Probe{Checks: config.InboundProbes(a.Address), Timeout: config.CheckTimeout()}
 	e.Lease = &lease{
-		Hold:    task.Hold{Address: a.Address, Settle: config.Settle(), Listen: config.ListenPorts(), Echoes: config.IPEcho, Egress: egress},
+		Hold: task.Hold{Address: a.Address, Settle: config.Settle(), Listen: config.ListenPorts(),
+			Echoes: config.IPEcho, Egress: egress},
 		Sources: []source{{Name: egressSource, Node: validator.Node, Probe: egress}},
 	}
 	for _, site := range config.Sites {
 		e.Lease.Sources = append(e.Lease.Sources, source{
-			Name: siteSource(site.Name), Node: site.Node, Probe: inbound, Excused: slices.Contains(q.Excused, site.Name),
+			Name: siteSource(site.Name), Node: site.Node, Probe: inbound,
+			Excused: slices.Contains(q.Excused, site.Name),
 		})
 	}
 	a.Sources = e.Lease.describe()
@@ -137,7 +141,8 @@ func (m *Machine) found(t *task.Task, finding task.Finding) {
 
 func (m *Machine) selfChecked(e *entry, result task.SelfCheck) {
 	a := e.Address
-	result = task.SelfCheck{Success: result.Detected == a.Address, Detected: clipped(result.Detected), Reason: clipped(result.Reason)}
+	result = task.SelfCheck{Success: result.Detected == a.Address, Detected: clipped(result.Detected),
+		Reason: clipped(result.Reason)}
 	a.SelfCheck = &result
 	m.note(a, Note{Event: "self_check_result", Detail: cmp.Or(result.Reason, "passed"), Detected: result.Detected})
 	emit(m, e, "self_check_result", struct {
@@ -174,7 +179,9 @@ func (m *Machine) startChecks(e *entry) {
 func (m *Machine) checked(e *entry, s *source, check task.Check) {
 	a := e.Address
 	check = vetted(check, s.Name)
-	expected := slices.ContainsFunc(s.Probe.Checks, func(p spec.Probe) bool { return p.Type == check.Type && p.Target == check.Target })
+	expected := slices.ContainsFunc(s.Probe.Checks, func(p spec.Probe) bool {
+		return p.Type == check.Type && p.Target == check.Target
+	})
 	place, repeated := slices.BinarySearchFunc(a.Checks, check, compareChecks)
 	if !expected || repeated || math.IsNaN(check.LatencyMS) || math.IsInf(check.LatencyMS, 0) {
 		return

@@ -53,7 +53,8 @@ func keysOf(records []*record) []byte {
 // busy refuses more long work while the backlog is full.
 func (m *Machine) busy(addresses int) error {
 	if addresses > fewAddresses && m.backlog.Len() >= maxSlices {
-		return core.Refuse(core.Conflict, "earlier commands on very many addresses are still being carried out: try again shortly")
+		return core.Refuse(core.Conflict, "earlier commands on very many addresses are still being carried out: try "+
+			"again shortly")
 	}
 	return nil
 }
@@ -67,7 +68,8 @@ func (m *Machine) schedule(whole slice) (ticket uint64) {
 	}
 	var last *slice
 	for keys := range slices.Chunk(whole.Keys, sliceSize*keySize) {
-		last = &slice{Verb: whole.Verb, Keys: keys, Chain: m.ledger.Chain(), Validation: whole.Validation, Text: whole.Text}
+		last = &slice{Verb: whole.Verb, Keys: keys, Chain: m.ledger.Chain(), Validation: whole.Validation,
+			Text: whole.Text}
 		ticket = m.ledger.Next(sliceCounter, 0)
 		m.backlog.Put(core.NumberKey(ticket), last)
 		m.reserve(last, 1)

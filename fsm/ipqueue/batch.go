@@ -79,7 +79,8 @@ func (m *Machine) fill(owner string, b *batch, s Selection) error {
 	if err != nil {
 		return err
 	} else if m.awaited+p.size() > MaxAwaited {
-		return core.Refuse(core.TooLarge, "steps can wait for at most %d addresses in all, and wait for %d", MaxAwaited, m.awaited)
+		return core.Refuse(core.TooLarge, "steps can wait for at most %d addresses in all, and wait for %d", MaxAwaited,
+			m.awaited)
 	}
 	b.Total, b.Left = p.size(), p.size()
 	m.awaited += b.Left

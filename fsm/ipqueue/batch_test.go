@@ -28,7 +28,8 @@ func TestBatchesShareAddresses(t *testing.T) {
 	var ends []string
 	r.Ledger.OnEnd(core.OwnerStep, func(owner string, end core.End) {
 		allPassed, reason, artifacts := end.Outcome == core.Succeeded, end.Reason, end.Artifacts
-		ends = append(ends, fmt.Sprintf("%s %t %q %s %s", owner, allPassed, reason, artifacts["ip_fail"], artifacts["ip_verdicts"]))
+		ends = append(ends, fmt.Sprintf("%s %t %q %s %s", owner, allPassed, reason, artifacts["ip_fail"],
+			artifacts["ip_verdicts"]))
 		if owner == "one" {
 			r.startBatch("next", second)
 		}
@@ -54,5 +55,6 @@ func TestArtifactsOfALargeBatchFit(t *testing.T) {
 	if err := json.Unmarshal(got["ip_verdicts"], &verdicts); err != nil || got.Check() != nil {
 		t.Fatal(err, got.Check())
 	}
-	fsmtest.Equal(t, "artifacts", fmt.Sprintf("%d %s %s", len(verdicts), got["ip_canceled"], got["ip_verdicts_complete"]), "4000 8192 false")
+	fsmtest.Equal(t, "artifacts", fmt.Sprintf("%d %s %s", len(verdicts), got["ip_canceled"],
+		got["ip_verdicts_complete"]), "4000 8192 false")
 }

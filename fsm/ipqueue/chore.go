@@ -98,7 +98,8 @@ func (e *entry) chore() (Chore, bool) {
 	if b == nil {
 		return Chore{}, false
 	}
-	chore := Chore{Action: Attach, Validation: a.Validation, Validator: a.Validator, Port: b.Port, Address: a.Address, Lease: b.Lease}
+	chore := Chore{Action: Attach, Validation: a.Validation, Validator: a.Validator, Port: b.Port, Address: a.Address,
+		Lease: b.Lease}
 	if e.Lease.Tag != "" {
 		chore.Action, chore.Tag = Label, e.Lease.Tag
 		return chore, true
@@ -117,7 +118,8 @@ func (m *Machine) vettings(validation string) (chores []Chore) {
 	config := m.config(validation)
 	for _, validator := range config.Validators {
 		if s := q.standing(validator.Node); !s.Vetted && s.Aside == "" && m.holding[validator.Node] == nil {
-			chores = append(chores, Chore{Action: Vet, Validation: validation, Validator: validator.Node, Port: PortOf(validator, config)})
+			chores = append(chores, Chore{Action: Vet, Validation: validation, Validator: validator.Node,
+				Port: PortOf(validator, config)})
 		}
 	}
 	return chores

@@ -40,7 +40,8 @@ func TestTheLimitHoldsForAllQueuesOfACommand(t *testing.T) {
 	v := *stored
 	v.IPAddresses = []string{first}
 	documents := []spec.Document{{Resource: spec.Resource{Validation: &v}, Position: "f.yaml:1"}}
-	fsmtest.Refuses(t, r.Addresses.Check(documents), "f.yaml:1: Validation/q0: ip_addresses: the mesh can know "+tooMany)
+	fsmtest.Refuses(t, r.Addresses.Check(documents),
+		"f.yaml:1: Validation/q0: ip_addresses: the mesh can know "+tooMany)
 }
 
 func TestLongCommandsProceedInSlicesAndInOrder(t *testing.T) {
@@ -48,7 +49,8 @@ func TestLongCommandsProceedInSlicesAndInOrder(t *testing.T) {
 	const block, size = "127.1.0.0/20", 4096
 	sliced := func(what string, receipt ipqueue.Receipt) {
 		t.Helper()
-		fsmtest.Equal(t, what, fmt.Sprint(receipt.Changed, r.Addresses.CaughtUp(receipt.Ticket)), fmt.Sprint(size, false))
+		fsmtest.Equal(t, what, fmt.Sprint(receipt.Changed, r.Addresses.CaughtUp(receipt.Ticket)),
+			fmt.Sprint(size, false))
 		r.Restart()
 		for !r.Addresses.CaughtUp(receipt.Ticket) {
 			before := len(r.Events)
@@ -70,6 +72,7 @@ func TestLongCommandsProceedInSlicesAndInOrder(t *testing.T) {
 	sliced("noted", fsmtest.Must(r.Rig, fsm.NoteAddresses, ipqueue.Annotation{Filter: all, Note: "pool A"}))
 	sliced("forgotten", fsmtest.Must(r.Rig, fsm.ForgetAddresses, all))
 	r.Restart()
-	fsmtest.Equal(t, "left", r.Addresses.Counts(), []ipqueue.Count{{Validation: "default", State: ipqueue.Canceled, Addresses: 1}})
+	fsmtest.Equal(t, "left", r.Addresses.Counts(),
+		[]ipqueue.Count{{Validation: "default", State: ipqueue.Canceled, Addresses: 1}})
 	fsmtest.Equal(t, "notes", len(r.Store["live/address-notes"]), 0)
 }

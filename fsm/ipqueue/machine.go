@@ -96,7 +96,8 @@ func (m *Machine) reindex() {
 func (m *Machine) mayDelete(resource spec.Resource) error {
 	if v := resource.Validation; v != nil {
 		if left := m.queues.Get(v.Name).unfinished(); left > 0 {
-			return core.Refuse(core.Conflict, "%s has %d addresses to validate: wait for them, or cancel them", v.Ref(), left)
+			return core.Refuse(core.Conflict, "%s has %d addresses to validate: wait for them, or cancel them", v.Ref(),
+				left)
 		}
 	}
 	return nil

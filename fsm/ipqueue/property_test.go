@@ -25,7 +25,9 @@ type chaos struct {
 }
 
 func (c chaos) chores() []ipqueue.Chore {
-	return slices.SortedFunc(maps.Keys(c.Addresses.Chores()), func(a, b ipqueue.Chore) int { return cmp.Compare(a.Validator, b.Validator) })
+	return slices.SortedFunc(maps.Keys(c.Addresses.Chores()), func(a, b ipqueue.Chore) int {
+		return cmp.Compare(a.Validator, b.Validator)
+	})
 }
 
 func (c chaos) finish(chore ipqueue.Chore, ending ipqueue.Ending) {
@@ -124,7 +126,8 @@ func (c chaos) lastVerdict(address string) ipqueue.Verdict {
 
 func TestNothingIsStrandedWhateverHappens(t *testing.T) {
 	fsmtest.Property(t, func(t *rapid.T) {
-		c := chaos{newRig(t, rapid.SampledFrom([]string{"real", "real", "mock"}).Draw(t, "mode"), twoPorts, twoSites), map[string]string{}}
+		c := chaos{newRig(t, rapid.SampledFrom([]string{"real", "real", "mock"}).Draw(t, "mode"), twoPorts, twoSites),
+			map[string]string{}}
 		c.add("127.1.0.1-6")
 		for range 60 {
 			c.step(t)
@@ -132,7 +135,9 @@ func TestNothingIsStrandedWhateverHappens(t *testing.T) {
 		c.heal()
 		for i := 1; i <= 6; i++ {
 			a := c.address(fmt.Sprint("127.1.0.", i))
-			allPassed := len(a.Checks) == 3 && !slices.ContainsFunc(a.Checks, func(check task.Check) bool { return !check.Success })
+			allPassed := len(a.Checks) == 3 && !slices.ContainsFunc(a.Checks, func(check task.Check) bool {
+				return !check.Success
+			})
 			if (a.Result == ipqueue.Pass && !allPassed) || a.Result != c.lastVerdict(a.Address) {
 				t.Fatalf("unfounded: %+v", a)
 			}
@@ -144,7 +149,8 @@ func TestNothingIsStrandedWhateverHappens(t *testing.T) {
 			replica.Replay(entry)
 		}
 		c.Flush()
-		if replica.Flush(); !reflect.DeepEqual(replica.Events, c.Events) || !reflect.DeepEqual(replica.Store["live/queues"], c.Store["live/queues"]) {
+		if replica.Flush(); !reflect.DeepEqual(replica.Events, c.Events) ||
+			!reflect.DeepEqual(replica.Store["live/queues"], c.Store["live/queues"]) {
 			t.Fatalf("replicas differ")
 		}
 	})

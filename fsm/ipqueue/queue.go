@@ -21,7 +21,8 @@ type queue struct {
 	Nodes    map[string]*standing `cbor:"Nodes"`
 	Streaks  streaks              `cbor:"Streaks"`
 	Tripped  []string             `cbor:"Tripped"` // checks whose streaks have paused the queue
-	Waived   []string             `cbor:"Waived"`  // checks that an operator has said to go on with, until the queue is empty
+	// Checks that an operator has said to go on with, until the queue is empty.
+	Waived []string `cbor:"Waived"`
 
 	// As last announced: why nothing is claimed, and which validators are left out.
 	Hold   string `cbor:"Hold"`
@@ -192,7 +193,8 @@ func (m *Machine) hold(q *queue, config *spec.Validation, noValidator string) st
 		switch why := m.absent(config, site.Node); {
 		case slices.Contains(q.Excused, site.Name):
 		case why != "":
-			return fmt.Sprintf("site %s is down: %s. To go on without it, so that no address can pass, run: opsmesh ip resume", site.Name, why)
+			return fmt.Sprintf("site %s is down: %s. To go on without it, so that no address can pass, run: opsmesh "+
+				"ip resume", site.Name, why)
 		case q.standing(site.Node).Aside != "":
 			return fmt.Sprintf("site %s cannot check: %s", site.Name, m.unfit(q, config, site.Node))
 		}
@@ -216,7 +218,8 @@ func (m *Machine) pump() {
 			m.announce(name, m.hold(q, config, ""), cmp.Or(notice, q.Untagged))
 		}
 		for _, validator := range ready {
-			if q.Hold != "" || m.holding[validator.Node] != nil || (config.Real() && !q.standing(validator.Node).Vetted) {
+			if q.Hold != "" || m.holding[validator.Node] != nil ||
+				(config.Real() && !q.standing(validator.Node).Vetted) {
 				continue
 			}
 			var e *entry

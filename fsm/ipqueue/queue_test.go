@@ -150,7 +150,8 @@ func TestNodeThatKeepsBreakingIsSetAsideUntilItRestarts(t *testing.T) {
 		}
 		r.matches("pause", r.queue().Reason, node+" is set aside: it broke down on 3 addresses running: cannot send ICMP")
 		fsmtest.Equal(t, "queued", r.queue().Queued, 20)
-		fsmtest.Must(r.Rig, fsm.Arrive, roster.Arrival{Who: fsmtest.Agent(node), Claims: roster.Claims{Boot: "new", RunsJobs: true}})
+		fsmtest.Must(r.Rig, fsm.Arrive, roster.Arrival{Who: fsmtest.Agent(node),
+			Claims: roster.Claims{Boot: "new", RunsJobs: true}})
 		r.expect(r.play("v1", world{}), "pass", "")
 	}
 }

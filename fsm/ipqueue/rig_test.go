@@ -21,7 +21,8 @@ const (
 	twoSites      = "sites: [{name: east, node: east}, {name: west, node: west}]"
 	portOfV1      = "00000000-0000-0000-0000-000000000001"
 	onePort       = "validators: [{node: v1, port_id: " + portOfV1 + "}]"
-	twoPorts      = "validators: [{node: v1, port_id: " + portOfV1 + "}, {node: v2, port_id: 00000000-0000-0000-0000-000000000002}]"
+	twoPorts      = "validators: [{node: v1, port_id: " + portOfV1 +
+		"}, {node: v2, port_id: 00000000-0000-0000-0000-000000000002}]"
 )
 
 // rig plays the validators, the sites and the leader's engine by hand.

@@ -34,7 +34,8 @@ func (m *Machine) resolve(s Selection) (plan, error) {
 	since := m.ledger.Now().Add(-s.NotCheckedFor).UnixNano()
 	recent := func(r *record) bool { return s.NotCheckedFor > 0 && r.checked > since }
 	inGroup := func(r *record) bool {
-		return r.validation == s.Validation && (s.Group == addrlist.Known || (s.Group == addrlist.NotPassed && r.result != Pass))
+		return r.validation == s.Validation &&
+			(s.Group == addrlist.Known || (s.Group == addrlist.NotPassed && r.result != Pass))
 	}
 	ofKnown := s.Group == addrlist.Known || s.Group == addrlist.NotPassed
 	if ofKnown || s.NotCheckedFor > 0 {
@@ -59,7 +60,8 @@ func (m *Machine) askCloud(owner string, b *batch, s Selection, config *spec.Val
 		return core.Refuse(core.Invalid, "%s is in mock mode, so it has no cloud project", config.Ref())
 	}
 	serial, _ := strconv.ParseUint(b.Serial, 10, 64) // it was just made from a number
-	chore := Chore{Action: List, Validation: config.Name, Port: PortOf(config.Validators[0], config), Batch: owner, Lease: serial}
+	chore := Chore{Action: List, Validation: config.Name, Port: PortOf(config.Validators[0], config), Batch: owner,
+		Lease: serial}
 	b.Listing, m.listings[owner] = &listing{chore, s}, chore
 	m.batches.Put(owner, b)
 	m.ledger.Touch(TopicChores)

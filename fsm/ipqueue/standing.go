@@ -114,7 +114,8 @@ func (m *Machine) learn(e *entry) {
 		s := m.standing(a.Validation, result.Culprit)
 		if s.Strikes = appendNew(s.Strikes, a.Address); len(s.Strikes) >= StrikeLimit {
 			why := strings.TrimPrefix(result.Reason, result.Culprit+": ")
-			m.setAside(a.Validation, result.Culprit, fmt.Sprintf("it broke down on %d addresses running: %s", StrikeLimit, why))
+			m.setAside(a.Validation, result.Culprit,
+				fmt.Sprintf("it broke down on %d addresses running: %s", StrikeLimit, why))
 		}
 	}
 	if result.Stage != "" {
@@ -139,7 +140,8 @@ func (m *Machine) learn(e *entry) {
 		}
 		m.standing(a.Validation, s.Node).Strikes = nil
 		for _, probe := range s.Probe.Checks {
-			i, reported := slices.BinarySearchFunc(a.Checks, task.Check{Source: s.Name, Type: probe.Type, Target: probe.Target}, compareChecks)
+			i, reported := slices.BinarySearchFunc(a.Checks,
+				task.Check{Source: s.Name, Type: probe.Type, Target: probe.Target}, compareChecks)
 			m.noteCheck(a, CheckName(s.Name, probe.Type, probe.Target), reported && a.Checks[i].Success)
 		}
 	}

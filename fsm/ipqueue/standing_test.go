@@ -17,7 +17,8 @@ func (r rig) stands(address, want string) {
 	r.T.Helper()
 	for range 2 {
 		a := r.address(address)
-		fsmtest.Equal(r.T, address, fmt.Sprintf("%s, %s after %q, %d checks", a.State, a.Result, a.Previous, len(a.Checks)), want)
+		fsmtest.Equal(r.T, address, fmt.Sprintf("%s, %s after %q, %d checks", a.State, a.Result, a.Previous,
+			len(a.Checks)), want)
 		r.Restart()
 	}
 }
@@ -50,7 +51,8 @@ func TestAVerdictStandsUntilANewOneReplacesIt(t *testing.T) {
 	r.add(first)
 	fsmtest.Equal(t, "attempts", r.sweep(everyAddress), 1)
 	r.stands(first, `done, partial after "partial", 3 checks`)
-	fsmtest.Equal(t, "the last change", fmt.Sprint(r.address(first).ChangedFrom, r.address(first).Changed), fmt.Sprint(ipqueue.Pass, changed))
+	fsmtest.Equal(t, "the last change", fmt.Sprint(r.address(first).ChangedFrom, r.address(first).Changed),
+		fmt.Sprint(ipqueue.Pass, changed))
 }
 
 func TestRealModeNeedsProvenNodes(t *testing.T) {

@@ -13,7 +13,7 @@ type QueueStatus struct {
 	Active     int    `json:"active"`
 	Paused     bool   `json:"paused"`
 	Reason     string `json:"reason,omitempty"`
-	Notice     string `json:"notice,omitempty" doc:"Which validators get no work while the others go on, or why verdicts are not tagged."`
+	Notice     string `json:"notice,omitempty" doc:"Which validators get no work, or why tags are not written."`
 }
 
 // QueueTags starts the tags of every queue's events.
@@ -24,7 +24,8 @@ func QueueTag(validation string) string { return QueueTags + validation + "/" }
 
 func (m *Machine) status(name string) QueueStatus {
 	q := m.queues.Get(name)
-	return QueueStatus{Validation: name, Queued: q.waiting() + q.coming, Active: q.active, Paused: q.Hold != "", Reason: q.Hold, Notice: q.Notice}
+	return QueueStatus{Validation: name, Queued: q.waiting() + q.coming, Active: q.active, Paused: q.Hold != "",
+		Reason: q.Hold, Notice: q.Notice}
 }
 
 // Queues describes every queue.
@@ -49,7 +50,8 @@ func (m *Machine) Validators() []ValidatorStatus {
 	statuses := []ValidatorStatus{}
 	for name, q := range m.queues.Sorted() {
 		for _, validator := range m.config(name).Validators {
-			status := ValidatorStatus{Validation: name, Node: validator.Node, Problem: m.unfit(q, m.config(name), validator.Node)}
+			status := ValidatorStatus{Validation: name, Node: validator.Node,
+				Problem: m.unfit(q, m.config(name), validator.Node)}
 			if e := m.holding[validator.Node]; e != nil {
 				status.Address = e.Address.Address
 			}

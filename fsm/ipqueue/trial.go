@@ -104,7 +104,8 @@ func (m *Machine) reviewTrial(q *queue, validation string) {
 		return
 	}
 	failed := q.standing(t.Validator).Streaks[t.Checks[0]]
-	m.setAside(validation, t.Validator, fmt.Sprintf("%s failed there for %d addresses running%s, and passes elsewhere; recheck %s",
+	m.setAside(validation, t.Validator, fmt.Sprintf("%s failed there for %d addresses running%s, and passes "+
+		"elsewhere; recheck %s",
 		t.Checks[0], StreakLimit, andForControls(t.Tried), strings.Join(failed, " ")))
 }
 

@@ -19,10 +19,11 @@ type outcome struct {
 	Reason  string     `cbor:"Reason"`
 	Cause   task.Cause `cbor:"cause,omitempty"`
 
-	Culprit   string    `cbor:"Culprit"`   // the node whose own trouble ended the attempt
-	Unheard   time.Time `cbor:"Unheard"`   // when the self-check ended without an answer
-	Stage     string    `cbor:"Stage"`     // the stage before the checks that failed, where the address may be the cause
-	Uncounted bool      `cbor:"Uncounted"` // the address was never tried
+	Culprit string    `cbor:"Culprit"` // the node whose own trouble ended the attempt
+	Unheard time.Time `cbor:"Unheard"` // when the self-check ended without an answer
+	// The stage before the checks that failed, where the address may be the cause.
+	Stage     string `cbor:"Stage"`
+	Uncounted bool   `cbor:"Uncounted"` // the address was never tried
 }
 
 // The stages before the checks. Like a check, each can fail for one address or for all.
@@ -53,7 +54,8 @@ func abridged(items []string, rest string) string {
 
 func judge(checks []task.Check, sources []source) outcome {
 	if validator := sources[0]; !validator.complete() {
-		return blame(validator.Node, fmt.Sprintf("reported %d of %d checks in time", validator.Reported, len(validator.Probe.Checks)))
+		return blame(validator.Node, fmt.Sprintf("reported %d of %d checks in time", validator.Reported,
+			len(validator.Probe.Checks)))
 	}
 	var failed, faults []string
 	cause := task.CauseSilent
@@ -74,7 +76,8 @@ func judge(checks []task.Check, sources []source) outcome {
 		if s.Excused {
 			faults = append(faults, fmt.Sprintf("%s was silent: node %s is down", s.Name, s.Node))
 		} else if !s.complete() {
-			faults = append(faults, fmt.Sprintf("%s was silent: node %s reported %d of %d checks in time", s.Name, s.Node, s.Reported, len(s.Probe.Checks)))
+			faults = append(faults, fmt.Sprintf("%s was silent: node %s reported %d of %d checks in time", s.Name,
+				s.Node, s.Reported, len(s.Probe.Checks)))
 		}
 	}
 	switch reason := strings.Join(faults, "; "); {

@@ -21,7 +21,8 @@ func TestVerdicts(t *testing.T) {
 		"egress blocked":   {world{failing: []string{"v1"}}, "partial", "egress tcp"},
 		"none pass":        {world{failing: []string{"v1", "east", "west"}}, "fail", "no check passed"},
 		"another address":  {world{seenAs: "127.255.0.1"}, "fail", "self-check: seen as 127.255.0.1"},
-		"silent site":      {world{silent: []string{"east"}}, "partial", "inbound-east was silent: node east reported 0 of 1"},
+		"silent site": {world{silent: []string{"east"}}, "partial",
+			"inbound-east was silent: node east reported 0 of 1"},
 		"silent validator": {world{silent: []string{"v1"}}, "self_check", "$"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,8 +59,10 @@ func TestOnlyExpectedChecksCountAndEachOnce(t *testing.T) {
 	r.find(hold, task.Finding{Check: &task.Check{Type: "tcp", Target: "elsewhere", Success: true}})
 	r.find(hold, task.Finding{Check: &task.Check{Type: "tcp", Target: "tcp://127.0.0.1:1", LatencyMS: math.NaN()}})
 	a := r.address(first)
-	fsmtest.Equal(t, "checks", a.Checks, []task.Check{{Source: "inbound-east", Type: "tcp", Target: first + ":80", Cause: task.CauseOther, Reason: "as told"}})
-	fsmtest.Equal(t, "complete", []bool{a.Sources[0].Complete, a.Sources[1].Complete, a.Sources[2].Complete}, []bool{false, true, false})
+	fsmtest.Equal(t, "checks", a.Checks, []task.Check{{Source: "inbound-east", Type: "tcp", Target: first + ":80",
+		Cause: task.CauseOther, Reason: "as told"}})
+	fsmtest.Equal(t, "complete", []bool{a.Sources[0].Complete, a.Sources[1].Complete, a.Sources[2].Complete},
+		[]bool{false, true, false})
 }
 
 func TestResultsOfAnOlderAttemptNeverCount(t *testing.T) {

@@ -83,6 +83,7 @@ func Complete(a Address, read Archive) (_ Address, found bool, err error) {
 		}
 		return judged, found, err
 	}
-	a.SelfCheck, a.Checks, a.Sources, a.Reason = judged.SelfCheck, judged.Checks, judged.Sources, cmp.Or(a.Reason, judged.Reason)
+	a.SelfCheck, a.Checks, a.Sources, a.Reason = judged.SelfCheck, judged.Checks, judged.Sources,
+		cmp.Or(a.Reason, judged.Reason)
 	return a, found, err
 }

@@ -32,7 +32,8 @@ var CheckTypes = []CheckType{CheckHTTPS, CheckHTTP, CheckTCP, CheckSSH, CheckICM
 type Probe struct {
 	Type   CheckType `cbor:"Type"`
 	Target string    `cbor:"Target"` // as the user wrote it, with any credential masked
-	Dial   string    `cbor:"Dial"`   // a URL for HTTP and DNS, a host for ICMP, the address for rdns and dnsbl, else host:port
+	// A URL for HTTP and DNS, a host for ICMP, the address for rdns and dnsbl, else host:port.
+	Dial string `cbor:"Dial"`
 
 	Expect Expectation `cbor:"expect,omitzero"`
 }

@@ -143,7 +143,8 @@ func (v *Validation) Check(p *check.Problems) {
 	if v.CheckingWindowSeconds < 0 || v.CheckingWindowSeconds > maxSeconds {
 		p.Add(fmt.Errorf("checking_window_seconds must be 1 to %d", maxSeconds), "checking_window_seconds")
 	} else if v.CheckTimeoutSeconds < 0 || v.CheckTimeoutSeconds >= int(v.Window().Seconds()) {
-		p.Add(errors.New("check_timeout_seconds must be positive and less than the checking window"), "check_timeout_seconds")
+		p.Add(errors.New("check_timeout_seconds must be positive and less than the checking window"),
+			"check_timeout_seconds")
 	}
 	_, err := addrlist.Expand(v.IPAddresses)
 	p.Add(err, "ip_addresses")
@@ -174,13 +175,15 @@ func (v *Validation) checkNodes(p *check.Problems) {
 
 func (v *Validation) checkPort(validator Validator) error {
 	if !uuid.MatchString(validator.PortID) {
-		return fmt.Errorf("validator %s needs a port_id, the UUID that this shows: openstack port list --server SERVER", validator.Node)
+		return fmt.Errorf("validator %s needs a port_id, the UUID that this shows: openstack port list --server SERVER",
+			validator.Node)
 	}
 	if ip, _ := netip.ParseAddr(validator.FixedIP); validator.FixedIP != "" && !ip.Is4() {
 		return fmt.Errorf("fixed_ip %q is not an IPv4 address", validator.FixedIP)
 	}
 	if slices.ContainsFunc(v.Sites, func(site Site) bool { return site.Node == validator.Node }) {
-		return fmt.Errorf("%s is both a validator and a site, but a site must look from outside the cloud", validator.Node)
+		return fmt.Errorf("%s is both a validator and a site, but a site must look from outside the cloud",
+			validator.Node)
 	}
 	return nil
 }
@@ -206,8 +209,10 @@ func (v *Validation) checkProbes(p *check.Problems) {
 	if i := slices.IndexFunc(v.InboundPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
 		p.Add(fmt.Errorf("%d is not a port", v.InboundPorts[i]), "inbound_ports")
 	}
-	if max(len(v.Targets), len(v.InboundPorts), len(v.DNSBL), len(v.CheckTypes)) > maxChecks || len(v.IPEcho) > maxEchoes {
-		p.Add(fmt.Errorf("targets, inbound_ports and dnsbl each take at most %d entries, and ip_echo %d", maxChecks, maxEchoes))
+	if max(len(v.Targets), len(v.InboundPorts), len(v.DNSBL), len(v.CheckTypes)) > maxChecks ||
+		len(v.IPEcho) > maxEchoes {
+		p.Add(fmt.Errorf("targets, inbound_ports and dnsbl each take at most %d entries, and ip_echo %d", maxChecks,
+			maxEchoes))
 		return
 	}
 	egress, err := v.EgressProbes()

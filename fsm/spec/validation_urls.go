@@ -46,7 +46,8 @@ func (v *Validation) unmask(applied *Validation) error {
 		if !strings.Contains(*url, secret.Mask) {
 			continue
 		} else if whole[*url] == "" {
-			return fmt.Errorf("%s has %s for a credential, and the applied Validation has no such URL: write it out", *url, secret.Mask)
+			return fmt.Errorf("%s has %s for a credential, and the applied Validation has no such URL: write it out",
+				*url, secret.Mask)
 		}
 		*url = whole[*url]
 	}

@@ -62,7 +62,7 @@ type Check struct {
 	LatencyMS float64        `json:"latency_ms"`
 	Cause     Cause          `json:"cause,omitempty" doc:"Why it failed, in one word. The reason begins with it."`
 	Reason    string         `json:"reason"`
-	Answer    string         `json:"answer,omitempty" doc:"The HTTP status with any redirect or title, or the DNS status."`
+	Answer    string         `json:"answer,omitempty" doc:"The status, with any redirect or title."`
 	Digest    uint32         `json:"body_digest,omitempty" doc:"A checksum of the body, less its digits."`
 	Path      *Path          `json:"path,omitempty" doc:"The way to the target of a failed check."`
 }

@@ -28,7 +28,7 @@ type addressQuery struct {
 
 type changesQuery struct {
 	ipqueue.Filter
-	Since string `query:"since" doc:"A duration such as 7d, or an RFC 3339 time. Default: what each latest check changed."`
+	Since string `query:"since" doc:"A duration such as 7d, or an RFC 3339 time. Default: the latest checks."`
 }
 
 type summaryQuery struct {
@@ -38,10 +38,12 @@ type summaryQuery struct {
 
 // eachAddress visits what memory holds of the selected addresses after a key, in order, until visit says to stop.
 // The store then has the rest. It reads a few at a time, so that a long list does not hold up the state machine.
-func (c *call) eachAddress(filter ipqueue.Filter, after string, visit func(ipqueue.Address) (more bool, err error)) error {
+func (c *call) eachAddress(filter ipqueue.Filter, after string,
+	visit func(ipqueue.Address) (more bool, err error)) error {
 	// The framework reads only the first of a repeated parameter.
 	given := func(name string) string { return strings.Join(c.request.URL.Query()[name], ",") }
-	filter.State, filter.Result, filter.Cause = ipqueue.State(given("state")), ipqueue.Verdict(given("result")), given("cause")
+	filter.State, filter.Result, filter.Cause = ipqueue.State(given("state")), ipqueue.Verdict(given("result")),
+		given("cause")
 	selector, err := filter.Compile()
 	if err != nil {
 		return invalid(err)
@@ -140,7 +142,8 @@ func (c *call) evidence(a ipqueue.Address) (survey.Evidence, error) {
 	if a.Result == "" {
 		return survey.Evidence{}, nil
 	}
-	evidence, _, err := replica.Stored(c.replica, core.History[survey.Evidence](ipqueue.Finished), ipqueue.Key(a.Address))
+	evidence, _, err := replica.Stored(c.replica, core.History[survey.Evidence](ipqueue.Finished),
+		ipqueue.Key(a.Address))
 	return evidence, err
 }
 

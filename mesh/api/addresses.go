@@ -33,10 +33,12 @@ func (s *server) addressRoutes() {
 	read := func(id, path, summary string) route {
 		return route{id, "GET /api/v1/admin/" + path, summary, access.Read}
 	}
-	handle(s, read("validationStatus", "status", "Count the addresses, and describe the queues"), (*call).validationStatus)
+	handle(s, read("validationStatus", "status", "Count the addresses, and describe the queues"),
+		(*call).validationStatus)
 	handleList(s, read("listAddresses", "ips", "List the addresses in numeric order"), (*call).listAddresses)
 	handle(s, read("getAddress", "ips/{ip}", "Read an address and its checks"), (*call).getAddress)
-	handle(s, read("listAttempts", "ips/{ip}/history", "List an address's ended attempts, newest first"), (*call).listAttempts)
+	handle(s, read("listAttempts", "ips/{ip}/history", "List an address's ended attempts, newest first"),
+		(*call).listAttempts)
 	handleList(s, read("listChanges", "changes", "List the addresses whose verdicts have changed"), (*call).listChanges)
 	handle(s, read("summarizeAddresses", "summary", "Find what failures have in common"), (*call).summarizeAddresses)
 	handle(s, read("reportAddresses", "report", "Gather totals, trend, causes and a map"), (*call).reportAddresses)
@@ -49,7 +51,8 @@ func (s *server) addressRoutes() {
 	handle(s, write("addAddresses", "ips", "Queue addresses"), onAddresses(fsm.AddAddresses))
 	handle(s, write("recheckAddresses", "recheck", "Queue finished addresses again, each in its last validation"),
 		onAddresses(fsm.RecheckAddresses))
-	handle(s, write("cancelAddresses", "cancel", "Take unfinished addresses out of validation"), onAddresses(fsm.CancelAddresses))
+	handle(s, write("cancelAddresses", "cancel", "Take unfinished addresses out of validation"),
+		onAddresses(fsm.CancelAddresses))
 	handle(s, write("noteAddresses", "note", "Set or remove the note of addresses"), onAddresses(fsm.NoteAddresses))
 	handle(s, write("forgetAddresses", "forget", "Remove finished addresses, with their verdicts and attempts"),
 		func(c *call, in *withBody[forgetting]) (ipqueue.Receipt, error) {
@@ -64,7 +67,8 @@ func (s *server) addressRoutes() {
 		}
 	}
 	handle(s, write("pauseQueue", "pause", "Stop claiming addresses"), pause(true))
-	handle(s, write("resumeQueue", "resume", "Overrule what holds the queue, and take back nodes that were set aside"), pause(false))
+	handle(s, write("resumeQueue", "resume", "Overrule what holds the queue, and take back nodes that were set aside"),
+		pause(false))
 }
 
 // onAddresses answers once the command's last slice has been carried out, so that the caller can read what it wrote.
@@ -89,7 +93,9 @@ func onAddresses[In any](op fsm.Op[In, ipqueue.Receipt]) func(*call, *withBody[I
 }
 
 func (c *call) freeAddresses(in *ofValidation) ([]string, error) {
-	config, err := replica.Lookup(c.replica, func(s *fsm.State) (*spec.Validation, error) { return s.Addresses.Choose(in.Validation) })
+	config, err := replica.Lookup(c.replica, func(s *fsm.State) (*spec.Validation, error) {
+		return s.Addresses.Choose(in.Validation)
+	})
 	if err != nil {
 		return nil, err
 	} else if !config.Real() {

@@ -31,7 +31,8 @@ func (c *Client) ListAddresses(ctx context.Context, filter ipqueue.Filter, page 
 
 // filtered gives a filter's parameters, and more.
 func filtered(f ipqueue.Filter, more ...string) []string {
-	return append(more, "address", strings.Join(f.Addresses, ","), "state", string(f.State), "result", string(f.Result), "cause", f.Cause)
+	return append(more, "address", strings.Join(f.Addresses, ","), "state", string(f.State), "result", string(f.Result),
+		"cause", f.Cause)
 }
 
 // AddressChanges lists the verdicts that have changed since a time, a duration ago or, for "", in their latest check.
@@ -40,7 +41,8 @@ func (c *Client) AddressChanges(ctx context.Context, filter ipqueue.Filter, sinc
 }
 
 // AddressSummary finds what the failures among addresses have in common.
-func (c *Client) AddressSummary(ctx context.Context, filter ipqueue.Filter, by survey.Dimension) (survey.Summary, error) {
+func (c *Client) AddressSummary(ctx context.Context, filter ipqueue.Filter, by survey.Dimension) (survey.Summary,
+	error) {
 	return call[survey.Summary](ctx, c, get(route("admin", "summary"), query(filtered(filter, "by", string(by))...)))
 }
 

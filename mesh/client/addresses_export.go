@@ -50,7 +50,8 @@ func (c *Client) eachAddress(ctx context.Context, filter ipqueue.Filter, visit f
 }
 
 // ExportAddresses writes the addresses that the filter selects, in numeric order, and counts them.
-func (c *Client) ExportAddresses(ctx context.Context, w io.Writer, filter ipqueue.Filter, format ExportFormat) (count int, err error) {
+func (c *Client) ExportAddresses(ctx context.Context, w io.Writer, filter ipqueue.Filter,
+	format ExportFormat) (count int, err error) {
 	if err := check.OneOf("the format", format, ExportFormats...); err != nil {
 		return 0, err
 	}
@@ -177,7 +178,8 @@ func csvRow(a ipqueue.Address) []string {
 		}
 	}
 	return []string{
-		a.Address, string(a.State), string(a.Result), a.Reason, detected, strconv.Itoa(passed), strconv.Itoa(len(a.Checks) - passed),
+		a.Address, string(a.State), string(a.Result), a.Reason, detected, strconv.Itoa(passed),
+		strconv.Itoa(len(a.Checks) - passed),
 		a.Validation, a.Validator, strconv.Itoa(a.Attempt), stamp(a.Finished),
 		string(a.Previous), string(a.Cause), stamp(a.Checked), a.Note,
 	}

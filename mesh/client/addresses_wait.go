@@ -22,7 +22,8 @@ type Progress struct {
 }
 
 // Validate queues addresses, and returns them in numeric order once all have finished.
-func (c *Client) Validate(ctx context.Context, addition ipqueue.Addition, progress Progress) ([]ipqueue.Address, error) {
+func (c *Client) Validate(ctx context.Context, addition ipqueue.Addition, progress Progress) ([]ipqueue.Address,
+	error) {
 	addresses, err := addrlist.Expand(addition.Addresses)
 	if err != nil {
 		return nil, err
@@ -40,13 +41,15 @@ func (c *Client) Validate(ctx context.Context, addition ipqueue.Addition, progre
 	}
 	// The span stands for the addresses, since a list of them all may not fit in a URL.
 	var filter ipqueue.Filter
-	if first, last := slices.MinFunc(addresses, netip.Addr.Compare), slices.MaxFunc(addresses, netip.Addr.Compare); first.Is4() == last.Is4() {
+	if first, last := slices.MinFunc(addresses, netip.Addr.Compare),
+		slices.MaxFunc(addresses, netip.Addr.Compare); first.Is4() == last.Is4() {
 		filter.Addresses = []string{first.String() + "-" + last.String()}
 	}
 	return persist(ctx, func() ([]ipqueue.Address, error) { return c.detailed(ctx, filter, finished) })
 }
 
-func (c *Client) awaitAddresses(ctx context.Context, addresses []netip.Addr, validation string, seq uint64, progress Progress) (map[string]ipqueue.Summary, error) {
+func (c *Client) awaitAddresses(ctx context.Context, addresses []netip.Addr, validation string, seq uint64,
+	progress Progress) (map[string]ipqueue.Summary, error) {
 	pending, finished := make(map[string]bool, len(addresses)), make(map[string]ipqueue.Summary, len(addresses))
 	for _, address := range addresses {
 		pending[address.String()] = true
@@ -74,7 +77,8 @@ func (c *Client) awaitAddresses(ctx context.Context, addresses []netip.Addr, val
 }
 
 // detailed adds the checks to the results that were waited for. Someone may have queued an address again since.
-func (c *Client) detailed(ctx context.Context, filter ipqueue.Filter, finished map[string]ipqueue.Summary) (addresses []ipqueue.Address, err error) {
+func (c *Client) detailed(ctx context.Context, filter ipqueue.Filter,
+	finished map[string]ipqueue.Summary) (addresses []ipqueue.Address, err error) {
 	err = c.eachAddress(ctx, filter, func(a ipqueue.Address) {
 		if summary, ours := finished[a.Address]; ours && a.Finished.Equal(summary.Finished) {
 			addresses = append(addresses, a)

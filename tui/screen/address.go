@@ -24,7 +24,9 @@ func openAddress(env *ui.Env, ip string) ui.Screen {
 		if story.Address, err = env.Mesh.Address(ctx, ip); err == nil {
 			story.earlier, err = env.Mesh.AddressHistory(ctx, ip)
 		}
-		story.earlier = slices.DeleteFunc(story.earlier, func(a ipqueue.Address) bool { return a.Finished.Equal(story.Finished) && a.State == story.State })
+		story.earlier = slices.DeleteFunc(story.earlier, func(a ipqueue.Address) bool {
+			return a.Finished.Equal(story.Finished) && a.State == story.State
+		})
 		return story, err
 	}, ipqueue.Tag(ip))
 	query.Value.Summary, query.Loaded = env.Addresses.Get(ipqueue.Key(ip))
@@ -45,7 +47,8 @@ func openAddress(env *ui.Env, ip string) ui.Screen {
 		sheet.Field("Validation", about)
 		sheet.Field("Finished", text.Plain.Of(env.Clock.Stamp(a.Finished)))
 		if self := a.SelfCheck; self != nil {
-			sheet.Field("Self-check", marked(self.Success, "seen as "+cmp.Or(self.Detected, "nothing: no IP echo answered")))
+			sheet.Field("Self-check", marked(self.Success,
+				"seen as "+cmp.Or(self.Detected, "nothing: no IP echo answered")))
 		}
 		writeChecks(sheet, a.Checks)
 		writeAttempts(env, sheet, a.earlier)
@@ -93,9 +96,11 @@ func writeChecks(sheet *text.Sheet, checks []task.Check) {
 		if results[cell{c.Source, checkName(c)}] = c; !slices.Contains(names, checkName(c)) {
 			names = append(names, checkName(c))
 		}
-		sources, nameWidth, sourceWidth = append(sources, c.Source), max(nameWidth, len(checkName(c))), max(sourceWidth, len(c.Source))
+		sources, nameWidth, sourceWidth = append(sources, c.Source), max(nameWidth, len(checkName(c))),
+			max(sourceWidth, len(c.Source))
 	}
-	for part := range slices.Chunk(slices.Compact(sources), max(1, (sheet.Width-min(nameWidth, sheet.Width/2))/(sourceWidth+1))) {
+	for part := range slices.Chunk(slices.Compact(sources),
+		max(1, (sheet.Width-min(nameWidth, sheet.Width/2))/(sourceWidth+1))) {
 		grid := [][]text.Line{{text.Accent.Of("Checks")}}
 		for _, source := range part {
 			grid[0] = append(grid[0], text.Muted.Of(source))

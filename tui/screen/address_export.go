@@ -44,7 +44,8 @@ func askExport(env *ui.Env, list *ui.List[address]) {
 	filter, said := meshFilter(list.Rows.Filter())
 	if !said {
 		if list.Rows.Len() > mostNamed {
-			env.Refuse(fmt.Sprintf("To export more than %d addresses, filter only by a result, a state and a block", mostNamed))
+			env.Refuse(fmt.Sprintf("To export more than %d addresses, filter only by a result, a state and a block",
+				mostNamed))
 			return
 		}
 		filter = ipqueue.Filter{Addresses: namesOf(list.Shown())}

@@ -13,7 +13,8 @@ import (
 func pausedQueues(env *ui.Env) (concerns []concern) {
 	for _, queue := range env.Status.Queues {
 		if queue.Paused && (queue.Queued > 0 || env.Addresses.Count(string(ipqueue.Queued)) > 0) {
-			concerns = append(concerns, concern{noun: "queue", id: queue.Validation, state: "paused", detail: queue.Reason, open: openQueue})
+			concerns = append(concerns, concern{noun: "queue", id: queue.Validation, state: "paused",
+				detail: queue.Reason, open: openQueue})
 		}
 	}
 	return concerns

@@ -24,10 +24,14 @@ func newAddresses(env *ui.Env) ui.Screen {
 		{Title: "ADDRESS", Cell: func(a address) text.Line { return text.Strong.Of(a.Address) }},
 		{Title: "RESULT", Cell: func(a address) text.Line { return text.State(a.Outcome()) }},
 		{Title: "WAS", Spare: 1, Cell: func(a address) text.Line { return text.Muted.Of(string(verdictBefore(a))) }},
-		{Title: "VALIDATION", Max: 16, Spare: 4, Cell: func(a address) text.Line { return text.Muted.Of(a.Validation) }},
+		{Title: "VALIDATION", Max: 16, Spare: 4,
+			Cell: func(a address) text.Line { return text.Muted.Of(a.Validation) }},
 		{Title: "VALIDATOR", Max: 16, Spare: 3, Cell: func(a address) text.Line { return text.Plain.Of(a.Validator) }},
 		{Title: "FINISHED", Spare: 2, Cell: func(a address) text.Line { return text.Muted.Of(env.Clock.Ago(a.Finished)) }},
-		{Title: "REASON", Max: 30, Cell: func(a address) text.Line { return text.Plain.Of(cmp.Or(a.Reason, string(a.Cause))) }},
+		{Title: "REASON", Max: 30, Cell: func(a address) text.Line {
+			return text.Plain.Of(cmp.Or(a.Reason,
+				string(a.Cause)))
+		}},
 	}, rows.Order[address]{}, rows.Order[address]{Name: "result, worst first", Rank: func(a *address) int64 {
 		return -rankOf(a.Outcome(), "pass", "canceled", "partial", "blocked", "fail")
 	}}, rows.Order[address]{Name: "time, newest first", Reversed: true, Rank: func(a *address) int64 {
@@ -81,11 +85,13 @@ func queueProgress(env *ui.Env, width int) (lines []text.Line) {
 			active = text.Marked("checking", number(count)+" active")
 		}
 		counts := text.Join("  ", tally(env.Addresses, finalOutcomes...), active, tally(env.Addresses, "queued"))
-		lines = append([]text.Line{text.Cat(outcomeBar(env.Addresses, min(60, width-progress.Width())), progress)}, counts.Wrap(width)...)
+		lines = append([]text.Line{text.Cat(outcomeBar(env.Addresses, min(60, width-progress.Width())), progress)},
+			counts.Wrap(width)...)
 	}
 	for _, queue := range env.Status.Queues {
 		if queue.Paused {
-			lines = append(lines, text.Marked("paused", queue.Validation+": "+queue.Reason).Clip(2*width-10).Wrap(width)...)
+			lines = append(lines, text.Marked("paused",
+				queue.Validation+": "+queue.Reason).Clip(2*width-10).Wrap(width)...)
 		}
 	}
 	return lines
@@ -111,19 +117,21 @@ func askAddition(env *ui.Env) {
 	if len(names) > 0 {
 		fields = append(fields, ui.ChoiceField("Validation", names, "default"))
 	}
-	env.Ask(&ui.Dialog{Title: "Add addresses", Verb: "Add", Form: true, Fields: fields, Submit: func() (ui.Action, error) {
-		addition := ipqueue.Addition{Addresses: strings.FieldsFunc(listed.Value(), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })}
-		if len(addition.Addresses) == 0 {
-			return nil, errors.New("give at least one address")
-		}
-		if len(fields) > 1 {
-			addition.Validation = fields[1].Value()
-		}
-		return func(ctx context.Context) (string, error) {
-			receipt, err := env.Mesh.AddAddresses(ctx, addition)
-			return fmt.Sprintf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged), err
-		}, nil
-	}})
+	env.Ask(&ui.Dialog{Title: "Add addresses", Verb: "Add", Form: true, Fields: fields,
+		Submit: func() (ui.Action, error) {
+			addition := ipqueue.Addition{Addresses: strings.FieldsFunc(listed.Value(),
+				func(r rune) bool { return r == ',' || unicode.IsSpace(r) })}
+			if len(addition.Addresses) == 0 {
+				return nil, errors.New("give at least one address")
+			}
+			if len(fields) > 1 {
+				addition.Validation = fields[1].Value()
+			}
+			return func(ctx context.Context) (string, error) {
+				receipt, err := env.Mesh.AddAddresses(ctx, addition)
+				return fmt.Sprintf("%d queued, %d already under way", receipt.Changed, receipt.Unchanged), err
+			}, nil
+		}})
 }
 
 func addressActions(env *ui.Env, a address) []ui.Binding {
@@ -138,7 +146,8 @@ func addressActions(env *ui.Env, a address) []ui.Binding {
 func bulkActions(env *ui.Env, list *ui.List[address]) []ui.Binding {
 	onShown := func(final bool, none string, ask func(*ui.Env, []address)) func() {
 		return func() {
-			if chosen := slices.DeleteFunc(list.Shown(), func(a address) bool { return a.State.Final() != final }); len(chosen) > 0 {
+			if chosen := slices.DeleteFunc(list.Shown(),
+				func(a address) bool { return a.State.Final() != final }); len(chosen) > 0 {
 				ask(env, chosen)
 			} else {
 				env.Refuse(none)
@@ -147,8 +156,10 @@ func bulkActions(env *ui.Env, list *ui.List[address]) []ui.Binding {
 	}
 	return []ui.Binding{
 		ui.Bind("export", func() { askExport(env, list) }, "e").Unless(list.Rows.Len() == 0, "no address is shown"),
-		ui.Bind("recheck all shown", onShown(true, "None of these has finished", askRecheck), "R").Needing(access.Operate).Quietly(),
-		ui.Bind("cancel all shown", onShown(false, "None of these is under way", askCancel), "C").Needing(access.Operate).Quietly(),
+		ui.Bind("recheck all shown", onShown(true, "None of these has finished", askRecheck),
+			"R").Needing(access.Operate).Quietly(),
+		ui.Bind("cancel all shown", onShown(false, "None of these is under way", askCancel),
+			"C").Needing(access.Operate).Quietly(),
 	}
 }
 
@@ -177,10 +188,11 @@ func askRecheck(env *ui.Env, addresses []address) {
 }
 
 func askCancel(env *ui.Env, addresses []address) {
-	confirmOn(env, "Cancel", "Validation stops. An earlier verdict stands.", addresses, func(ctx context.Context) (string, error) {
-		receipt, err := env.Mesh.CancelAddresses(ctx, ipqueue.Filter{Addresses: namesOf(addresses)})
-		return number(receipt.Changed) + " canceled", err
-	})
+	confirmOn(env, "Cancel", "Validation stops. An earlier verdict stands.", addresses,
+		func(ctx context.Context) (string, error) {
+			receipt, err := env.Mesh.CancelAddresses(ctx, ipqueue.Filter{Addresses: namesOf(addresses)})
+			return number(receipt.Changed) + " canceled", err
+		})
 }
 
 func pauseBinding(env *ui.Env) ui.Binding {

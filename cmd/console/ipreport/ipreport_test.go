@@ -19,7 +19,8 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	var page strings.Builder
 	fsmtest.Equal(t, "error", Write(&page, reporter.Report(time.Time{}, nil), ipqueue.Filter{Cause: markup}), nil)
 	fsmtest.Equal(t, "markup", strings.Contains(page.String(), "<script"), false)
-	for _, want := range []string{"&lt;script&gt;", `<path class="f" d="M1 1h1v1h-1z"><title>127.1.0.17: fail</title>`} {
+	for _, want := range []string{"&lt;script&gt;",
+		`<path class="f" d="M1 1h1v1h-1z"><title>127.1.0.17: fail</title>`} {
 		fsmtest.Equal(t, want, strings.Contains(page.String(), want), true)
 	}
 }

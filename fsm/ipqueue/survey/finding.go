@@ -193,7 +193,8 @@ func (s *Survey) outliers() []Finding {
 		}
 		for other, m := range got.byText {
 			if other != answer {
-				c.add(m, "", fmt.Sprintf("%s from %s, where %d others got %s", other, of.target, len(got.byText[answer]), answer))
+				c.add(m, "", fmt.Sprintf("%s from %s, where %d others got %s", other, of.target,
+					len(got.byText[answer]), answer))
 			}
 		}
 		page, exists := usual(got.byBody, got.total)

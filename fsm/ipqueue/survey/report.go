@@ -34,7 +34,8 @@ func Changed(a ipqueue.Summary, since time.Time) bool {
 
 // ChangeOf describes an address's last change.
 func ChangeOf(a ipqueue.Summary, reason string) Change {
-	return Change{Address: a.Address, Previous: a.ChangedFrom, Result: a.Result, Reason: reason, Cause: a.Cause, Time: a.Changed}
+	return Change{Address: a.Address, Previous: a.ChangedFrom, Result: a.Result, Reason: reason, Cause: a.Cause,
+		Time: a.Changed}
 }
 
 // Recovered reports whether the change is for the better.
@@ -46,7 +47,7 @@ func (c Change) Recovered() bool {
 type Block struct {
 	Prefix netip.Prefix `json:"prefix"`
 	ipqueue.Totals
-	Cells string `json:"cells" doc:"A letter for each: p pass, w partial, f fail, n no verdict, or a dot if it is unknown."`
+	Cells string `json:"cells" doc:"A letter each: p pass, w partial, f fail, n no verdict, a dot unknown."`
 }
 
 // The letters of Block.Cells.
@@ -58,7 +59,8 @@ const (
 	CellFail     = 'f'
 )
 
-var cells = map[ipqueue.Verdict]byte{"": CellUnjudged, ipqueue.Pass: CellPass, ipqueue.Partial: CellPartial, ipqueue.Fail: CellFail}
+var cells = map[ipqueue.Verdict]byte{"": CellUnjudged, ipqueue.Pass: CellPass, ipqueue.Partial: CellPartial,
+	ipqueue.Fail: CellFail}
 
 // Report is all that the page for people shows.
 type Report struct {

@@ -105,7 +105,8 @@ func (s *Survey) Add(a ipqueue.Summary, evidence Evidence) {
 		s.fail(f, subnet, site, target)
 	}
 	if a.Result != ipqueue.Pass && len(evidence.Checks) == 0 {
-		s.fail(failure{check: check{target: selfCheck}, cause: cmp.Or(a.Cause, task.CauseOther)}, subnet, s.tally(ByTarget, selfCheck))
+		s.fail(failure{check: check{target: selfCheck}, cause: cmp.Or(a.Cause, task.CauseOther)}, subnet,
+			s.tally(ByTarget, selfCheck))
 		return
 	}
 	for _, source := range evidence.Sources {

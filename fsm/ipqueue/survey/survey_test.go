@@ -20,8 +20,10 @@ func sweep(plant func(n int, web, site *task.Check), blocks ...string) survey.Re
 	for _, text := range blocks {
 		block := netip.MustParsePrefix(text)
 		for ip := block.Addr(); block.Contains(ip); ip, n = ip.Next(), n+1 {
-			web := task.Check{Source: "egress", Type: "https", Target: "registry", Success: true, Answer: "HTTP 200", Digest: 1}
-			site := task.Check{Source: "inbound-east", Type: "tcp", Target: netip.AddrPortFrom(ip, 22).String(), Success: true}
+			web := task.Check{Source: "egress", Type: "https", Target: "registry", Success: true, Answer: "HTTP 200",
+				Digest: 1}
+			site := task.Check{Source: "inbound-east", Type: "tcp", Target: netip.AddrPortFrom(ip, 22).String(),
+				Success: true}
 			plant(n, &web, &site)
 			a := ipqueue.Summary{Address: ip.String(), Judgement: ipqueue.Judgement{Result: ipqueue.Pass}}
 			if !web.Success || !site.Success {

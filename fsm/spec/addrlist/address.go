@@ -19,7 +19,8 @@ const (
 
 // dashes undoes what word processors make of a hyphen.
 var dashes = strings.NewReplacer(
-	"\u2010", "-", "\u2011", "-", "\u2012", "-", "\u2013", "-", "\u2014", "-", "\u2015", "-", "\u2212", "-", "\uff0d", "-",
+	"\u2010", "-", "\u2011", "-", "\u2012", "-", "\u2013", "-", "\u2014", "-", "\u2015", "-", "\u2212", "-", "\uff0d",
+	"-",
 )
 
 // prefixLength reads 24, /24 or 255.255.255.0.
@@ -46,7 +47,8 @@ func ParseRange(text string) (netipx.IPRange, error) {
 	}
 	if block, err := netip.ParsePrefix(text); err == nil {
 		if block != block.Masked() {
-			return netipx.IPRange{}, fmt.Errorf("%q is ambiguous: write %s for the address, or %s for the block", text, block.Addr(), block.Masked())
+			return netipx.IPRange{}, fmt.Errorf("%q is ambiguous: write %s for the address, or %s for the block", text,
+				block.Addr(), block.Masked())
 		}
 		return netipx.RangeOfPrefix(block), nil
 	}

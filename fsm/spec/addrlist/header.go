@@ -16,11 +16,14 @@ var (
 		"floatingipaddress", "floatingip", "publicipaddress", "publicip", "publicaddress", "externalip",
 		"ipaddress", "ipaddresses", "ip", "ips", "ipv", "address", "addresses", "cidr",
 	}
-	startHeaders   = []string{"start", "first", "from", "begin", "beginning", "starting", "low", "lower", "lowest", "min"}
-	endHeaders     = []string{"end", "last", "to", "ending", "stop", "finish", "until", "high", "upper", "highest", "max"}
+	startHeaders = []string{"start", "first", "from", "begin", "beginning", "starting", "low", "lower", "lowest",
+		"min"}
+	endHeaders = []string{"end", "last", "to", "ending", "stop", "finish", "until", "high", "upper", "highest",
+		"max"}
 	networkHeaders = []string{"network", "subnet", "net", "block", "base", "prefix", "cidr"}
 	lengthHeaders  = []string{
-		"prefixlength", "prefixlen", "masklength", "masklen", "maskbits", "netmask", "subnetmask", "networkmask", "mask",
+		"prefixlength", "prefixlen", "masklength", "masklen", "maskbits", "netmask", "subnetmask", "networkmask",
+		"mask",
 		"prefix", "cidr", "cidrprefix", "prefixsize", "bits", "length", "len", "slash", "subnet",
 	}
 	countHeaders = []string{"count", "size", "number", "num", "total", "quantity", "qty", "amount"}
@@ -74,7 +77,9 @@ func readHeader(header []string, sample row) *layout {
 	}
 	address := find(addressHeaders, full, func(cell string) bool { return !isLength(cell) })
 	start, network := find(startHeaders, bare, meantAsAddress), find(networkHeaders, bare, meantAsAddress)
-	end := find(endHeaders, bare, func(cell string) bool { return meantAsAddress(cell) || isNumber(cell) && len(cell) <= 3 })
+	end := find(endHeaders, bare, func(cell string) bool {
+		return meantAsAddress(cell) || isNumber(cell) && len(cell) <= 3
+	})
 	if start == none && address == none && meantAsAddress(sample.cell(end)) {
 		start = find(startHeaders, bare, anything)
 	}
@@ -94,7 +99,9 @@ func readHeader(header []string, sample row) *layout {
 	// A length that is mistyped must be an error, and not turn its column into a note. A subnet may have a name.
 	l.length = find(lengthHeaders, bare, func(cell string) bool { return cell == "" || isLength(cell) })
 	if l.length == none {
-		l.length = find(lengthHeaders[:len(lengthHeaders)-1], bare, func(cell string) bool { return !meantAsAddress(cell) })
+		l.length = find(lengthHeaders[:len(lengthHeaders)-1], bare, func(cell string) bool {
+			return !meantAsAddress(cell)
+		})
 	}
 	if l.end != none {
 		l.length, l.count = none, none
@@ -156,7 +163,8 @@ func (l *layout) counted(first netip.Addr, text string) (string, error) {
 	case err != nil || count < 1 || count > MaxRange:
 		return "", fmt.Errorf("%.40q is not a count of 1 to %d addresses", text, MaxRange)
 	case l.loose && count > 1:
-		return "", fmt.Errorf(`is %d the size of a range from %s? If so call that column "start", and if not remove the count`, count, first)
+		return "", fmt.Errorf(`is %d the size of a range from %s? Call that column "start", or remove the count`,
+			count, first)
 	}
 	last := first
 	for range count - 1 {

@@ -14,14 +14,16 @@ import (
 
 var (
 	// addressLike tells an address, even a mistyped one, from a word of a title or a note.
-	addressLike = regexp.MustCompile(`^\d+[.,]+\w+[.,]|^\S*[.,]\d+[.,]\d+[.,]\d|^[[:xdigit:]:]*::[[:xdigit:]]*(\W|$)|^([[:xdigit:]]+:){6}`)
-	dottedDate  = regexp.MustCompile(`^(\d\d?\.\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?\.\d\d?)\W?$`)
+	addressLike = regexp.MustCompile(`^\d+[.,]+\w+[.,]|^\S*[.,]\d+[.,]\d+[.,]\d|` +
+		`^[[:xdigit:]:]*::[[:xdigit:]]*(\W|$)|^([[:xdigit:]]+:){6}`)
+	dottedDate = regexp.MustCompile(`^(\d\d?\.\d\d?\.(19|20)\d\d|(19|20)\d\d\.\d\d?\.\d\d?)\W?$`)
 	// numberLike is what a spreadsheet leaves of an address that it took for a number.
 	numberLike = regexp.MustCompile(`^\d+[.,]\d+(E\+\d+)?$|^\d{7,}$`)
 
 	spacedRange = regexp.MustCompile(`(\d) *([-/]) *(\.?\d)`)
 	// wordedRange finds the other ways to write a dash.
-	wordedRange = regexp.MustCompile(`(?i)([.:][[:xdigit:]]+)(?: +(?:to|through|thru|until) +| *(?:-{2,3}|\.{2,3}|…|~|-+>|→) *)(\d|[[:xdigit:]]+:)`)
+	wordedRange = regexp.MustCompile(`(?i)([.:][[:xdigit:]]+)(?: +(?:to|through|thru|until) +|` +
+		` *(?:-{2,3}|\.{2,3}|…|~|-+>|→) *)(\d|[[:xdigit:]]+:)`)
 )
 
 // Parse reads addresses, blocks and ranges from a file: plain text, JSON, or a table with or without a title
@@ -32,8 +34,10 @@ func Parse(file yamldoc.File) ([]string, error) {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
 	rows, columns := skipHeading(rows)
-	if columns == nil && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() && rows[0].mentionsAddress() {
-		return nil, fmt.Errorf("%s:%d: is this a title, or an address? Start a title with #, or put the address first", file.Name, rows[0].line)
+	if columns == nil && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() &&
+		rows[0].mentionsAddress() {
+		return nil, fmt.Errorf("%s:%d: is this a title, or an address? Start a title with #, or put the address first",
+			file.Name, rows[0].line)
 	}
 	var items []string
 	var all expansion
@@ -95,7 +99,8 @@ func words(cell string) []string { return strings.Fields(joined(cell)) }
 
 func addressesIn(cells ...string) (found []string) {
 	for _, cell := range cells {
-		found = append(found, slices.DeleteFunc(words(cell), func(word string) bool { return !meantAsAddress(word) })...)
+		found = append(found, slices.DeleteFunc(words(cell),
+			func(word string) bool { return !meantAsAddress(word) })...)
 	}
 	return found
 }
@@ -106,8 +111,8 @@ func (r row) leadsWithAddress() bool {
 	return slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && meantAsAddress(words(cell)[0]) })
 }
 
-const sayWhich = `write a range as FIRST-LAST and a block as NETWORK/BITS, or give the columns a header such as "start,end", ` +
-	`"network,prefix" or "address"`
+const sayWhich = `write a range as FIRST-LAST and a block as NETWORK/BITS, or give the columns a header such as ` +
+	`"start,end", "network,prefix" or "address"`
 
 // addresses reads a row without a header. Only a file of one line may have several on it.
 func (r row) addresses(alone bool) (found []string, err error) {
@@ -135,7 +140,8 @@ func (r row) addresses(alone bool) (found []string, err error) {
 	case len(found) == 0:
 		return nil, fmt.Errorf("%.80q holds no address; start a comment with #", strings.Join(r.cells, " "))
 	case len(found) > 1 && (!alone || mayBeEnds(found)):
-		return nil, fmt.Errorf("both %s and %s could be meant, or the range between them: give one address a line, %s", found[0], found[1], sayWhich)
+		return nil, fmt.Errorf("both %s and %s could be meant, or the range between them: give one address a line, %s",
+			found[0], found[1], sayWhich)
 	}
 	return found, nil
 }
@@ -172,7 +178,8 @@ func withWhatFollows(item string, rest []string) (_ string, used int, _ error) {
 	mayBeBlock := isLength && bits < ip.BitLen() && bits >= ip.BitLen()/4 && startsBlock(ip, bits)
 	mayBeEnd := err == nil && ip.Is4() && number > int(ip.As4()[3]) && number < 256
 	if mayBeBlock || mayBeEnd {
-		return "", 0, fmt.Errorf("is the %s after %s a prefix length, the end of a range, or a note? To say so, %s", rest[0], item, sayWhich)
+		return "", 0, fmt.Errorf("is the %s after %s a prefix length, the end of a range, or a note? To say so, %s",
+			rest[0], item, sayWhich)
 	}
 	return item, 0, nil
 }

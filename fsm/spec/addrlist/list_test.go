@@ -108,7 +108,8 @@ func TestBadAddressListsNameTheLine(t *testing.T) {
 		"[]":                                          "holds no addresses",
 		"# nothing\n":                                 "holds no addresses",
 	} {
-		if items, err := Parse(yamldoc.File{Name: "list", Content: content}); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+		if items, err := Parse(yamldoc.File{Name: "list", Content: content}); err == nil ||
+			!regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%q: got %v, %v; want %q", content, items, err, want)
 		}
 	}
@@ -118,7 +119,8 @@ func TestExpansionLimits(t *testing.T) {
 	if addresses, err := Expand([]string{"127.1.0.0/16"}); len(addresses) != MaxRange {
 		t.Errorf("the largest range gives %d addresses, %v", len(addresses), err)
 	}
-	for _, items := range [][]string{{"127.1.0.0-127.2.0.0"}, {"fd00::/8"}, {"127.1.0.0/16", "127.2.0.0/16", "127.3.0.0/16", "127.4.0.0/16", "127.5.0.1"}} {
+	for _, items := range [][]string{{"127.1.0.0-127.2.0.0"}, {"fd00::/8"},
+		{"127.1.0.0/16", "127.2.0.0/16", "127.3.0.0/16", "127.4.0.0/16", "127.5.0.1"}} {
 		if _, err := Expand(items); err == nil || !strings.Contains(err.Error(), "more than") {
 			t.Errorf("%v: %v", items, err)
 		}
@@ -126,7 +128,8 @@ func TestExpansionLimits(t *testing.T) {
 }
 
 func FuzzAddressList(f *testing.F) {
-	for _, seed := range []string{"127.0.0.1\n127.0.0.4/30", "Title\r\nip;note\r\n127.0.0.1-127.0.0.3;\"a;b\"", "\xff\xfe1\x00", "\"\n,"} {
+	for _, seed := range []string{"127.0.0.1\n127.0.0.4/30", "Title\r\nip;note\r\n127.0.0.1-127.0.0.3;\"a;b\"",
+		"\xff\xfe1\x00", "\"\n,"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {

@@ -46,7 +46,8 @@ func readRows(text string) ([]row, error) {
 		if slices.ContainsFunc(cells, hidesAddress) {
 			return nil, fmt.Errorf("the quote on line %d never closes, and takes in the addresses below it", line)
 		}
-		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] && len(addressesIn(uncommented)) > 0 {
+		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] &&
+			len(addressesIn(uncommented)) > 0 {
 			cells = []string{uncommented}
 		}
 		for i := range cells {
@@ -60,7 +61,8 @@ func readRows(text string) ([]row, error) {
 
 func hidesAddress(cell string) bool {
 	_, below, _ := strings.Cut(cell, "\n")
-	return len(addressesIn(strings.FieldsFunc(below, func(r rune) bool { return strings.ContainsRune(separators+`"`, r) })...)) > 0
+	return len(addressesIn(strings.FieldsFunc(below,
+		func(r rune) bool { return strings.ContainsRune(separators+`"`, r) })...)) > 0
 }
 
 const separators = ";\t,|"
