@@ -20,6 +20,8 @@ type NodeEvent struct {
 	ID    string `cbor:"ID,omitempty"`
 	// Task is the one whose script sent the event, and whose cause it shares.
 	Task string `cbor:"Task,omitempty"`
+	// After is the chain of a rule's job, of which a beacon's event may be the echo.
+	After core.Chain `cbor:"After,omitzero"`
 	// At is by the node's clock, so only the node turns it into Waited, as it sends the letter.
 	At     time.Time     `cbor:"At"`
 	Waited time.Duration `cbor:"Waited,omitempty"`
@@ -36,6 +38,8 @@ type Health struct {
 func (s *State) takeEvent(node string, e *NodeEvent) {
 	if t := s.Tasks.Get(e.Task); t != nil && t.Node == node {
 		s.Ledger.Origin.Chain = t.Chain
+	} else if e.Watch != "" && e.After.Cause > 0 && e.After.Cause <= s.Ledger.Head().LastSeq {
+		s.Ledger.Origin.Chain = core.Chain{Cause: e.After.Cause, Depth: min(e.After.Depth, reaction.MaxDepth)}
 	}
 	s.Ledger.Origin.Waited = e.Waited
 	var err error

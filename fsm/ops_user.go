@@ -43,6 +43,9 @@ type Minted struct {
 
 // Ops on tokens.
 var (
+	Logout = define("token.logout", func(s *State, session access.Hash) (None, error) {
+		return None{}, s.Tokens.Logout(session)
+	}).For(access.Identify)
 	CreateToken = define("token.create", func(s *State, m Minting) (Minted, error) {
 		if err := roster.Labels(m.Grant.Labels).Check(); err != nil {
 			return Minted{}, err
@@ -79,10 +82,14 @@ func (s *State) CheckApply(documents []spec.Document) error {
 // Ops on resources.
 var (
 	ApplyResources = definePrepared("resource.apply", spec.Prepare, func(s *State, documents []spec.Document) ([]catalog.Change, error) {
-		if err := s.CheckApply(documents); err != nil {
+		if err := cmp.Or(s.CheckApply(documents), s.Projects.CheckUploads(documents)); err != nil {
 			return nil, err
 		}
-		return s.Catalog.Apply(documents)
+		changes, err := s.Catalog.Apply(documents)
+		if err == nil {
+			s.Reactions.Restart(documents)
+		}
+		return changes, err
 	})
 	DeleteResource = define("resource.delete", func(s *State, h meta.Header) (catalog.Change, error) { return s.Catalog.Delete(h) })
 )

@@ -70,7 +70,9 @@ func New() *State {
 	})
 	s.Schedules = schedule.New(ledger, s.Catalog, s.Tasks, s.Runs)
 	s.Subscriptions = subscription.New(ledger, s.Catalog, s.Cursors)
-	s.Watches = watch.New(ledger, s.Catalog, s.Nodes)
+	s.Watches = watch.New(ledger, watch.Peers{
+		Catalog: s.Catalog, Nodes: s.Nodes, Tasks: s.Tasks, Secrets: s.Secrets, Projects: s.Projects,
+	})
 	s.Reactions = reaction.New(ledger, reaction.Peers{
 		Catalog: s.Catalog, Cursors: s.Cursors, Watches: s.Watches, Jobs: s.Jobs, Runs: s.Runs, Addresses: s.Addresses,
 	})

@@ -66,6 +66,9 @@ func (a *app) tailCommand() *cobra.Command {
 		if tail.Tag = optional(args, 0); cmd.Flags().Changed("from") {
 			tail.From = max(1, tail.From)
 		}
+		if own, exists := event.OwnGlob(tail.Tag); exists {
+			a.notef("Salt's tags are on GET /events; here those events are under %q", own)
+		}
 		err := a.tail(ctx, mesh, tail, count)
 		if ctx.Err() != nil && count == 0 && !tail.NoFollow {
 			return nil // the only way to end it

@@ -31,14 +31,15 @@ type applied struct {
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	var paths, extraVars []string
+	var paths []string
 	var request schema.Apply
 	var since param.Duration
+	rulebooks := rulebookFlags{request: &request}
 	cmd := a.writes("apply -f FILE|DIR|-", "Store resources, all or nothing", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) (err error) {
 		if since > 0 && !request.DryRun {
 			return misuse{errors.New("--since needs --dry-run: a rulebook never acts on past events")}
 		}
-		if request.Vars, err = parseVars(extraVars); err != nil {
+		if err := rulebooks.read(ctx, mesh); err != nil {
 			return err
 		}
 		if request.Files, err = readResourceFiles(paths); err != nil {
@@ -56,8 +57,7 @@ func (a *app) applyCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&paths, "file", "f", nil, "a YAML `file`, a folder of them, or - for standard input; may be repeated")
-	flags.StringVar(&request.Target, "target", "", "the nodes of each rulebook and beacon that names none")
-	flags.StringArrayVarP(&extraVars, "extra-vars", "e", nil, "a rulebook's variable as `KEY=TEXT`, a JSON object of them, or @FILE with one; may be repeated")
+	rulebooks.add(flags)
 	flags.BoolVar(&request.DryRun, "dry-run", false, "check the resources, and show what would change and what rulebooks would have done")
 	flags.Var(&since, "since", "how far back a dry run tries rulebooks on stored events (default: 1h)")
 	_ = cmd.MarkFlagRequired("file") // defined just above
@@ -90,6 +90,7 @@ func (a *app) printChange(change catalog.Change, dryRun bool) {
 		change.Action += " (dry run)"
 	}
 	a.printf("%s/%s %s", change.Kind, change.Name, change.Action)
+	a.printRulebookNews(change)
 	a.printVerbatim(change.Diff)
 }
 

@@ -22,6 +22,10 @@ func (a *app) ruleCommand() *cobra.Command {
 		return list(a, rules, err, "RULEBOOK,RULE,FIRED,LAST,ACTIVE,LAG,PROBLEMS,LAST PROBLEM", func(r reaction.Status) []string {
 			if !r.Enabled {
 				r.Name += " (disabled)"
+			} else if r.Stopped {
+				r.Name += " (shut down)"
+			} else if r.Failing {
+				r.Name += " (failing)"
 			}
 			return []string{r.Rulebook, r.Name, fmt.Sprint(r.Fired), clock(r.LastFired), fmt.Sprint(r.Active), fmt.Sprint(r.Lag), fmt.Sprint(r.Problems), r.Problem}
 		})

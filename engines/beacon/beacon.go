@@ -10,24 +10,21 @@ import (
 	"opsmesh/fsm/watch"
 )
 
-// Default intervals, for what is cheap to look at and for what is not.
-const (
-	briskInterval  = time.Second
-	steadyInterval = 5 * time.Second
-)
+// retryInterval is how soon inotify tries again after trouble.
+const retryInterval = time.Second
 
 // Run keeps a beacon until ctx ends.
 func Run(ctx context.Context, node string, b *spec.Beacon, out watch.Outlet) {
-	interval, look := steadyInterval, levels{node: node, gauges: gaugesOf(b), out: out}.look
+	look := levels{node: node, gauges: gaugesOf(b), out: out}.look
 	switch {
 	case b.Inotify != nil:
-		interval, look = briskInterval, func(ctx context.Context) error { return watchFiles(ctx, node, b.Inotify, out) }
+		look = func(ctx context.Context) error { return watchFiles(ctx, node, b.Inotify, out) }
 	case b.Log != nil:
 		follower := newFollower(node, b.Log, out)
 		defer follower.close()
-		interval, look = briskInterval, follower.look
+		look = follower.look
 	}
-	for live := true; live; live = out.Pause(ctx, cmp.Or(time.Duration(b.Interval), interval)) {
+	for live := true; live; live = out.Pause(ctx, cmp.Or(b.Period(), time.Duration(b.Interval), retryInterval)) {
 		if err := look(ctx); ctx.Err() == nil {
 			out.Health(err)
 		}

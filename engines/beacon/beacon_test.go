@@ -129,3 +129,23 @@ func TestInotify(t *testing.T) {
 	out.Reports("")
 	expect("chmod 600 later/file", "/later/file", "/later/file", "IN_ATTRIB")
 }
+
+func TestInotifySeesReplacedFilesAndRepointedLinks(t *testing.T) {
+	dir, out := t.TempDir(), outlet.New(t)
+	shell(t, dir, "mkdir etc v1 v2 v3; touch etc/conf v1/app v2/app v3/app; ln -s v1 current")
+	start(out, spec.Beacon{Inotify: &spec.InotifyBeacon{Files: map[string]spec.WatchedPath{
+		dir + "/etc": {Mask: []string{"modify"}, Exclude: []string{"*.new"}}, dir + "/current/app": {Mask: []string{"modify"}},
+	}}})
+	out.Reports("")
+	expect := func(script, root, path string) {
+		t.Helper()
+		shell(t, dir, script)
+		out.Next(dir+root, fmt.Sprintf(`{"path": %q, "change": "IN_MODIFY"}`, dir+path))
+	}
+	expect("echo 1 > etc/conf.new; mv etc/conf.new etc/conf", "/etc", "/etc/conf")
+	expect("mv etc/conf etc/old.new; touch x; mv x etc/conf", "/etc", "/etc/conf")
+	expect("ln -s v2 next; mv -T next current", "/current/app", "/current/app")
+	expect("echo old > v1/app; echo 2 >> etc/conf", "/etc", "/etc/conf")
+	expect("echo new > v2/app", "/current/app", "/current/app")
+	expect("rm current; ln -s v3 current", "/current/app", "/current/app")
+}

@@ -1,6 +1,7 @@
 package beacon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,10 +34,15 @@ var changeNames = []struct {
 // root is one entry of a beacon's files.
 type root struct {
 	spec.WatchedPath
-	path     string
-	real     string // with links followed
+	path string
+	real string // with links followed
+	// links are those that lead from path to real.
+	links    []string
 	excluded []match.Glob
-	exists   bool
+	// known is what exists, and whether it is a folder, so that a file which is replaced can be told from a new one.
+	known     map[string]bool
+	movedAway map[string]time.Time
+	sweptAt   time.Time
 }
 
 type fileChange struct{ root, path, name string }
@@ -47,6 +53,7 @@ type fileWatcher struct {
 	pending []fileChange
 	noted   map[fileChange]bool
 	missing error
+	muted   bool
 }
 
 // watchFiles reports changes until ctx ends, or until it must start over.
@@ -64,16 +71,17 @@ func watchFiles(ctx context.Context, node string, b *spec.InotifyBeacon, out wat
 	for arm := true; ; {
 		if arm {
 			if arm, retry = false, nil; !w.arm() {
-				retry = time.After(briskInterval)
+				retry = time.After(retryInterval)
 			}
 			out.Health(w.missing)
 		}
+		if flush == nil && len(w.pending) > 0 {
+			flush = time.After(coalesceFor)
+		}
 		select {
 		case e := <-w.Events:
-			arm = w.take(e, b.DisableDuringStateRun && out.Busy())
-			if flush == nil && len(w.pending) > 0 {
-				flush = time.After(coalesceFor)
-			}
+			w.muted = b.DisableDuringStateRun && out.Busy()
+			arm = w.take(e)
 		case <-flush:
 			flush = nil
 			if err := w.flush(node, out); err != nil {
@@ -91,6 +99,7 @@ func watchFiles(ctx context.Context, node string, b *spec.InotifyBeacon, out wat
 
 func newRoot(path string, watched spec.WatchedPath) *root {
 	r := &root{WatchedPath: watched, path: filepath.Clean(path)}
+	r.known, r.movedAway = map[string]bool{}, map[string]time.Time{}
 	if r.Mask == nil {
 		r.Mask = []string{"create", "delete", "modify"}
 	}
@@ -106,11 +115,16 @@ func newRoot(path string, watched spec.WatchedPath) *root {
 func (w *fileWatcher) arm() bool {
 	w.missing = nil
 	for _, r := range w.roots {
-		resolved, err := filepath.EvalSymlinks(r.path)
-		if r.real, r.exists = resolved, err == nil; !r.exists {
-			r.real = r.path
+		before := r.real
+		r.real, r.links = resolve(r.path)
+		var err error
+		for _, path := range append(r.links, r.real) {
+			err = cmp.Or(err, w.Add(filepath.Dir(path)))
 		}
-		if err = w.Add(filepath.Dir(r.real)); err == nil {
+		if before != "" && before != r.real {
+			w.repointed(r)
+		}
+		if err == nil {
 			err = w.descend(r, r.real, func(string) {})
 		}
 		if err != nil {
@@ -123,6 +137,9 @@ func (w *fileWatcher) arm() bool {
 // descend watches the folders from path down, and tells found of what they already hold.
 func (w *fileWatcher) descend(r *root, path string, found func(string)) error {
 	return filepath.WalkDir(path, func(below string, entry fs.DirEntry, err error) error {
+		if err == nil && r.covers(below) {
+			r.known[below] = entry.IsDir()
+		}
 		if err == nil && below != path {
 			found(below)
 		}
@@ -150,33 +167,49 @@ func (r *root) covers(path string) bool {
 	return !slices.ContainsFunc(r.excluded, func(glob match.Glob) bool { return glob.Match(r.shown(path)) })
 }
 
+func (w *fileWatcher) note(r *root, path, name string) {
+	change := fileChange{root: r.path, path: r.shown(path), name: name}
+	if !w.muted && slices.Contains(r.Mask, name) && r.covers(path) && !w.noted[change] {
+		w.noted[change], w.pending = true, append(w.pending, change)
+	}
+}
+
 // take notes an event, and reports whether the watches must be set again.
-func (w *fileWatcher) take(e fsnotify.Event, muted bool) (arm bool) {
+func (w *fileWatcher) take(e fsnotify.Event) (arm bool) {
 	gone := e.Has(fsnotify.Remove) || e.Has(fsnotify.Rename)
 	for _, r := range w.roots {
 		arm = arm || (gone && e.Name == filepath.Dir(r.real))
+		arm = arm || slices.Contains(r.links, e.Name)
 		if !r.covers(e.Name) {
 			continue
 		}
-		note := func(path, name string) {
-			change := fileChange{root: r.path, path: r.shown(path), name: name}
-			if !muted && slices.Contains(r.Mask, name) && r.covers(path) && !w.noted[change] {
-				w.noted[change], w.pending = true, append(w.pending, change)
-			}
-		}
 		op := e.Op
-		if e.Name == r.real && r.exists && op == fsnotify.Create {
+		r.forgetMoved()
+		isFolder, existed := r.known[e.Name]
+		justMade := w.noted[fileChange{r.path, r.shown(e.Name), "create"}]
+		if op == fsnotify.Create && existed && !isFolder && !justMade {
 			op = fsnotify.Write // an editor has saved it by renaming another file over it
+			if e.Name != r.real && !slices.Contains(r.Mask, "modify") {
+				op = fsnotify.Create
+			}
 		}
 		for _, change := range changeNames {
 			if op.Has(change.op) {
-				note(e.Name, change.name)
+				w.note(r, e.Name, change.name)
 			}
 		}
-		if e.Name == r.real {
-			r.exists = !e.Has(fsnotify.Remove)
+		// An editor moves a file away before it puts the new one in its place, so the name stays known a moment.
+		if e.Has(fsnotify.Remove) || (e.Has(fsnotify.Rename) && isFolder) {
+			r.forget(e.Name)
+		} else if e.Has(fsnotify.Rename) && e.Name != r.real {
+			r.movedAway[e.Name] = time.Now()
 		}
-		if e.Has(fsnotify.Create) && w.descend(r, e.Name, func(path string) { note(path, "create") }) != nil {
+		if e.Has(fsnotify.Create) {
+			delete(r.movedAway, e.Name)
+			r.known[e.Name] = false // until it is found to be a folder
+			arm = arm || (e.Name == r.real && isLink(e.Name))
+		}
+		if e.Has(fsnotify.Create) && w.descend(r, e.Name, func(path string) { w.note(r, path, "create") }) != nil {
 			arm = true
 		}
 	}

@@ -51,7 +51,7 @@ func Fetch(ctx context.Context, project *spec.Project, credentials map[string]st
 		revision, err = map[spec.SCMType]func() (string, error){spec.Git: f.git, spec.Subversion: f.subversion, spec.Archive: f.archive}[project.SCMType]()
 	}
 	if err == nil {
-		packed, err = pack(f.dir)
+		packed, err = Pack(f.dir)
 	}
 	return revision, packed, err
 }

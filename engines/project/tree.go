@@ -30,8 +30,8 @@ func Digest(packed []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// pack leaves out times and owners, so that the same files give the same bytes.
-func pack(dir string) ([]byte, error) {
+// Pack leaves out times and owners, so that the same files give the same bytes.
+func Pack(dir string) ([]byte, error) {
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
 	archive, files := tar.NewWriter(compressor), os.DirFS(dir)

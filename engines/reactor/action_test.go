@@ -78,7 +78,7 @@ steps:
 
 func TestHostsFromAnEventOnlyNarrow(t *testing.T) {
 	for hosts, want := range map[string]string{`"a,b"`: "a", `["b"]`: "", `[]`: "", `"all"`: "a", `"x or *"`: "a", `"x) or (b"`: ""} {
-		m := newMesh(t, "target: a\nhosts: all\nsources: [range: {limit: 1}]\nrules: [{name: r, condition: true, action: {run_playbook: {name: p.yml}}}]")
+		m := newMesh(t, "target: a\nhosts: all\nsources: [range: {limit: 1}]\nrules: [{name: r, condition: true, action: {run_playbook: {name: /p.yml}}}]")
 		m.notice("a", "", `{"meta": {"hosts": `+hosts+`}}`, 0)
 		m.react()
 		m.working(want)
@@ -103,7 +103,7 @@ func TestATemplateIsNarrowedWithinItsInventory(t *testing.T) {
 func TestAnEventCannotSteerAnsible(t *testing.T) {
 	m := newMesh(t, onBus+`target: a
 hosts: all
-rules: [{name: r, condition: true, action: {run_playbook: {name: p.yml, extra_vars: "{{ event.data }}"}}}]`)
+rules: [{name: r, condition: true, action: {run_playbook: {name: /p.yml, extra_vars: "{{ event.data }}"}}}]`)
 	m.send(`{"ansible_python_interpreter": "evil"}`)
 	m.reported(reaction.Failed, "could make Ansible run any command")
 	m.working("")

@@ -37,7 +37,8 @@ func BenchmarkThousandRules(b *testing.B) {
 			matcher, taken := reactor.NewMatcher(rig.Reactions.Books(), nil, keys{}, rig.Watches.Latest), 0
 			for ; b.Loop(); taken++ {
 				e := events[taken%len(events)]
-				if matcher.Take(e, e.Time); len(matcher.Drain().Reactions) != 1 {
+				e.Seq += uint64(taken)
+				if matcher.Take([]event.Event{e}, e.Seq, e.Time); len(matcher.Drain().Reactions) != 1 {
 					b.Fatalf("event %s did not fire one rule", e.Data)
 				}
 			}

@@ -5,26 +5,39 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"opsmesh/fsm/budget"
 	"opsmesh/fsm/condition"
 	"opsmesh/fsm/match"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/rulebook"
 	"opsmesh/fsm/watch"
 )
 
-// book is a rulebook, compiled. It was checked at apply. A condition or template that an earlier version accepted, and
-// this one does not, fails when it is tried.
+// book is a rulebook, compiled, with its memory and its place on the bus.
 type book struct {
 	reaction.Book
-	vars  map[string]any
-	buses []bus
-	rules []*rule
+	rawVars    [2]param.Vars // opened and masked
+	vars       [2]map[string]any
+	secretVars []string
+	plugins    []string // of each source
+	buses      []bus
+	rules      []*rule
+	// itself stands in the place of a rule for the notes of the whole rulebook.
+	itself *rule
 	// A rule is in the index if each of its conditions needs some text at some path, and otherwise unindexed.
-	index     []pathIndex
-	unindexed []int
+	index                []pathIndex
+	unindexed            []int
+	readsFacts, retracts bool
+
+	memory *memory
+	place  uint64
+	// heard and load are of the current batch.
+	heard bool
+	load  time.Duration
 }
 
 type bus struct {
@@ -41,22 +54,34 @@ type pathIndex struct {
 type rule struct {
 	rulebook.Rule
 	book       *book
+	mark       string
 	conditions []*condition.Condition
 	names      []string // of each condition's event
-	correlates bool     // whether a condition reads another's event
-	groupBy    []condition.Path
-	arguments  []rulebook.Arguments
+	refers     []bool   // whether each condition reads another's event
+	correlates bool     // whether any does
+	// absent is the path of a lone "is not defined".
+	absent  *condition.Path
+	groupBy []condition.Path
+	actions []action
+	notes   int
 }
 
-func compile(source reaction.Book) *book {
-	loader := rulebook.NewLoader(budget.New(context.Background()), source.Vars)
-	b := &book{Book: source, vars: loader.Vars()}
+func compile(source reaction.Book, keys Keys) *book {
+	b := &book{Book: source, place: source.Since}
+	b.itself = &rule{book: b}
+	if source.Stopped {
+		return b
+	}
+	b.openVars(keys)
+	loader := rulebook.NewLoader(budget.New(context.Background()), b.rawVars[opened])
+	b.vars[opened], b.vars[masked] = loader.Vars(), b.rawVars[masked].Values()
 	for _, s := range source.Sources {
+		b.plugins = append(b.plugins, s.Types()[0])
 		if s.Bus == nil {
 			continue
 		}
 		reader := bus{name: s.Name}
-		reader.tag, _ = match.ParseGlob(s.Bus.Tag)
+		reader.tag, _ = match.ParseGlob(s.Bus.Tag) // checked at apply
 		for _, sender := range s.Bus.From {
 			glob, _ := match.ParseGlob(sender)
 			reader.from = append(reader.from, glob)
@@ -64,26 +89,41 @@ func compile(source reaction.Book) *book {
 		b.buses = append(b.buses, reader)
 	}
 	for _, written := range source.Rules {
-		if written.Active() {
-			b.rules = append(b.rules, b.compileRule(written, loader))
+		if !written.Active() {
+			continue
 		}
+		r := &rule{Rule: written, book: b, mark: markOf(b.Name, written.Name)}
+		r.compile(loader, keys)
+		b.rules = append(b.rules, r)
 	}
 	b.buildIndex()
 	return b
 }
 
-func (b *book) compileRule(written rulebook.Rule, loader *rulebook.Loader) *rule {
-	r := &rule{Rule: written, book: b}
-	r.conditions, r.names, _ = loader.Conditions(written.Condition)
-	r.correlates = slices.ContainsFunc(r.conditions, func(c *condition.Condition) bool { return slices.Contains(c.Roots(), "events") })
-	if written.Throttle != nil {
-		r.groupBy, _ = written.Throttle.Paths()
+// compile cannot fail. A condition or template that an earlier version accepted, and this one does not, fails when it
+// is tried.
+func (r *rule) compile(loader *rulebook.Loader, keys Keys) {
+	b := r.book
+	r.conditions, r.names, _ = loader.Conditions(r.Condition)
+	for _, c := range r.conditions {
+		roots := c.Roots()
+		r.refers = append(r.refers, slices.Contains(roots, "events") || slices.Contains(roots, "facts"))
+		b.readsFacts = b.readsFacts || slices.Contains(roots, "fact")
 	}
-	for _, action := range written.Steps() {
-		arguments, _ := action.Arguments()
-		r.arguments = append(r.arguments, arguments)
+	r.correlates = slices.Contains(r.refers, true)
+	if r.Condition.OnlyAbsence() && len(r.conditions[0].Paths()) > 0 {
+		r.absent = &r.conditions[0].Paths()[0]
 	}
-	return r
+	if r.Throttle != nil {
+		r.groupBy, _ = r.Throttle.Paths() // checked at apply
+	}
+	for _, path := range r.groupBy {
+		b.readsFacts = b.readsFacts || path.Root() == "fact"
+	}
+	for _, written := range r.Steps() {
+		r.actions = append(r.actions, b.compileAction(written, keys))
+		b.retracts = b.retracts || written.RetractFact != nil
+	}
 }
 
 func eventRequirements(c *condition.Condition) []condition.Requirement {
@@ -101,16 +141,19 @@ func (b *book) buildIndex() {
 			}
 		}
 	}
+	requiresNothing := func(c *condition.Condition) bool { return len(eventRequirements(c)) == 0 }
+	byRarity := func(a, b condition.Requirement) int { return shared[key(a)] - shared[key(b)] }
 	for i, r := range b.rules {
-		if slices.ContainsFunc(r.conditions, func(c *condition.Condition) bool { return len(eventRequirements(c)) == 0 }) {
+		if slices.ContainsFunc(r.conditions, requiresNothing) {
 			b.unindexed = append(b.unindexed, i)
 			continue
 		}
 		for _, c := range r.conditions {
-			rarest := slices.MinFunc(eventRequirements(c), func(a, b condition.Requirement) int { return shared[key(a)] - shared[key(b)] })
+			rarest := slices.MinFunc(eventRequirements(c), byRarity)
 			position, known := positions[rarest.Path.String()]
 			if !known {
-				position, b.index = len(b.index), append(b.index, pathIndex{path: rarest.Path, rules: map[string][]int{}})
+				position = len(b.index)
+				b.index = append(b.index, pathIndex{path: rarest.Path, rules: map[string][]int{}})
 				positions[rarest.Path.String()] = position
 			}
 			b.index[position].rules[rarest.Text] = append(b.index[position].rules[rarest.Text], i)
@@ -118,8 +161,12 @@ func (b *book) buildIndex() {
 	}
 }
 
-// candidates lists, in order, the rules that the event in the scope could match.
-func (b *book) candidates(scope map[string]any) []int {
+// candidates lists, in order, the rules that the event could match.
+func (b *book) candidates(h hit) []int {
+	if len(b.index) == 0 {
+		return b.unindexed
+	}
+	scope := h.trigger.scopeAs(h.Hearing, opened)
 	var found []int
 	for _, index := range b.index {
 		value, _ := index.path.Lookup(scope)
@@ -140,13 +187,15 @@ type hearing struct {
 	Source string `cbor:"Source"`
 	Plugin string `cbor:"Plugin"`
 	// Own marks an event of the rulebook's own sources, whose data is the whole of what rules see.
-	Own     bool `cbor:"Own"`
+	Own bool `cbor:"Own"`
+	// Shared marks a source that runs on one node at a time, so that it does not matter on which.
+	Shared  bool `cbor:"Shared,omitempty"`
 	trusted bool
 }
 
 // hears finds the source through which the rulebook gets an event, if there is one.
 func (b *book) hears(e *trigger) (found hearing, heard bool) {
-	if e.Seq <= b.Since {
+	if b.Stopped {
 		return found, false
 	}
 	if e.addressee == b.Name {
@@ -154,10 +203,12 @@ func (b *book) hears(e *trigger) (found hearing, heard bool) {
 	}
 	for _, reader := range b.buses {
 		// A rule that heard its own reports by accident would loop.
-		if !reader.tag.Match(e.Tag) || (strings.HasPrefix(e.Tag, reaction.TagPrefix) && !strings.HasPrefix(reader.tag.Prefix(), reaction.TagPrefix)) {
+		isReport := strings.HasPrefix(e.Tag, reaction.TagPrefix)
+		if !reader.tag.Match(e.Tag) || (isReport && !strings.HasPrefix(reader.tag.Prefix(), reaction.TagPrefix)) {
 			continue
 		}
-		if found, heard = (hearing{Source: reader.name, Plugin: "opsmesh.bus", trusted: reader.trusts(e)}), true; found.trusted {
+		found, heard = hearing{Source: reader.name, Plugin: "opsmesh.bus", trusted: reader.trusts(e)}, true
+		if found.trusted {
 			break
 		}
 	}
@@ -165,15 +216,21 @@ func (b *book) hears(e *trigger) (found hearing, heard bool) {
 }
 
 func (b *book) ownSource(e *trigger) hearing {
-	name := segment(e.Tag, 3)
-	for _, s := range b.Sources {
-		if isMetadata := strings.HasPrefix(e.Tag, watch.MetadataPrefix); (isMetadata && s.Metadata != nil) || (!isMetadata && check.Slug(s.Name) == name) {
-			return hearing{Source: s.Name, Plugin: s.Types()[0], Own: true, trusted: true}
+	name, shared := segment(e.Tag, 3), b.SourcesOn != ""
+	isMetadata := strings.HasPrefix(e.Tag, watch.MetadataPrefix)
+	for i, s := range b.Sources {
+		if (isMetadata && s.Metadata != nil) || (!isMetadata && check.Slug(s.Name) == name) {
+			return hearing{Source: s.Name, Plugin: b.plugins[i], Own: true, Shared: shared, trusted: true}
 		}
 	}
-	return hearing{Source: cmp.Or(name, watch.Posted), Plugin: "post_event", Own: true, trusted: true}
+	plugin := "post_event"
+	if name == watch.Fact || name == watch.Retracted {
+		plugin = "set_fact"
+	}
+	return hearing{Source: cmp.Or(name, watch.Posted), Plugin: plugin, Own: true, Shared: shared, trusted: true}
 }
 
 func (b bus) trusts(e *trigger) bool {
-	return e.outsider == "" || slices.ContainsFunc(b.from, func(glob match.Glob) bool { return glob.Match(e.Source) || glob.Match(e.outsider) })
+	names := func(glob match.Glob) bool { return glob.Match(e.Source) || glob.Match(e.outsider) }
+	return e.outsider == "" || slices.ContainsFunc(b.from, names)
 }

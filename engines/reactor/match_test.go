@@ -39,6 +39,7 @@ func TestAllJoinsSeparateEventsInTime(t *testing.T) {
 	m.wait(time.Minute)
 	m.send(`{"down": 1}`)
 	m.said("2=2")
+	m.wait(time.Minute)
 	fsmtest.Equal(t, "notes left", len(m.Reactions.Memory()), 0)
 }
 
@@ -148,11 +149,14 @@ func TestWhatARuleRemembersIsBoundedAlsoAsItsNotesGrow(t *testing.T) {
 	} {
 		m := newMesh(t, onBus+"rules: [{name: r, action: {debug: {msg: m}}, "+rule+"}]")
 		matcher := reactor.NewMatcher(m.Reactions.Books(), nil, keys{}, m.Watches.Latest)
+		var decided []reaction.Reaction
 		for i := range 2 * notes {
 			pad := strings.Repeat(".", i/notes*(event.MaxData-1000))
-			matcher.Take(event.Event{Seq: uint64(1000 + i), Tag: "in", Time: m.Now, Data: fmt.Appendf(nil, `{"n": %d, "pad": "%s"}`, i%notes, pad)}, m.Now)
+			e := event.Event{Seq: uint64(1000 + i), Tag: "in", Time: m.Now, Data: fmt.Appendf(nil, `{"n": %d, "pad": "%s"}`, i%notes, pad)}
+			matcher.Take([]event.Event{e}, e.Seq, m.Now)
+			decided = append(decided, matcher.Drain().Reactions...)
 		}
-		failed := slices.DeleteFunc(matcher.Drain().Reactions, func(r reaction.Reaction) bool { return r.Outcome != reaction.Failed })
+		failed := slices.DeleteFunc(decided, func(r reaction.Reaction) bool { return r.Outcome != reaction.Failed })
 		fsmtest.Equal(t, "events without room", len(failed), notes-room)
 	}
 }

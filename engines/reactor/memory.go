@@ -5,18 +5,24 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/btree"
 
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/reaction"
+	"opsmesh/fsm/event"
 )
 
-// Limits on what one rule remembers: its throttle's groups or its partial matches, and the events that they hold.
+// Limits on what is remembered: the notes of one rule, and their bytes for one rulebook and for all.
 const (
-	maxNotes     = 10_000
-	maxNoteBytes = 64 << 20
+	maxNotes        = 10_000
+	maxNoteBytes    = 64 << 20
+	maxAllNoteBytes = 96 << 20
+	// noteOverhead is what a note takes beside its events.
+	noteOverhead = 256
+	// maxDecoded bounds the remembered events that also stay decoded, which takes up to twenty times their size.
+	maxDecoded = 4 << 20
 )
 
 type noteKind int
@@ -26,34 +32,51 @@ const (
 	window                    // a throttle's group; an event that it holds fires at its end
 	gathering                 // the first event of a group of once_after
 	recheck                   // how often in a row an address was sent back
+	repeats                   // how often rules have fed themselves since one root event
+	early                     // an event that came before the one to which its condition refers
+	fact                      // what set_fact has set
+	pause                     // why, and until when, a beacon's events are held
+	held                      // one of those events
 )
 
-// note is something that a rule remembers until a time.
+// note is something that a rulebook remembers, until a time if it has one.
 type note struct {
-	Key   string    `cbor:"Key"`
+	Key string `cbor:"Key"`
+	// Rule is empty for a note of the whole rulebook.
 	Rule  string    `cbor:"Rule"`
 	Kind  noteKind  `cbor:"Kind"`
 	Until time.Time `cbor:"Until"`
 	Count int       `cbor:"Count"`
 	Hits  []hit     `cbor:"Hits"`
+	// Group is the key of the pause that holds the event.
+	Group string `cbor:"Group,omitempty"`
+	// Senders are behind the events that a throttle has counted or replaced.
+	Senders event.People `cbor:"Senders,omitempty"`
 
-	rule *rule
-	size int
+	rule          *rule
+	size, decoded int
 }
 
-// shelf is the notes of one rule.
-type shelf struct {
-	count, bytes int
-	// open is the partial matches and the gathering groups, oldest first.
-	open []*note
+// listKey names notes that are kept in order, oldest first.
+type listKey struct {
+	rule  *rule
+	kind  noteKind
+	group string
 }
 
-// memory holds the notes, and knows which of them the state machine has yet to see.
+// usage is what the memories of all rulebooks take.
+type usage struct{ bytes, decoded atomic.Int64 }
+
+// memory holds a rulebook's notes, and knows which of them the state machine has yet to see.
 type memory struct {
-	notes   map[string]*note
-	shelves map[*rule]*shelf
-	byTime  *btree.BTreeG[deadline]
-	dirty   map[string]bool
+	notes  map[string]*note
+	lists  map[listKey][]*note
+	byTime *btree.BTreeG[deadline]
+	next   time.Time // the earliest deadline, or zero
+	dirty  map[string]bool
+	bytes  int
+	all    *usage
+	keys   Keys
 }
 
 type deadline struct {
@@ -62,23 +85,23 @@ type deadline struct {
 }
 
 // recall drops the notes of rules that an edit has removed, or whose conditions it has renamed.
-func recall(books []*book, remembered map[string][]byte, keys Keys) *memory {
-	m := &memory{notes: map[string]*note{}, shelves: map[*rule]*shelf{}, dirty: map[string]bool{}}
-	m.byTime = btree.NewG(16, func(a, b deadline) bool { return cmp.Or(a.at.Compare(b.at), strings.Compare(a.key, b.key)) < 0 })
-	rules := map[string]*rule{}
-	for _, b := range books {
-		for _, r := range b.rules {
-			rules[reaction.MemoryPrefix(b.Name)+r.Name], m.shelves[r] = r, &shelf{}
-		}
+func recall(b *book, remembered map[string][]byte, keys Keys, all *usage) *memory {
+	m := &memory{
+		notes: map[string]*note{}, lists: map[listKey][]*note{}, dirty: map[string]bool{}, all: all, keys: keys,
+	}
+	m.byTime = btree.NewG(16, func(a, b deadline) bool {
+		return cmp.Or(a.at.Compare(b.at), strings.Compare(a.key, b.key)) < 0
+	})
+	rules := map[string]*rule{"": b.itself}
+	for _, r := range b.rules {
+		rules[r.Name] = r
 	}
 	for _, key := range slices.Sorted(maps.Keys(remembered)) {
-		n, _ := core.Decode[note](remembered[key]) // then it is of no rule
-		r := rules[reaction.MemoryPrefix(segment(key, 0))+n.Rule]
-		if m.dirty[key] = true; r == nil || (n.Kind == partial && !r.expects(n.Hits)) {
+		n, err := core.Decode[note](remembered[key])
+		r := rules[n.Rule]
+		if err != nil || r == nil || !r.expects(&n) {
+			m.dirty[key] = true
 			continue
-		}
-		for i := range n.Hits {
-			n.Hits[i].trigger = newTrigger(n.Hits[i].Event, keys)
 		}
 		m.put(r, &n)
 		delete(m.dirty, key)
@@ -86,55 +109,129 @@ func recall(books []*book, remembered map[string][]byte, keys Keys) *memory {
 	return m
 }
 
-func (r *rule) expects(hits []hit) bool {
-	return r.Condition.Joins() && len(hits) < len(r.names) && !slices.ContainsFunc(hits, func(h hit) bool { return !slices.Contains(r.names, h.Name) })
+func (r *rule) expects(n *note) bool {
+	switch n.Kind {
+	case partial:
+		unknown := func(h hit) bool { return !slices.Contains(r.names, h.Name) }
+		return r.Condition.Joins() && len(n.Hits) < len(r.names) && !slices.ContainsFunc(n.Hits, unknown)
+	case early:
+		return r.correlates
+	default:
+		return true
+	}
 }
 
-// hasRoom reports whether a rule can remember so many more notes and bytes.
-func (m *memory) hasRoom(r *rule, notes, bytes int) bool {
-	s := m.shelves[r]
-	return (notes == 0 || s.count+notes <= maxNotes) && (bytes <= 0 || s.bytes+bytes <= maxNoteBytes)
+// list gives the notes of a kind. It is valid until the next change.
+func (m *memory) list(r *rule, kind noteKind) []*note { return m.lists[listKey{rule: r, kind: kind}] }
+
+func (n *note) listKey() (key listKey, listed bool) {
+	return listKey{n.rule, n.Kind, n.Group}, n.Kind != window && n.Kind != recheck && n.Kind != pause
+}
+
+func (m *memory) hasRoom(bytes int) bool {
+	return bytes <= 0 || (m.bytes+bytes <= maxNoteBytes && int(m.all.bytes.Load())+bytes <= maxAllNoteBytes)
 }
 
 // put stores a note, or notes a change to the events or the count of a stored one.
 func (m *memory) put(r *rule, n *note) {
-	s := m.shelves[r]
 	if old := m.notes[n.Key]; old != n {
 		if old != nil {
 			m.remove(old)
 		}
-		n.Rule, n.rule, n.size, m.notes[n.Key] = r.Name, r, 0, n
-		m.byTime.ReplaceOrInsert(deadline{n.Until, n.Key})
-		if s.count++; n.Kind == partial || n.Kind == gathering {
-			s.open = append(s.open, n)
+		n.Rule, n.rule, m.notes[n.Key] = r.Name, r, n
+		r.tally(n, 1)
+		if !n.Until.IsZero() {
+			m.byTime.ReplaceOrInsert(deadline{n.Until, n.Key})
+			m.findNext()
+		}
+		if key, listed := n.listKey(); listed {
+			m.lists[key] = append(m.lists[key], n)
 		}
 	}
-	s.bytes, n.size = s.bytes-n.size, 0
+	size := 0
 	for _, h := range n.Hits {
-		n.size += len(h.Event.Data)
+		size += len(h.Event.Data)
 	}
-	s.bytes, m.dirty[n.Key] = s.bytes+n.size, true
+	m.weigh(n, 0, 0)
+	decoded := size
+	if int(m.all.decoded.Load())+size > maxDecoded {
+		decoded = 0
+	}
+	// A trigger of its own keeps nothing that other rulebooks have decoded.
+	for i := range n.Hits {
+		n.Hits[i].trigger = newTrigger(n.Hits[i].Event, m.keys)
+		n.Hits[i].trigger.forgetful = decoded == 0
+	}
+	m.weigh(n, size+noteOverhead, decoded)
+	m.dirty[n.Key] = true
+}
+
+// tally counts the notes to which a rule's own limit applies.
+func (r *rule) tally(n *note, change int) {
+	if n.Kind != early && n.Kind != recheck {
+		r.notes += change
+	}
+}
+
+func (m *memory) weigh(n *note, size, decoded int) {
+	m.bytes += size - n.size
+	m.all.bytes.Add(int64(size - n.size))
+	m.all.decoded.Add(int64(decoded - n.decoded))
+	n.size, n.decoded = size, decoded
+}
+
+func (m *memory) findNext() {
+	earliest, _ := m.byTime.Min() // or zero
+	m.next = earliest.at
+}
+
+func (m *memory) due(at time.Time) bool { return !m.next.IsZero() && !m.next.After(at) }
+
+// reschedule moves the time of a stored note.
+func (m *memory) reschedule(n *note, until time.Time) {
+	m.byTime.Delete(deadline{n.Until, n.Key})
+	n.Until, m.dirty[n.Key] = until, true
+	m.byTime.ReplaceOrInsert(deadline{until, n.Key})
+	m.findNext()
 }
 
 func (m *memory) remove(n *note) {
-	s := m.shelves[n.rule]
-	if i := slices.Index(s.open, n); i == 0 {
-		s.open[0], s.open = nil, s.open[1:]
-	} else if i > 0 {
-		s.open = slices.Delete(s.open, i, i+1)
-	}
-	s.count, s.bytes, m.dirty[n.Key] = s.count-1, s.bytes-n.size, true
-	delete(m.notes, n.Key)
-	m.byTime.Delete(deadline{n.Until, n.Key})
-}
-
-func (m *memory) drain() map[string][]byte {
-	changes := make(map[string][]byte, len(m.dirty))
-	for key := range m.dirty {
-		if changes[key] = nil; m.notes[key] != nil {
-			changes[key] = core.Encode(m.notes[key])
+	if key, listed := n.listKey(); listed {
+		switch list := m.lists[key]; {
+		case len(list) == 1:
+			delete(m.lists, key)
+		case list[0] == n:
+			list[0], m.lists[key] = nil, list[1:]
+		default:
+			i := slices.Index(list, n)
+			m.lists[key] = slices.Delete(list, i, i+1)
 		}
 	}
-	clear(m.dirty)
-	return changes
+	n.rule.tally(n, -1)
+	m.weigh(n, 0, 0)
+	m.dirty[n.Key] = true
+	delete(m.notes, n.Key)
+	m.byTime.Delete(deadline{n.Until, n.Key})
+	m.findNext()
+}
+
+// makeRoom forgets the oldest notes of a kind until one more fits, and reports whether it does.
+func (m *memory) makeRoom(r *rule, kind noteKind, bytes int) bool {
+	for list := m.list(r, kind); len(list) > 0; list = m.list(r, kind) {
+		if len(list) < maxNotes && m.hasRoom(bytes) {
+			break
+		}
+		m.remove(list[0])
+	}
+	return m.hasRoom(bytes)
+}
+
+func (m *memory) drain(changes map[string][]byte) {
+	for key := range m.dirty {
+		changes[key] = nil
+		if n := m.notes[key]; n != nil {
+			changes[key] = core.Encode(n)
+		}
+	}
+	m.dirty = map[string]bool{}
 }

@@ -20,7 +20,8 @@ func TestAPanicFailsOneReaction(t *testing.T) {
 	matcher := reactor.NewMatcher(m.Reactions.Books(), nil, brokenKeys{}, m.Watches.Latest)
 	poison := `{"n": 1, "password": ` + string(keys{}.SealValue([]byte("1"))) + "}"
 	for i, data := range []string{poison, `{"n": 2}`} {
-		matcher.Take(event.Event{Seq: uint64(1000 + i), Tag: "in", Source: "node:a", Time: m.Now, Data: []byte(data)}, m.Now)
+		e := event.Event{Seq: uint64(1000 + i), Tag: "in", Source: "node:a", Time: m.Now, Data: []byte(data)}
+		matcher.Take([]event.Event{e}, e.Seq, m.Now)
 	}
 	reactions := matcher.Drain().Reactions
 	fsmtest.Equal(t, "reactions", len(reactions), 2)

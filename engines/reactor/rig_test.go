@@ -46,20 +46,21 @@ const onBus = "sources: [opsmesh.bus: {tag: in, from: ['node:*']}]\n"
 func (m *mesh) decide() reaction.Batch {
 	place, _ := m.Cursors.Get(reaction.Cursor)
 	matcher := reactor.NewMatcher(m.Reactions.Books(), m.Reactions.Memory(), keys{}, m.Watches.Latest)
-	for _, e := range m.Events[place.Seq:] {
-		matcher.Take(e, m.Now)
+	if matcher.Take(m.Events[place.Seq:], uint64(len(m.Events)), m.Now) {
+		matcher.Pass(m.Now)
 	}
-	matcher.Pass(m.Now)
 	batch := matcher.Drain()
-	batch.Version, batch.Seq = place.Version, uint64(len(m.Events))
+	batch.Version, batch.Seq = place.Version, matcher.Place()
 	return batch
 }
 
 func (m *mesh) react() {
-	for seen := -1; seen != len(m.Events); {
-		seen = len(m.Events)
+	for idle := false; !idle; {
 		m.Restart()
-		fsmtest.Must(m.Rig, fsm.React, m.decide())
+		batch := m.decide()
+		fsmtest.Must(m.Rig, fsm.React, batch)
+		m.Pass(0)
+		idle = batch.Seq == uint64(len(m.Events)) && len(batch.Memory) == 0
 	}
 }
 

@@ -3,15 +3,18 @@ package reactor
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 	"time"
 
+	"opsmesh/engines/supervise"
 	"opsmesh/fsm/cursor"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/reaction"
 )
 
-// settleAfter spares a busy bus a commit for each batch of events that matched nothing.
-const settleAfter = 250 * time.Millisecond
+// maxAside bounds the groups of rulebooks that work off a backlog beside the main one, and so their memory.
+const maxAside = 3
 
 // Mesh is what the reactor needs of the leader.
 type Mesh interface {
@@ -25,83 +28,176 @@ type Mesh interface {
 	Commit(reaction.Batch) (uint64, error)
 }
 
+// run is one matcher that follows the bus, and those into which it has set busy rulebooks aside. Rulebooks in one
+// matcher share the reading and decoding of each event.
+type run struct {
+	*progress
+	stop  context.CancelFunc
+	aside sync.WaitGroup
+
+	mu       sync.Mutex
+	busy     int     // matchers aside
+	returned []*book // by those that have caught up
+	wake     context.CancelFunc
+}
+
 // Run follows the bus until ctx ends, a rulebook changes or a batch is in doubt. The next run needs a new matcher,
-// and is given the number that this one returns: nothing is left to do up to there, even if the cursor is behind,
+// and is given the places that this one returns: nothing is left to do up to there, even if the cursor is behind,
 // so an edit does not reach back to events that the old rules let pass.
-func (m *Matcher) Run(ctx context.Context, mesh Mesh, place cursor.Cursor, done uint64) (uint64, error) {
-	m.work.ctx = ctx
-	var unsettled time.Time // since when the cursor has been behind
-	for seq := max(done, place.Seq); ctx.Err() == nil; done = seq {
-		now := time.Now()
-		events, through, err := mesh.Events(seq, m.Wants)
-		if err != nil || !mesh.Holds(place.Version) {
-			return done, err
-		}
-		idle := through == seq
-		if seq = m.takeSome(events, through, now); idle {
-			m.Pass(now)
-		}
-		if m.work.interrupted { // the next run takes these events again
-			return done, nil
-		}
-		if unsettled.IsZero() && seq > place.Seq {
-			unsettled = now
-		}
-		batch := m.Drain()
-		if len(batch.Reactions)+len(batch.Memory) > 0 || (!unsettled.IsZero() && now.Sub(unsettled) >= settleAfter) {
-			batch.Version, batch.Seq = place.Version, seq
-			if place.Version, err = mesh.Commit(batch); err != nil {
-				return done, err
+func (m *Matcher) Run(ctx context.Context, mesh Mesh, stored cursor.Cursor, done Places) (Places, error) {
+	r := &run{progress: &progress{mesh: mesh, version: stored.Version, places: Places{}}, wake: func() {}}
+	for _, b := range m.books {
+		r.places[b.Name] = b.place
+		b.place = max(b.place, done[b.Name])
+	}
+	r.note(m.books)
+	ctx, r.stop = context.WithCancel(ctx)
+	m.ctx = ctx
+	r.follow(ctx, m, func() bool {
+		r.await(ctx, m)
+		return true
+	})
+	r.aside.Wait()
+	return r.places, r.err
+}
+
+// follow takes turns until idle, which is called when the matcher has caught up, says to stop.
+func (r *run) follow(ctx context.Context, m *Matcher, idle func() (goOn bool)) {
+	err := supervise.Recover(func() error {
+		for ctx.Err() == nil {
+			caughtUp, err := r.turn(ctx, m)
+			if err != nil || (caughtUp && !idle()) {
+				return err
 			}
-			place.Seq, unsettled = seq, time.Time{}
 		}
-		if idle {
-			m.await(ctx, mesh, seq, unsettled)
-		}
+		return nil
+	})
+	if err != nil {
+		r.abandon(err)
+		r.stop()
 	}
-	return done, nil
 }
 
-// takeSome stops at a full batch, and returns the number up to which all is taken.
-func (m *Matcher) takeSome(events []event.Event, through uint64, now time.Time) uint64 {
-	for _, e := range events {
-		if m.Take(e, now); m.Full() || m.work.interrupted {
-			return e.Seq
-		}
+// turn decides and commits one batch.
+func (r *run) turn(ctx context.Context, m *Matcher) (caughtUp bool, err error) {
+	if !m.aside {
+		r.mu.Lock()
+		m.books, r.returned = append(m.books, r.returned...), nil
+		r.mu.Unlock()
 	}
-	return through
+	seq, now := m.Place(), time.Now()
+	events, through, err := r.mesh.Events(seq, m.Wants)
+	if err = cmp.Or(err, r.check()); err != nil {
+		return false, err
+	}
+	if through == seq {
+		m.Pass(now)
+	}
+	var busy []*book
+	if all := m.Take(events, through, now); !all || m.full() {
+		busy = m.busiest()
+	}
+	if ctx.Err() != nil {
+		return false, nil // the next run takes these events again
+	}
+	caughtUp = through == seq && !m.full()
+	if err := r.advance(m.books, m.Drain()); err != nil {
+		return false, err
+	}
+	r.setAside(ctx, m, busy)
+	return caughtUp, nil
 }
 
-func (m *Matcher) await(ctx context.Context, mesh Mesh, seq uint64, unsettled time.Time) {
-	wake, timed := m.Next()
-	if settle := unsettled.Add(settleAfter); !unsettled.IsZero() && (!timed || settle.Before(wake)) {
-		wake, timed = settle, true
+// busiest lists the rulebooks that have filled the batch: those with a large share of it, or else all that heard any
+// of its events.
+func (m *Matcher) busiest() []*book {
+	var total time.Duration
+	for _, b := range m.books {
+		total += b.load
 	}
-	if timed {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, wake)
-		defer cancel()
+	if large := m.booksWith(func(b *book) bool { return b.load > total/8 }); len(large) > 0 {
+		return large
 	}
-	mesh.Await(ctx, seq)
+	return m.booksWith(func(b *book) bool { return b.heard })
+}
+
+func (m *Matcher) booksWith(chosen func(*book) bool) []*book {
+	return slices.DeleteFunc(slices.Clone(m.books), func(b *book) bool { return !chosen(b) })
+}
+
+// setAside lets busy rulebooks work off their backlog by themselves, so that it delays no other.
+func (r *run) setAside(ctx context.Context, m *Matcher, busy []*book) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The last one is kept for the main matcher, whose rulebooks have no backlog.
+	if len(busy) == 0 || len(busy) == len(m.books) || r.busy == maxAside || (m.aside && r.busy == maxAside-1) {
+		return
+	}
+	r.busy++
+	m.books = m.booksWith(func(b *book) bool { return !slices.Contains(busy, b) })
+	own := &Matcher{ctx: ctx, keys: m.keys, latest: m.latest, books: busy, scope: map[string]any{}, aside: true}
+	r.aside.Go(func() {
+		r.follow(ctx, own, func() bool { return false })
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.busy, r.returned = r.busy-1, append(r.returned, own.books...)
+		r.wake()
+	})
+}
+
+// await sleeps until there is an event, a time has come, or rulebooks have returned.
+func (r *run) await(ctx context.Context, m *Matcher) {
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+	r.mu.Lock()
+	r.wake = wake
+	if len(r.returned) > 0 {
+		wake()
+	}
+	r.mu.Unlock()
+	for _, next := range []func() (time.Time, bool){m.Next, r.settleBy} {
+		if at, exists := next(); exists {
+			defer time.AfterFunc(time.Until(at), wake).Stop()
+		}
+	}
+	r.mesh.Await(ctx, m.Place())
 }
 
 // Rehearse says what rulebooks would have done with the stored events after seq, had each been taken as it came.
 // It stops at the limit, and returns the number up to which it has looked.
-func Rehearse(ctx context.Context, books []reaction.Book, keys Keys, mesh Mesh, seq, until uint64, limit int) ([]reaction.Reaction, uint64, error) {
-	m := NewMatcher(books, nil, keys, func(string, string, uint64) bool { return true })
-	m.work.ctx = ctx
+func Rehearse(ctx context.Context, books []reaction.Book, keys Keys, mesh Mesh, seq, until uint64, limit int,
+) (reactions []reaction.Reaction, through uint64, err error) {
+	if len(books) == 0 {
+		return nil, until, nil
+	}
+	m, bytes := NewMatcher(books, nil, keys, func(string, string, uint64) bool { return true }), 0
+	m.ctx = ctx
+	// collect reports whether there is room for more.
+	collect := func() bool {
+		for _, decided := range m.Drain().Reactions {
+			reactions, bytes = append(reactions, decided), bytes+decided.Size
+		}
+		return len(reactions) < limit && bytes < attemptBytes && ctx.Err() == nil
+	}
 	for seq < until {
 		events, through, err := mesh.Events(seq, m.Wants)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, seq, err
 		}
-		for _, e := range events {
-			if m.Take(e, e.Time); len(m.reactions) >= limit || m.bytes > maxNoteBytes || ctx.Err() != nil {
-				return m.reactions, e.Seq, ctx.Err()
+		for i, e := range events {
+			for taken := false; !taken; {
+				taken = m.Take(events[i:i+1], e.Seq, e.Time)
+				if !collect() {
+					return reactions, m.Place(), ctx.Err()
+				}
 			}
 		}
 		seq = through
 	}
-	m.Pass(time.Now())
-	return m.reactions, seq, nil
+	for more := true; more; {
+		m.Pass(time.Now())
+		full := m.full()
+		more = collect() && full
+	}
+	return reactions, seq, nil
 }

@@ -22,6 +22,17 @@ const (
 	sealed
 )
 
+func (f form) of(raw json.RawMessage, open func([]byte) json.RawMessage) json.RawMessage {
+	switch f {
+	case opened:
+		return secret.Rewrite(raw, open)
+	case masked:
+		return secret.Masked(raw)
+	default:
+		return raw
+	}
+}
+
 // trigger is an event, decoded when it is first needed and then shared by all rulebooks.
 type trigger struct {
 	event.Event
@@ -32,6 +43,8 @@ type trigger struct {
 	data      [3]any
 	open      func([]byte) json.RawMessage
 	views     []view
+	// forgetful marks one of many remembered events, which is decoded anew each time.
+	forgetful bool
 }
 
 // keptViews keeps the search short when every rulebook gives its source another name.
@@ -46,7 +59,8 @@ type view struct {
 func newTrigger(e event.Event, keys Keys) *trigger {
 	t := &trigger{Event: e, node: originOf(e), secret: secret.Within(e.Data), open: keys.OpenValue}
 	// All under mesh/ is the mesh's own word: it writes a beacon's event only for a beacon that an admin has set.
-	if kind, name, _ := strings.Cut(e.Source, ":"); (kind == "node" || kind == "publisher") && !strings.HasPrefix(e.Tag, "mesh/") {
+	kind, name, _ := strings.Cut(e.Source, ":")
+	if (kind == "node" || kind == "publisher") && !strings.HasPrefix(e.Tag, "mesh/") {
 		t.outsider = name
 	}
 	if strings.HasPrefix(e.Tag, watch.SourcePrefix) {
@@ -81,21 +95,18 @@ func originOf(e event.Event) string {
 	return ""
 }
 
-func (t *trigger) raw(f form) json.RawMessage {
-	switch f {
-	case opened:
-		return secret.Rewrite(t.Data, t.open)
-	case masked:
-		return secret.Masked(t.Data)
-	}
-	return t.Data
-}
-
 func (t *trigger) decoded(f form) any {
-	if t.data[f] == nil {
-		t.data[f], _ = jinja.Decode(t.raw(f)) // the bus holds only valid JSON
+	if !t.secret {
+		f = sealed
 	}
-	return t.data[f]
+	data := t.data[f]
+	if data == nil {
+		data, _ = jinja.Decode(f.of(t.Data, t.open)) // the bus holds only valid JSON
+	}
+	if !t.forgetful {
+		t.data[f] = data
+	}
+	return data
 }
 
 // seenAs gives the event as rules read it.
@@ -131,7 +142,7 @@ func (t *trigger) scopeAs(h hearing, f form) map[string]any {
 		meta["node"] = t.node
 	}
 	scope := map[string]any{"event": fields}
-	if len(t.views) < keptViews {
+	if len(t.views) < keptViews && !t.forgetful {
 		t.views = append(t.views, view{hearing: h, form: f, scope: scope})
 	}
 	return scope
@@ -153,20 +164,30 @@ type hit struct {
 	trigger *trigger
 }
 
-func (m hit) seen(f form) map[string]any { return m.trigger.seenAs(m.Hearing, f) }
-
-// data is the part of what rules see that was decoded from the event's data.
-func (m hit) data(f form) any {
-	if m.Hearing.Own {
-		return m.seen(f)
-	}
-	return m.seen(f)["data"]
-}
+func (h hit) seen(f form) map[string]any { return h.trigger.seenAs(h.Hearing, f) }
 
 // scope is the node whose sources the event is from. Each node has its own throttles, as if it ran the rulebook.
-func (m hit) scope() string {
-	if m.Hearing.Own {
-		return m.trigger.node
+func (h hit) scope() string {
+	if h.Hearing.Own && !h.Hearing.Shared {
+		return h.trigger.node
 	}
 	return ""
+}
+
+// senders lists the people who sent the event, or stand behind the work that did.
+func (h hit) senders() []string {
+	people := h.Event.Senders.Names()
+	// An event that was stored without a lineage names its sender only as its source.
+	if kind, name, _ := strings.Cut(h.Event.Source, ":"); kind == "user" || kind == "publisher" {
+		people = append(people, name)
+	}
+	return people
+}
+
+// data is the part of what rules see that was decoded from the event's data.
+func (h hit) data(f form) any {
+	if h.Hearing.Own {
+		return h.seen(f)
+	}
+	return h.seen(f)["data"]
 }

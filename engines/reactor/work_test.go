@@ -75,7 +75,7 @@ rules:
 	books[0].Rules[0].Action.Debug.Msg = json.RawMessage(`"{{ event.data | urlize }}"`)
 	books[0].Rules[1].Condition.All = []string{`event.data is match("[[:alpha:]]")`}
 	matcher := reactor.NewMatcher(books, nil, keys{}, m.Watches.Latest)
-	matcher.Take(m.Tagged("in")[0], m.Now)
+	matcher.Take(m.Tagged("in"), 0, m.Now)
 	var got []string
 	for _, r := range matcher.Drain().Reactions {
 		got = append(got, fmt.Sprint(r.Outcome, " ", strings.Contains(r.Reason, "not supported")))
@@ -103,6 +103,6 @@ func TestAnInterruptedEventIsLeftToTheNextRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	matcher := reactor.NewMatcher(m.Reactions.Books(), nil, keys{}, m.Watches.Latest)
-	done, err := matcher.Run(ctx, interrupting{events: events, end: cancel}, cursor.Cursor{}, 0)
-	fsmtest.Equal(t, "done", fmt.Sprint(done, err), "0 <nil>")
+	done, err := matcher.Run(ctx, interrupting{events: events, end: cancel}, cursor.Cursor{}, nil)
+	fsmtest.Equal(t, "done", fmt.Sprint(done["book"] < events[0].Seq, err), "true <nil>")
 }

@@ -3,14 +3,17 @@ package source
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -23,27 +26,46 @@ import (
 	"opsmesh/fsm/watch"
 )
 
-// Webhook takes events over HTTP until ctx ends. It answers 200 once an event is on the node's disk.
-func Webhook(ctx context.Context, config *rulebook.WebhookSource, out watch.Outlet) {
-	for live := true; live; live = out.Pause(ctx, time.Second) {
-		if err := listen(ctx, config, out); ctx.Err() == nil {
-			out.Health(err)
-		}
-	}
+const maxHeaderBytes = 64 << 10
+
+// request is what a sender has posted.
+type request struct {
+	Payload json.RawMessage `json:"payload"`
+	Meta    requestMeta     `json:"meta"`
 }
 
-func listen(ctx context.Context, config *rulebook.WebhookSource, out watch.Outlet) error {
+type requestMeta struct {
+	Endpoint string            `json:"endpoint"`
+	Headers  map[string]string `json:"headers"`
+	Hosts    []string          `json:"hosts,omitempty"`
+}
+
+// eventsOf turns a request into events.
+type eventsOf func(request) ([]watch.Notice, error)
+
+func wholeRequest(r request) ([]watch.Notice, error) { return []watch.Notice{noticeOf(r)}, nil }
+
+// listen takes events over HTTP until ctx ends. It answers 200 once they are on the node's disk.
+func listen(ctx context.Context, config *rulebook.WebhookSource, out watch.Outlet, events eventsOf) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	server := &http.Server{
-		ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
+		ReadTimeout: time.Minute, MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(io.Discard, "", 0),
+		ConnContext: withSpelling, ConnState: awaitNextRequest,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if status, err := receive(r, config, out); err != nil {
+			status, err := receive(r, config, out, events)
+			if err != nil {
 				http.Error(w, err.Error(), status)
 			}
+			if errors.Is(err, errPluginEnded) {
+				_ = http.NewResponseController(w).Flush() // the sender tries again either way
+				stop(err)
+			}
 		}),
-		BaseContext: func(net.Listener) context.Context {
-			out.Health(nil) // only now are the port and the certificate known to be good
-			return context.WithoutCancel(ctx)
-		},
+	}
+	secure, err := tlsConfig(config)
+	if err != nil {
+		return err
 	}
 	address := net.JoinHostPort(cmp.Or(config.Host, "127.0.0.1"), strconv.Itoa(config.Port))
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -51,42 +73,71 @@ func listen(ctx context.Context, config *rulebook.WebhookSource, out watch.Outle
 		return err
 	}
 	defer listener.Close()
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if config.CertFile != "" {
-		return server.ServeTLS(listener, config.CertFile, cmp.Or(config.KeyFile, config.CertFile))
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
-	return server.Serve(listener)
+	out.Health(nil)
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	err = server.Serve(spellingListener{listener})
+	return cmp.Or(context.Cause(ctx), err)
 }
 
-func receive(r *http.Request, config *rulebook.WebhookSource, out watch.Outlet) (status int, err error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if hash := sha256.Sum256([]byte(token)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(hash[:], config.TokenHash) != 1 {
-		return http.StatusUnauthorized, errors.New("send the source's token as Authorization: Bearer TOKEN")
+// tlsConfig gives nil for a source of plain HTTP.
+func tlsConfig(config *rulebook.WebhookSource) (secure *tls.Config, err error) {
+	if config.CertFile == "" {
+		return secure, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(config.CertFile, cmp.Or(config.KeyFile, config.CertFile))
+	if err != nil {
+		return nil, err
+	}
+	secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	if config.CAFile+config.CAPath == "" {
+		return secure, nil
+	}
+	files := []string{config.CAFile}
+	if config.CAPath != "" {
+		listed, _ := filepath.Glob(filepath.Join(config.CAPath, "*")) // then there are none
+		files = append(files, listed...)
+	}
+	secure.ClientAuth, secure.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	found := false
+	for _, name := range files {
+		content, _ := os.ReadFile(name) // a folder of authorities also holds other things
+		found = secure.ClientCAs.AppendCertsFromPEM(content) || found
+	}
+	if !found {
+		return nil, fmt.Errorf("no certificate can be read from %s", cmp.Or(config.CAFile, config.CAPath))
+	}
+	return secure, nil
+}
+
+func receive(r *http.Request, config *rulebook.WebhookSource, out watch.Outlet, events eventsOf) (int, error) {
+	if err := checkToken(r, config); err != nil {
+		return http.StatusUnauthorized, err
 	}
 	if r.Method != http.MethodPost {
 		return http.StatusMethodNotAllowed, errors.New("use POST")
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, event.MaxData+1))
-	switch {
-	case len(body) > event.MaxData:
+	if len(body) > event.MaxData {
 		return http.StatusRequestEntityTooLarge, errors.New("the event is larger than 1 MiB")
-	case err != nil || !jsontext.Value(body).IsValid():
+	}
+	if err := checkSignature(r, body, config); err != nil {
+		return http.StatusUnauthorized, err
+	}
+	if err != nil || !jsontext.Value(body).IsValid() {
 		return http.StatusBadRequest, errors.New("the body is not valid JSON")
 	}
-	headers := map[string]string{}
-	for name, values := range r.Header {
-		if name != "Authorization" {
-			headers[name] = strings.Join(values, ", ")
-		}
+	meta := requestMeta{Endpoint: strings.TrimPrefix(r.URL.Path, "/"), Headers: headersOf(r)}
+	notices, err := events(request{Payload: body, Meta: meta})
+	if err == nil {
+		err = out.Post(nil, notices...)
 	}
-	err = out.Post(nil, watch.Notice{Data: core.JSON(map[string]any{
-		"payload": json.RawMessage(body),
-		"meta":    map[string]any{"endpoint": strings.TrimPrefix(r.URL.Path, "/"), "headers": headers},
-	})})
-	if core.Refused(err, core.TooLarge) {
+	switch {
+	case core.Refused(err, core.TooLarge):
 		return http.StatusRequestEntityTooLarge, err
-	}
-	if core.Refused(err, core.Invalid) {
+	case core.Refused(err, core.Invalid):
 		return http.StatusBadRequest, err
 	}
 	return http.StatusServiceUnavailable, err

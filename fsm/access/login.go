@@ -36,6 +36,17 @@ func (m *Machine) Login(parent, hash Hash) (Token, error) {
 	return session, nil
 }
 
+// Logout ends a session.
+func (m *Machine) Logout(hash Hash) error {
+	session := m.byHash[hash]
+	if session == nil || !session.Login {
+		return core.Refuse(core.Invalid, "this is no session: a token is ended by revoking it")
+	}
+	m.remove(session)
+	m.ledger.Audit("token/logout", session.Name)
+	return nil
+}
+
 func (m *Machine) sessions(parent Hash) (sessions []*Token) {
 	for _, token := range m.tokens.Sorted() {
 		if token.Parent == parent {

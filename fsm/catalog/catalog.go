@@ -52,10 +52,12 @@ const (
 
 // Change is what happened, or would happen, to one resource.
 type Change struct {
-	Kind   meta.Kind `json:"kind"`
-	Name   string    `json:"name"`
-	Action Action    `json:"action"`
-	Diff   string    `json:"diff,omitempty" doc:"In a dry run: a unified diff of the resource as YAML."`
+	Kind     meta.Kind         `json:"kind"`
+	Name     string            `json:"name"`
+	Action   Action            `json:"action"`
+	Diff     string            `json:"diff,omitempty" doc:"In a dry run: a unified diff of the resource as YAML."`
+	Tokens   map[string]string `json:"tokens,omitempty" doc:"A rulebook's new tokens, by source. They are shown only once."`
+	Warnings []string          `json:"warnings,omitempty" doc:"What would keep a rulebook from doing anything today."`
 }
 
 // Plan checks the documents against what is already applied, and says what applying them would do.

@@ -43,3 +43,14 @@ func (e Event) SaltData() map[string]any {
 	}
 	return fields
 }
+
+// OwnGlob gives the mesh's own tags for a glob that was written for Salt's, if there are any.
+func OwnGlob(salt string) (glob string, exists bool) {
+	if rest, ofMinion := strings.CutPrefix(salt, "salt/minion/"); ofMinion {
+		return "mesh/node/" + rest, true
+	}
+	rest, isSalt := strings.CutPrefix(salt, "salt/")
+	return "mesh/" + rest, isSalt && ownedPart.MatchString(rest)
+}
+
+var ownedPart = regexp.MustCompile(`^(\*|job|auth|beacon)`)

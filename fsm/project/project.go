@@ -3,6 +3,7 @@ package project
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -37,6 +38,8 @@ type Tree struct {
 type Machine struct {
 	// Pinned lists the trees that live runs use.
 	Pinned func() map[string]bool
+	// OnRevision is told when an update has brought a project other files.
+	OnRevision func(name string)
 
 	ledger    *core.Ledger
 	catalog   *catalog.Machine
@@ -60,6 +63,10 @@ func New(ledger *core.Ledger, resources *catalog.Machine) *Machine {
 			m.revisions.Delete(old.Project.Name)
 			m.versions.Delete(old.Project.Ref())
 		}
+		if p := current.Project; p != nil && p.SCMType == spec.Upload {
+			m.revisions.Put(p.Name, new(Uploaded(p)))
+			m.changed(p.Ref())
+		}
 		if old.Inventory != nil && !sameSources(old.Inventory, current.Inventory) {
 			m.sourced.Delete(old.Inventory.Name)
 			m.versions.Delete(old.Inventory.Ref())
@@ -77,6 +84,22 @@ func (m *Machine) Version(ref string) uint64 { return *cmp.Or(m.versions.Get(ref
 
 func (m *Machine) changed(ref string) {
 	m.versions.Put(ref, new(m.ledger.Next(catalog.VersionCounter, 0)))
+}
+
+// Uploaded is the revision of a project that was uploaded as a folder.
+func Uploaded(p *spec.Project) Revision {
+	return Revision{Revision: fmt.Sprintf("%.12s", p.URL), Tree: p.URL}
+}
+
+// CheckUploads refuses an uploaded project whose files the mesh does not have.
+func (m *Machine) CheckUploads(documents []spec.Document) error {
+	for _, d := range documents {
+		if p := d.Resource.Project; p != nil && p.SCMType == spec.Upload && !m.HasTree(p.URL) {
+			const remedy = "apply its rulebook with --project DIR"
+			return fmt.Errorf("%s: the files of %s are not here: %s", d.Position, p.Ref(), remedy)
+		}
+	}
+	return nil
 }
 
 // HasTree reports whether a tree is stored.
@@ -119,10 +142,14 @@ func (m *Machine) Revision(name string) (Revision, bool) {
 func (m *Machine) SetRevision(updated *spec.Project, revision Revision) {
 	if current, _ := m.catalog.Get(spec.KindProject, updated.Name); updated.SameSource(current.Project) {
 		m.trees.Put(revision.Tree, new(m.ledger.Now()))
-		if latest, _ := m.Revision(updated.Name); latest != revision {
+		before, _ := m.Revision(updated.Name)
+		if before != revision {
 			m.changed(updated.Ref())
 		}
 		m.revisions.Put(updated.Name, &revision)
+		if before.Tree != revision.Tree {
+			m.OnRevision(updated.Name)
+		}
 		m.ledger.Emit("mesh/project/"+updated.Name+"/updated", core.JSON(map[string]string{"project": updated.Name, "revision": revision.Revision}))
 	}
 }

@@ -3,24 +3,19 @@ package reaction
 import (
 	"cmp"
 	"fmt"
-	"time"
 
-	"opsmesh/fsm/access"
+	"github.com/google/btree"
+
 	"opsmesh/fsm/core"
-	"opsmesh/fsm/event"
-	"opsmesh/fsm/spec/param"
-	"opsmesh/fsm/spec/rulebook"
-	"opsmesh/fsm/workflow"
 )
 
-// Limits on the reactions that wait in one lane.
+// Limits on the reactions that have not ended: those that wait in one lane, those of one rulebook, and all.
 const (
-	MaxWaiting      = 20_000
-	maxWaitingBytes = 64 << 20
+	MaxWaiting   = 20_000
+	maxLive      = 64 << 20
+	maxAllLive   = 128 << 20
+	liveOverhead = 640
 )
-
-// metadataPatience is how long a job for a node's latest metadata waits for that node.
-const metadataPatience = 30 * 24 * time.Hour
 
 // live is a reaction that waits for its turn, or for the job or run of one of its steps.
 type live struct {
@@ -30,163 +25,113 @@ type live struct {
 	Begun    bool     `cbor:"Begun"`
 	Next     int      `cbor:"Next"` // index of the first step not started
 	Awaited  string   `cbor:"Awaited"`
+	// Ready means that it is the first of its lane, and waits only for a log entry with room for it.
+	Ready bool `cbor:"Ready,omitempty"`
 }
 
-// lane holds reactions in order. Only its first has begun.
-type lane struct {
-	queue []*live
+// backlog is a rulebook's reactions that have not ended.
+type backlog struct {
+	// lanes hold reactions in order. Only the first of each has begun.
+	lanes map[string][]*live
+	ready *btree.BTreeG[*live]
 	bytes int
 }
 
 func (r *live) tallyKey() string { return MemoryPrefix(r.Reaction.Rulebook) + r.Reaction.Rule }
 
-func (r *live) laneKey() string {
-	return MemoryPrefix(r.Reaction.Rulebook) + cmp.Or(r.Reaction.Lane, r.Key)
+func (r *live) laneKey() string { return cmp.Or(r.Reaction.Lane, r.Key) }
+
+func (m *Machine) backlogOf(rulebook string) *backlog {
+	if m.backlogs[rulebook] == nil {
+		ready := btree.NewG(16, func(a, b *live) bool { return a.Key < b.Key })
+		m.backlogs[rulebook] = &backlog{lanes: map[string][]*live{}, ready: ready}
+	}
+	return m.backlogs[rulebook]
 }
 
-func (m *Machine) index(r *live) *lane {
-	l := cmp.Or(m.lanes[r.laneKey()], &lane{})
-	m.lanes[r.laneKey()], l.queue, l.bytes = l, append(l.queue, r), l.bytes+r.Size
-	return l
+func (m *Machine) index(r *live) {
+	b := m.backlogOf(r.Reaction.Rulebook)
+	b.lanes[r.laneKey()] = append(b.lanes[r.laneKey()], r)
+	b.bytes, m.bytes = b.bytes+r.Size, m.bytes+r.Size
+	if r.Ready {
+		b.ready.ReplaceOrInsert(r)
+	}
 }
 
 func (m *Machine) admit(r *live) {
+	if m.stopped.Get(r.Reaction.Rulebook) != nil {
+		return
+	}
 	if r.Reaction.Outcome != Fired {
 		m.report(r, r.Reaction.Outcome, r.Reaction.Reason)
 		return
 	}
-	r.Key = core.NumberKey(m.ledger.Next("reaction", 0))
-	if l := m.lanes[r.laneKey()]; l != nil {
-		if r.Size = len(core.Encode(r)); len(l.queue) > MaxWaiting || l.bytes+r.Size > maxWaitingBytes {
-			m.report(r, Failed, fmt.Sprintf("not started: %d earlier reactions are still waiting for their turn", len(l.queue)-1))
-			return
-		}
-	}
-	if len(m.index(r).queue) > 1 {
+	r.Key, r.Size = core.NumberKey(m.ledger.Next("reaction", 0)), r.Reaction.Size+liveOverhead
+	b := m.backlogOf(r.Reaction.Rulebook)
+	switch ahead := len(b.lanes[r.laneKey()]); {
+	case ahead > MaxWaiting:
+		m.report(r, Failed, fmt.Sprintf("not started: %d earlier reactions are still waiting for their turn", ahead-1))
+	case b.bytes+r.Size > maxLive || m.bytes+r.Size > maxAllLive:
+		const reason = "not started: earlier reactions that have not ended take all the room, " +
+			"which is %d MiB for a rulebook and %d MiB for all"
+		m.report(r, Failed, fmt.Sprintf(reason, maxLive>>20, maxAllLive>>20))
+	case ahead > 0:
+		m.index(r)
 		m.live.Put(r.Key, r)
-	} else {
+	default:
+		m.index(r)
 		m.proceed(r)
 	}
 }
 
-// proceed takes a lane, from its first reaction on, as far as it can go without waiting.
+// proceed goes on with the first reaction of a lane, unless others of its rulebook have waited longer for room.
 func (m *Machine) proceed(r *live) {
-	key := r.laneKey()
-	for l := m.lanes[key]; len(l.queue) > 0; l.queue[0], l.queue = nil, l.queue[1:] {
-		if r = l.queue[0]; m.work(r) {
+	if b := m.backlogOf(r.Reaction.Rulebook); b.ready.Len() > 0 {
+		m.postpone(b, r)
+	} else {
+		m.advance(b, r)
+	}
+}
+
+// advance takes a lane as far as it can go without waiting.
+func (m *Machine) advance(b *backlog, first *live) {
+	key := first.laneKey()
+	for queue := b.lanes[key]; len(queue) > 0; queue = b.lanes[key] {
+		r := queue[0]
+		switch m.work(r) {
+		case waiting:
 			m.live.Put(r.Key, r)
 			return
+		case outOfRoom:
+			m.postpone(b, r)
+			return
+		case finished:
 		}
-		if l.bytes -= r.Size; m.live.Get(r.Key) != nil {
-			m.live.Delete(r.Key)
-		}
+		queue[0], b.lanes[key] = nil, queue[1:]
+		b.bytes, m.bytes = b.bytes-r.Size, m.bytes-r.Size
+		m.live.Delete(r.Key)
 	}
-	delete(m.lanes, key)
+	delete(b.lanes, key)
 }
 
-// work starts a reaction's steps in turn, and reports whether it now waits for one.
-func (m *Machine) work(r *live) (waits bool) {
-	book := m.book(r.Reaction.Rulebook)
-	if book == nil {
-		return false
+func (m *Machine) postpone(b *backlog, r *live) {
+	if b.ready.Len() == 0 {
+		m.catchUp.Set(r.Reaction.Rulebook, m.ledger.Now())
 	}
-	patience := book.Patience() - m.ledger.Now().Sub(r.Reaction.Due)
-	if m.peers.Watches.Latest(book.Name, r.Reaction.Tag, r.Reaction.Cause) {
-		patience = metadataPatience
-	}
-	if !r.Begun {
-		if r.Begun = true; patience < 0 {
-			m.report(r, Expired, TooOld(book))
-			return false
-		}
-		m.report(r, Fired, "")
-	}
-	defer m.ledger.ActFor(r.envelope())()
-	for r.Next < len(r.Reaction.Steps) {
-		step := r.Reaction.Steps[r.Next]
-		r.Reaction.Steps[r.Next], r.Next = Step{Action: step.Action}, r.Next+1
-		awaited, err := m.start(r, step, patience)
-		if err != nil {
-			m.fail(r, err.Error())
-			return false
-		}
-		if awaited != "" {
-			r.Awaited = awaited
-			return true
-		}
-	}
-	return false
+	r.Ready = true
+	b.ready.ReplaceOrInsert(r)
+	m.live.Put(r.Key, r)
 }
 
-// TooOld is the reason for Expired.
-func TooOld(book *rulebook.Rulebook) string {
-	return fmt.Sprintf("the trigger is older than the max_age of %s", param.Duration(book.Patience()))
-}
-
-// envelope makes work a consequence of the reaction. Whoever may send its event sets a rule off, so a rule has an
-// operator's rights and no more.
-func (r *live) envelope() core.Envelope {
-	return core.Envelope{
-		Owner: core.Owner{Kind: core.OwnerReaction, ID: r.Key},
-		Principal: core.Principal{
-			User: event.RuleSource + r.tallyKey(), Roles: []core.Role{access.Operator}, Others: r.Reaction.Senders,
-		},
-		Chain: core.Chain{
-			Cause: r.Reaction.Cause, Depth: r.Reaction.Depth, Lineage: event.Lineage{Root: r.Reaction.Root, Trail: r.Reaction.Trail},
-		},
+// workOff gives a rulebook's ready reactions the rest of a log entry. Its next turn comes after the others'.
+func (m *Machine) workOff(rulebook string) {
+	b := m.backlogOf(rulebook)
+	for b.ready.Len() > 0 && !m.ledger.Exhausted() {
+		r, _ := b.ready.DeleteMin()
+		r.Ready = false
+		m.advance(b, r)
 	}
-}
-
-func (m *Machine) start(r *live, step Step, patience time.Duration) (awaited string, err error) {
-	owner := r.envelope().Owner
-	switch {
-	case step.Event != nil:
-		m.ledger.EmitAs(event.RuleSource+r.Reaction.Rulebook, step.Event.Tag, step.Event.Data)
-	case step.Addresses != nil:
-		_, err = m.peers.Addresses.Add(*step.Addresses)
-	case step.Job != nil:
-		// Work for the event's own node waits for it as long as the trigger stays fresh.
-		if request := &step.Job.Request; step.Job.Local {
-			request.StartWithin = param.Duration(max(patience, time.Minute))
-		}
-		started, err := m.peers.Jobs.Start(owner, step.Job.Request, step.Job.Terms)
-		return started.JID, err
-	case step.Workflow != nil:
-		return m.peers.Runs.Start(owner, *step.Workflow, workflow.Terms{Context: step.Context})
-	case step.Template != nil:
-		return m.peers.Runs.StartJob(owner, *step.Template, workflow.Terms{Context: step.Context})
+	if b.ready.Len() > 0 {
+		m.catchUp.Set(rulebook, m.ledger.Now())
 	}
-	return "", err
-}
-
-// ended goes on after the job or run of a reaction's step.
-func (m *Machine) ended(key string, end core.End) {
-	r := m.live.Get(key)
-	r.Awaited = ""
-	if end.Outcome == core.Failed || end.Outcome == core.Canceled {
-		m.fail(r, fmt.Sprintf("%s %s ended as %s: %s", end.Noun, end.ID, end.Outcome, end.Reason))
-	}
-	m.proceed(r)
-}
-
-// fail reports the step that was last started, and leaves out those after it.
-func (m *Machine) fail(r *live, reason string) {
-	m.report(r, Failed, r.Reaction.Steps[r.Next-1].Action+": "+reason)
-	r.Next = len(r.Reaction.Steps)
-}
-
-func (m *Machine) report(r *live, outcome Outcome, reason string) {
-	defer m.ledger.ActFor(r.envelope())()
-	if m.since.Get(r.Reaction.Rulebook) != nil {
-		tally := cmp.Or(m.tallies.Get(r.tallyKey()), &Tally{})
-		if outcome == Fired {
-			tally.Fired, tally.LastFired, tally.LastCause = tally.Fired+1, m.ledger.Now(), r.Reaction.Cause
-		} else {
-			tally.Problems, tally.Problem = tally.Problems+1, string(outcome)+": "+reason
-		}
-		m.tallies.Put(r.tallyKey(), tally)
-	}
-	shown := r.Reaction
-	shown.Outcome, shown.Reason, shown.Steps = outcome, reason, nil
-	m.ledger.Emit(TagPrefix+shown.Rulebook+"/"+string(outcome), core.JSON(shown))
 }

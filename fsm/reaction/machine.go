@@ -37,6 +37,8 @@ type Peers struct {
 type Book struct {
 	*rulebook.Rulebook
 	Since uint64
+	// Stopped means that one of its rules has shut it down.
+	Stopped bool
 }
 
 // Machine holds the reactor's memory, and the reactions that have not ended.
@@ -48,21 +50,25 @@ type Machine struct {
 	memory  *core.Table[[]byte]
 	tallies *core.Table[Tally] // by rulebook and rule
 	live    *core.Table[live]
+	stopped *core.Table[Shutdown]
 
-	lanes  map[string]*lane
-	resume core.Alarm
+	backlogs        map[string]*backlog
+	bytes           int // of all live reactions
+	resume, catchUp core.Alarm
 }
 
 // New adds the machine to a ledger.
 func New(ledger *core.Ledger, peers Peers) *Machine {
 	m := &Machine{
-		ledger: ledger, peers: peers, lanes: map[string]*lane{},
+		ledger: ledger, peers: peers, backlogs: map[string]*backlog{},
 		since:   core.NewTable[uint64](ledger, "rulebooks"),
 		memory:  core.NewTable[[]byte](ledger, "rule-memory"),
 		tallies: core.NewTable[Tally](ledger, "rule-tallies"),
+		stopped: core.NewTable[Shutdown](ledger, "stopped-rulebooks"),
 		live:    core.NewTable[live](ledger, "reactions"),
 	}
 	m.resume = ledger.Deadlines.Alarm("reaction", func(key string) { m.proceed(m.live.Get(key)) })
+	m.catchUp = ledger.Deadlines.Alarm("reactions", m.workOff)
 	peers.Catalog.Watch(catalog.Watcher{Changed: m.changed})
 	ledger.OnEnd(core.OwnerReaction, m.ended)
 	ledger.OnLoad(func() {
@@ -83,6 +89,7 @@ func (m *Machine) changed(old, current spec.Resource) {
 	rules := map[string]bool{}
 	if current.Rulebook == nil {
 		m.since.Delete(book.Name)
+		m.stopped.Delete(book.Name)
 		dropUnder(m.memory, MemoryPrefix(book.Name), nil)
 	} else {
 		for _, rule := range book.Rules {
@@ -92,8 +99,13 @@ func (m *Machine) changed(old, current spec.Resource) {
 	}
 	if old.Rulebook != nil {
 		dropUnder(m.tallies, MemoryPrefix(book.Name), rules)
-		m.withdraw(book.Name, rules)
+		m.withdraw(book.Name, func(r *live) bool { return !rules[r.Reaction.Rule] })
+		m.forgiveFailures(book.Name)
 	}
+	m.announceChange()
+}
+
+func (m *Machine) announceChange() {
 	// A new version refuses the batch of a reactor that has not seen this change.
 	_, _ = m.peers.Cursors.Swap(m.peers.Cursors.Open(Cursor))
 	if m.since.Len() == 0 {
@@ -102,14 +114,20 @@ func (m *Machine) changed(old, current spec.Resource) {
 	m.ledger.Touch(Topic)
 }
 
-// withdraw lets the rules that are no longer active start nothing more. What they have started runs on.
-func (m *Machine) withdraw(rulebook string, active map[string]bool) {
+// withdraw lets the chosen reactions of a rulebook start nothing more. What they have started runs on.
+func (m *Machine) withdraw(rulebook string, chosen func(*live) bool) {
 	withdrawn := 0
-	for key, r := range m.live.Sorted() {
-		if r.Reaction.Rulebook == rulebook && !active[r.Reaction.Rule] && r.Next < len(r.Reaction.Steps) {
-			r.Begun, r.Reaction.Steps = true, r.Reaction.Steps[:r.Next]
-			m.live.Put(key, r)
-			withdrawn++
+	for _, lane := range m.backlogOf(rulebook).lanes { // the order leaves no trace
+		for _, r := range lane {
+			if chosen(r) && r.Next > 0 && r.Reaction.Steps[r.Next-1].Retries > 0 {
+				r.Reaction.Steps[r.Next-1].Retries = 0
+				m.live.Put(r.Key, r)
+			}
+			if chosen(r) && r.Next < len(r.Reaction.Steps) {
+				r.Begun, r.Reaction.Steps = true, r.Reaction.Steps[:r.Next]
+				m.live.Put(r.Key, r)
+				withdrawn++
+			}
 		}
 	}
 	if withdrawn > 0 {
@@ -131,8 +149,9 @@ func dropUnder[R any](table *core.Table[R], prefix string, except map[string]boo
 
 // Books lists the rulebooks by name.
 func (m *Machine) Books() (books []Book) {
-	for name, since := range m.since.Sorted() {
-		books = append(books, Book{Rulebook: m.book(name), Since: *since})
+	placeOf := m.placeOf()
+	for name := range m.since.Sorted() {
+		books = append(books, Book{Rulebook: m.book(name), Since: placeOf(name), Stopped: m.stopped.Get(name) != nil})
 	}
 	return books
 }
@@ -153,7 +172,8 @@ func (m *Machine) Memory() map[string][]byte {
 
 // Take commits a batch and the cursor's move together or not at all, and returns the cursor's new version.
 func (m *Machine) Take(batch Batch) (uint64, error) {
-	moved, err := m.peers.Cursors.Swap(cursor.Cursor{Name: Cursor, Version: batch.Version, Seq: batch.Seq})
+	next := cursor.Cursor{Name: Cursor, Version: batch.Version, Seq: batch.Seq, Memory: batch.Places}
+	moved, err := m.peers.Cursors.Swap(next)
 	if err != nil {
 		return 0, err
 	}

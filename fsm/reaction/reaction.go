@@ -40,6 +40,7 @@ type Reaction struct {
 	Tag    string   `json:"tag"`
 	Events []uint64 `json:"events,omitempty" doc:"The seq of each event, if there are several."`
 	Node   string   `json:"node,omitempty" doc:"The node that the event came from."`
+	Labels []string `json:"labels,omitempty"`
 	Steps  []Step   `json:"actions,omitempty"`
 
 	Depth uint64 `json:"-" cbor:"depth"`
@@ -52,6 +53,8 @@ type Reaction struct {
 	Due time.Time `json:"-" cbor:"due"`
 	// Lane names the reactions of the rulebook that run one after another. With none, it starts at once.
 	Lane string `json:"-" cbor:"lane"`
+	// Size is about how many bytes the steps hold.
+	Size int `json:"-" cbor:"size,omitempty"`
 }
 
 // Step is one action, rendered. At most one of its pointers is set.
@@ -62,6 +65,13 @@ type Step struct {
 	Template  *workflow.OneJob  `json:"template,omitempty"`
 	Event     *Event            `json:"event,omitempty"`
 	Addresses *ipqueue.Addition `json:"addresses,omitempty"`
+	Shutdown  *Shutdown         `json:"shutdown,omitempty"`
+	// Results are the tags under which the artifacts, or the one that ResultKey names, are sent.
+	Results   []string `json:"results,omitempty"`
+	ResultKey string   `json:"-" cbor:"result_key,omitempty"`
+	// Retries is how often a failed workflow is still to be started again.
+	Retries    int           `json:"retries,omitempty"`
+	RetryDelay time.Duration `json:"-" cbor:"retry_delay,omitempty"`
 	// Context is the variables that tell a run of its event.
 	Context param.Vars `json:"-" cbor:"context,omitempty"`
 }
@@ -85,6 +95,7 @@ type Batch struct {
 	// Version is that of the cursor when the reactor read it, so that a batch is taken once.
 	Version   uint64     `cbor:"Version"`
 	Seq       uint64     `cbor:"Seq"`
+	Places    []byte     `cbor:"Places,omitempty"`
 	Reactions []Reaction `cbor:"Reactions"`
 	// Memory holds the throttles and partial matches that changed, by a key that starts with MemoryPrefix.
 	// An empty value is one that has ended.

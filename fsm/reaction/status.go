@@ -2,6 +2,8 @@ package reaction
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,6 +14,8 @@ type Tally struct {
 	LastCause uint64    `json:"last_cause,omitempty" doc:"The seq of the event that last fired it."`
 	Problems  uint64    `json:"problems" doc:"How often it failed, looped, or was too late or refused."`
 	Problem   string    `json:"last_problem,omitempty"`
+	Failing   bool      `json:"failing" doc:"Whether it has failed or looped, and has not succeeded for a later event."`
+	FailedAt  uint64    `json:"-" cbor:"failed_at,omitempty"`
 }
 
 // Status is one rule, with its rulebook's backlog.
@@ -19,6 +23,7 @@ type Status struct {
 	Rulebook string   `json:"rulebook"`
 	Name     string   `json:"name"`
 	Enabled  bool     `json:"enabled"`
+	Stopped  bool     `json:"stopped,omitempty" doc:"Whether the rulebook has been shut down."`
 	Target   string   `json:"target,omitempty"`
 	Actions  []string `json:"actions"`
 	Tally
@@ -32,14 +37,14 @@ func (m *Machine) List() []Status {
 	for _, r := range m.live.Unordered() {
 		active[r.tallyKey()]++
 	}
-	place, _ := m.peers.Cursors.Get(Cursor)
 	statuses := []Status{}
 	for _, book := range m.Books() {
 		for _, rule := range book.Rules {
 			key := MemoryPrefix(book.Name) + rule.Name
 			s := Status{
 				Rulebook: book.Name, Name: rule.Name, Enabled: rule.Active(), Target: book.Target, Active: active[key],
-				Tally: *cmp.Or(m.tallies.Get(key), &Tally{}), Lag: m.ledger.Head().LastSeq - max(place.Seq, book.Since),
+				Tally: *cmp.Or(m.tallies.Get(key), &Tally{}), Lag: m.ledger.Head().LastSeq - book.Since,
+				Stopped: book.Stopped,
 			}
 			for _, action := range rule.Steps() {
 				s.Actions = append(s.Actions, action.Types()...)
@@ -48,4 +53,25 @@ func (m *Machine) List() []Status {
 		}
 	}
 	return statuses
+}
+
+// Failing lists the rules that are, each with its last problem.
+func (m *Machine) Failing() (problems []string) {
+	for key, tally := range m.tallies.Unordered() {
+		if tally.Failing {
+			problems = append(problems, "rule "+key+": "+tally.Problem)
+		}
+	}
+	slices.Sort(problems)
+	return problems
+}
+
+// forgiveFailures gives the rules of an edited rulebook a new start.
+func (m *Machine) forgiveFailures(rulebook string) {
+	for key, tally := range m.tallies.Unordered() { // the order leaves no trace
+		if tally.Failing && strings.HasPrefix(key, MemoryPrefix(rulebook)) {
+			tally.Failing = false
+			m.tallies.Put(key, tally)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 
@@ -105,6 +106,17 @@ func (p *Percent) UnmarshalText(text []byte) error {
 	}
 	*p = Percent(value)
 	return nil
+}
+
+// Period is how often the beacon looks: by default each second where that is cheap. inotify is told at once.
+func (b *Beacon) Period() time.Duration {
+	switch {
+	case b.Inotify != nil:
+		return 0
+	case b.Log != nil:
+		return cmp.Or(time.Duration(b.Interval), time.Second)
+	}
+	return cmp.Or(time.Duration(b.Interval), 5*time.Second)
 }
 
 // Active reports whether the beacon is enabled.

@@ -111,5 +111,9 @@ func checkUsed(d rulebook.Defaults, documents []Document) error {
 	if (d.Target != "" || len(d.Vars) > 0) && !slices.ContainsFunc(documents, takes) {
 		return errors.New("--target and -e apply only to rulebooks and beacons, and the files hold none")
 	}
+	isRulebook := func(document Document) bool { return document.Resource.Rulebook != nil }
+	if d.SourcesOn+d.Project+d.Inventory != "" && !slices.ContainsFunc(documents, isRulebook) {
+		return errors.New("--sources-on, --project and --inventory apply only to rulebooks, and the files hold none")
+	}
 	return nil
 }

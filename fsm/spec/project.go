@@ -18,6 +18,8 @@ const (
 	Git        SCMType = "git"
 	Subversion SCMType = "svn"
 	Archive    SCMType = "archive"
+	// Upload is a folder that apply has sent with a rulebook. Its URL is the digest of its files.
+	Upload SCMType = "upload"
 )
 
 // Project is a tree of files that steps run in. The fields are AWX's.
@@ -41,12 +43,12 @@ func (p *Project) SameSource(other *Project) bool {
 
 // Check finds what is wrong with the resource alone.
 func (p *Project) Check(found *check.Problems) {
-	found.Add(check.OneOf("scm_type", cmp.Or(p.SCMType, "?"), Git, Subversion, Archive), "scm_type")
+	found.Add(check.OneOf("scm_type", cmp.Or(p.SCMType, "?"), Git, Subversion, Archive, Upload), "scm_type")
 	if p.URL == "" || strings.HasPrefix(p.URL, "-") || strings.HasPrefix(p.Branch, "-") {
 		found.Add(errors.New("scm_url is required, and neither it nor scm_branch can start with -"), "scm_url")
 	}
 	found.Add(check.NoPassword(p.URL), "scm_url")
-	if p.SCMType == Archive && p.Branch != "" {
+	if (p.SCMType == Archive || p.SCMType == Upload) && p.Branch != "" {
 		found.Add(errors.New("an archive has no branches"), "scm_branch")
 	}
 	if p.Credentials.BecomePassword != "" || p.Credentials.VaultPassword != "" {

@@ -19,6 +19,8 @@ type Remote struct {
 	Playbook string   `json:"playbook,omitempty"`
 	Function string   `json:"function,omitempty"`
 	Args     []string `json:"args,omitempty"`
+	// PlaybookText is the playbook itself, which a rule has made to run a module.
+	PlaybookText string `json:"-" cbor:"playbook_text,omitempty"`
 
 	Target    string `json:"target,omitempty"`
 	Inventory string `json:"inventory,omitempty"`

@@ -69,33 +69,35 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
     - name: one
       condition: event.a == 1
       action:
-        run_playbook: {name: p.yml}
+        run_playbook: {name: /p.yml}
 `
 	if _, err := parseRulebook(sound); err != nil {
 		t.Fatal(err)
 	}
-	const condition, action = "condition: event.a == 1", "run_playbook: {name: p.yml}"
+	const condition, action = "condition: event.a == 1", "run_playbook: {name: /p.yml}"
 	for _, c := range [][3]string{
-		{"ansible.eda.webhook", "ansible.eda.kafka", `r.yml:4: the source "ansible.eda.kafka" is not supported`},
-		{"token: t}", "token: t}\n      filters: [json_filter: {}]", `"json_filter" are not supported`},
-		{", token: t", "", "needs a token"},
-		{"token: t", "token: t, hmac_secret: s", `unknown key "hmac_secret"`},
+		{"ansible.eda.webhook", "webhok", `r.yml:4: the source "webhok" is not built in`},
+		{"token: t}", "token: t}\n      filters: [upcase: ]", `the filter "upcase" is not built in`},
+		{"token: t}", "token: t}\n      filters: [json_filter: {exclude: [a]}]", `did you mean "exclude_keys"`},
+		{"token: t", "hmac_secret: s, hmac_algo: crc", "hmac_algo is"},
+		{"token: t", "cafile: /ca.pem", "need a certfile"},
+		{"token: t}", "host: '{{ api_token }}'}\n  vars: {api_token: x}", "a secret variable may not be used here"},
 		{"{{ port }}", "{{ prot }}", "prot"},
 		{"hosts: all", "hosts: all,!~db.*", "~regex and [1:3] are not supported"},
 		{"hosts: all", "hosts:", "hosts is missing"},
-		{"hosts: all", "gather_facts: true", "r.yml:2: gather_facts: this is not supported"},
-		{action, "run_module: {name: ping}", "r.yml:9: run_module is not supported"},
-		{action, "shutdown:", "shutdown is not supported"},
+		{condition + "\n      action:\n        " + action, "condition: fact.os == 1\n      action: {none: }\n  gather_facts: true", "gather_facts is not supported"},
+		{action, "run_module: {name: '{{ event.a }}'}", "never a template"},
+		{action, "shutdown: {kind: soon}", "kind is"},
+		{action, "pg_notify: {}", `unknown key "pg_notify"`},
 		{action, "run_playbok: {}", `did you mean "run_playbook"`},
-		{action, "run_playbook: {name: p.yml, set_facts: true}", "set_facts: this is not supported"},
-		{action, "run_playbook: {name: p.yml, var_root: a}", "var_root is not supported"},
-		{action, "run_playbook: {name: p.yml, extra_vars: [a]}", "extra_vars is a map"},
+		{action, "run_playbook: {name: p.yml}", "say where it is with --project"},
+		{action, "run_workflow_template: {name: w, job_args: {limit: [a]}}", "limit is not supported for a workflow"},
+		{action, "run_playbook: {name: /p.yml, extra_vars: [a]}", "extra_vars is a map"},
 		{action, "debug: {msg: '{{ event | password_hash }}'}", `filter "password_hash" is not supported`},
 		{action, "exec: {run: 'echo {{ event.a }}'}", "a script is never a template"},
 		{action, "exec: {function: cmd.run, args: ['echo {{ event.a | nosuch }}']}", "a script is never a template"},
 		{action, "exec: {function: test.pong}", `did you mean "test.ping"`},
 		{action, "post_event: {tag: mesh/auth, event: {}}", "only the mesh writes"},
-		{condition, "condition: fact.a == 1", `r.yml:7: rule "one": fact.a: facts are not supported`},
 		{condition, "condition: vars.absent == 1", "no such variable"},
 		{condition, "condition: {all: [events.b.n == 1, events.b << event.n == 1]}", "no earlier condition"},
 		{condition, "condition: {not_all: [event.a, event.b]}", "needs a timeout"},

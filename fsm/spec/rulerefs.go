@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 
 	"opsmesh/fsm/jinja"
@@ -10,6 +11,9 @@ import (
 )
 
 func checkRuleReferences(r *rulebook.Rulebook, find Finder) error {
+	if err := newFreezer(find).include(r.Project, r.Inventory); err != nil {
+		return err
+	}
 	for _, rule := range r.Rules {
 		for _, action := range rule.Steps() {
 			if err := checkActionReferences(action, find); err != nil {
@@ -21,23 +25,25 @@ func checkRuleReferences(r *rulebook.Rulebook, find Finder) error {
 }
 
 func checkActionReferences(a rulebook.Action, find Finder) error {
-	var kinds []meta.Kind
-	var name string
-	switch {
-	case a.RunJobTemplate != nil:
-		kinds, name = []meta.Kind{KindJobTemplate}, a.RunJobTemplate.Name
-	case a.RunWorkflowTemplate != nil:
-		kinds, name = []meta.Kind{KindRollout, KindWorkflow}, a.RunWorkflowTemplate.Name
-	case a.ValidateIPs != nil:
-		kinds, name = []meta.Kind{KindValidation}, a.ValidateIPs.Validation
-	case a.PostEvent != nil:
-		kinds, name = []meta.Kind{KindRulebook}, a.PostEvent.Ruleset
-	}
-	var err error
-	for _, kind := range kinds {
-		if _, err = find(kind, check.Slug(name)); err == nil || name == "" || (jinja.IsTemplate(name) && kind != KindRulebook) {
+	exists := func(name string, kinds ...meta.Kind) (err error) {
+		if name == "" || (jinja.IsTemplate(name) && kinds[0] != KindRulebook) {
 			return nil
 		}
+		for _, kind := range kinds {
+			if _, err = find(kind, check.Slug(name)); err == nil {
+				break
+			}
+		}
+		return err
 	}
-	return err
+	var err error
+	switch {
+	case a.RunJobTemplate != nil:
+		err = exists(a.RunJobTemplate.Name, KindJobTemplate)
+	case a.RunWorkflowTemplate != nil:
+		err = exists(a.RunWorkflowTemplate.Name, KindRollout, KindWorkflow)
+	case a.ValidateIPs != nil:
+		err = exists(a.ValidateIPs.Validation, KindValidation)
+	}
+	return cmp.Or(err, exists(a.Ruleset(), KindRulebook))
 }

@@ -47,6 +47,10 @@ func changeValues(v reflect.Value, path string, change changer) {
 		held.changeSent(path, change)
 	case *rulebook.Action:
 		change = exceptTemplates(change)
+	case *rulebook.Rulebook:
+		change = alsoSecret(change, path+"/vars/", held.Secret)
+	case *rulebook.EventSource:
+		change = alsoSecret(change, path+"/", append(slices.Clip(held.Secret), "hmac_secret"))
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -95,6 +99,8 @@ func itemName(item reflect.Value, index int) string {
 		return named.Variable
 	case rulebook.Rule:
 		return named.Name
+	case rulebook.EventSource:
+		return named.Name
 	}
 	return strconv.Itoa(index)
 }
@@ -107,6 +113,16 @@ func (r *Remote) changeSent(path string, change changer) {
 	data, _ := eventdata.FromArgs(r.Args[1:]) // the call was checked
 	if changed := change(path+"/args", "", data); string(changed) != string(data) {
 		r.Args = []string{r.Args[0], string(changed)}
+	}
+}
+
+// alsoSecret has the named values below a path sealed, whatever their names.
+func alsoSecret(change changer, below string, names []string) changer {
+	return func(path, name string, value json.RawMessage) json.RawMessage {
+		if strings.HasPrefix(path, below) && slices.Contains(names, path[strings.LastIndex(path, "/")+1:]) {
+			name = "secret"
+		}
+		return change(path, name, value)
 	}
 }
 

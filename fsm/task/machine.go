@@ -74,7 +74,7 @@ func (m *Machine) Handle(kind string, handler Handler) { m.handlers[kind] = hand
 func (m *Machine) Create(t Task, startWithin time.Duration) string {
 	t.ID = fmt.Sprintf("%d-%d", m.ledger.Head().Epoch, m.ledger.Next("task", 0))
 	if t.Attempt = cmp.Or(t.Attempt, 1); t.Work.Call != nil || t.Work.Chore != nil {
-		t.Chain = m.ledger.Origin.Chain
+		t.Chain = m.ledger.Chain()
 	}
 	t.StartWithin = cmp.Or(startWithin, DefaultStartWithin)
 	t.StartBy = m.ledger.Now().Add(t.StartWithin)

@@ -14,8 +14,11 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/match"
+	"opsmesh/fsm/project"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/task"
 )
 
 // Topic is touched when a beacon or a rulebook changes.
@@ -29,6 +32,13 @@ type record struct {
 	Since   uint64  `cbor:"Since"`
 	Target  string  `cbor:"Target"`
 	Watches []Watch `cbor:"Watches"`
+	Project string  `cbor:"Project,omitempty"`
+	// Single means that the watches run on one Node of the target. The Former ones may still have events to deliver.
+	Single bool     `cbor:"Single,omitempty"`
+	Node   string   `cbor:"Node,omitempty"`
+	Former []string `cbor:"Former,omitempty"`
+	// Stopped means that the rulebook has been shut down.
+	Stopped bool `cbor:"Stopped,omitempty"`
 
 	fits match.Target
 }
@@ -39,27 +49,42 @@ type Activity struct {
 	LastEvent time.Time `json:"last_event,omitzero"`
 }
 
+// Peers are the machines that watches work with.
+type Peers struct {
+	Catalog  *catalog.Machine
+	Nodes    *roster.Machine
+	Tasks    *task.Machine
+	Secrets  *secret.Machine
+	Projects *project.Machine
+}
+
 // Machine gives each node its watches, and takes their events.
 type Machine struct {
 	ledger   *core.Ledger
-	nodes    *roster.Machine
+	peers    Peers
 	records  *core.Table[record]            // by reference
 	activity *core.Table[Activity]          // by watch
 	troubles *core.Table[string]            // by watch and node
 	latest   *core.Table[map[string]uint64] // by node, and then by rulebook and metadata key
+	fetches  *core.Table[fetch]             // by project
+	refetch  core.Alarm
 }
 
 // New adds the machine to a ledger.
-func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine) *Machine {
+func New(ledger *core.Ledger, peers Peers) *Machine {
 	m := &Machine{
-		ledger: ledger, nodes: nodes,
+		ledger: ledger, peers: peers,
+		fetches:  core.NewTable[fetch](ledger, "source-projects"),
 		records:  core.NewTable[record](ledger, "watches"),
 		activity: core.NewTable[Activity](ledger, "watch-activity"),
 		troubles: core.NewTable[string](ledger, "watch-troubles"),
 		latest:   core.NewTable[map[string]uint64](ledger, "latest-metadata"),
 	}
-	resources.Watch(catalog.Watcher{Changed: m.changed})
-	nodes.Watch(m.nodeChanged)
+	m.refetch = ledger.Deadlines.Alarm(fetchOwner, m.projectChanged)
+	peers.Tasks.Handle(fetchOwner, task.Handler{Ended: m.fetched})
+	peers.Projects.OnRevision = m.projectChanged
+	peers.Catalog.Watch(catalog.Watcher{Changed: m.changed})
+	peers.Nodes.Watch(m.nodeChanged)
 	ledger.OnLoad(func() {
 		for _, r := range m.records.Unordered() {
 			r.fits, _ = match.ParseTarget(r.Target) // one that is refused by now fits no node
@@ -70,20 +95,23 @@ func New(ledger *core.Ledger, resources *catalog.Machine, nodes *roster.Machine)
 
 func (m *Machine) changed(old, current spec.Resource) {
 	either := cmp.Or(current, old)
+	if either.Project != nil {
+		m.projectChanged(either.Project.Name)
+	}
 	if either.Beacon == nil && either.Rulebook == nil {
 		return
 	}
 	ref := either.Header().Ref()
 	before := cmp.Or(m.records.Get(ref), &record{Since: m.ledger.Head().LastSeq})
-	r := &record{Since: before.Since}
+	r := &record{Since: before.Since, Node: before.Node, Former: before.Former, Stopped: before.Stopped}
 	if b := current.Beacon; b != nil && b.Active() {
 		r.Target, r.Watches = b.Target, []Watch{{Beacon: b}}
 	}
 	if book := current.Rulebook; book != nil {
-		r.Target = book.Target
+		r.Target, r.Single, r.Project = cmp.Or(book.SourcesOn, book.Target), book.SourcesOn != "", book.Project
 		for _, source := range book.Sources {
 			if source.Bus == nil {
-				r.Watches = append(r.Watches, Watch{Rulebook: book.Name, Source: &source})
+				r.Watches = append(r.Watches, Watch{Rulebook: book.Name, Source: &source, Sealed: source.Sealed()})
 			}
 		}
 	}
@@ -104,6 +132,14 @@ func (m *Machine) changed(old, current spec.Resource) {
 	} else {
 		m.records.Put(ref, r)
 	}
+	if r.Single {
+		m.place(r)
+	}
+	m.projectChanged(r.Project)
+	m.announce()
+}
+
+func (m *Machine) announce() {
 	m.ledger.Next(revisionCounter, 0)
 	m.ledger.Touch(Topic)
 }
@@ -117,6 +153,10 @@ func (r *record) find(key string) *Watch {
 
 func (m *Machine) forget(key string) {
 	m.activity.Delete(key)
+	m.clearTroublesOf(key)
+}
+
+func (m *Machine) clearTroublesOf(key string) {
 	m.clearTroubles(func(at string) bool { return strings.HasPrefix(at, key+" ") })
 }
 
@@ -143,7 +183,8 @@ func (m *Machine) clearTroubles(chosen func(key string) bool) {
 }
 
 func (m *Machine) nodeChanged(name string) {
-	if _, member := m.nodes.Get(name); !member {
+	m.replace()
+	if _, member := m.peers.Nodes.Get(name); !member {
 		m.latest.Delete(name)
 		m.clearTroubles(func(at string) bool { return strings.HasSuffix(at, " "+name) })
 	}
@@ -153,17 +194,16 @@ func (m *Machine) nodeChanged(name string) {
 // node is fine: its nodes may join later.
 func (m *Machine) Check(documents []spec.Document) error {
 	for _, d := range documents {
-		var target string
+		var targets []string
 		if b := d.Resource.Beacon; b != nil {
-			target = b.Target
+			targets = []string{b.Target}
 		} else if book := d.Resource.Rulebook; book != nil {
-			target = book.Target
+			targets = []string{book.Target, book.SourcesOn}
 		}
-		if target == "" {
-			continue
-		}
-		if _, err := m.nodes.Resolve(target); errors.Is(err, roster.ErrNoJobs) {
-			return fmt.Errorf("%s: %s: %w", d.Position, d.Resource.Header().Ref(), err)
+		for _, target := range slices.DeleteFunc(targets, func(target string) bool { return target == "" }) {
+			if _, err := m.peers.Nodes.Resolve(target); errors.Is(err, roster.ErrNoJobs) {
+				return fmt.Errorf("%s: %s: %w", d.Position, d.Resource.Header().Ref(), err)
+			}
 		}
 	}
 	return nil
@@ -172,26 +212,13 @@ func (m *Machine) Check(documents []spec.Document) error {
 // Revision changes whenever a watch may have.
 func (m *Machine) Revision() uint64 { return m.ledger.Head().Counters[revisionCounter] }
 
-// Of lists a node's watches.
-func (m *Machine) Of(node roster.Node) (watches []Watch) {
-	for _, r := range m.records.Sorted() {
-		if r.covers(node) {
-			watches = append(watches, r.Watches...)
-		}
-	}
-	return watches
-}
-
-func (r *record) covers(node roster.Node) bool {
-	return len(r.Watches) > 0 && node.Works() && r.fits(node.Subject())
-}
-
-// assigned finds a watch, if it is still this node's.
-func (m *Machine) assigned(name, key string) *Watch {
+// assigned finds a watch, if it is still this node's, or with moved if it was until it moved to another.
+func (m *Machine) assigned(name, key string, moved bool) *Watch {
 	kind, rest, _ := strings.Cut(key, "/")
 	resource, _, _ := strings.Cut(rest, "/")
-	node, _ := m.nodes.Get(name)
-	if r := m.records.Get(kind + "/" + resource); r != nil && r.covers(node) {
+	node, _ := m.peers.Nodes.Get(name)
+	r := m.records.Get(kind + "/" + resource)
+	if r != nil && (r.covers(node) || (moved && r.suits(node) && slices.Contains(r.Former, name))) {
 		return r.find(key)
 	}
 	return nil
@@ -199,7 +226,7 @@ func (m *Machine) assigned(name, key string) *Watch {
 
 // Take puts a watch's event on the bus. One from a watch that is no longer the node's is dropped.
 func (m *Machine) Take(node, key string, notice Notice) error {
-	w := m.assigned(node, key)
+	w := m.assigned(node, key, true)
 	if w == nil {
 		return nil
 	}
@@ -231,7 +258,7 @@ func (m *Machine) Latest(rulebook, tag string, seq uint64) bool {
 
 // SetHealth reports a change in a watch's trouble on a node. No trouble is good health.
 func (m *Machine) SetHealth(node, key, trouble string) {
-	w, at := m.assigned(node, key), key+" "+node
+	w, at := m.assigned(node, key, false), key+" "+node
 	if trouble = fmt.Sprintf("%.1000s", trouble); w == nil || *cmp.Or(m.troubles.Get(at), new("")) == trouble {
 		return
 	}

@@ -21,7 +21,7 @@ type Status struct {
 
 // List describes the beacons that are enabled, or else the sources of rulebooks.
 func (m *Machine) List(kind meta.Kind) []Status {
-	statuses, nodes := []Status{}, m.nodes.List()
+	statuses, nodes := []Status{}, m.peers.Nodes.List()
 	for ref, r := range m.records.Sorted() {
 		if !strings.HasPrefix(ref, string(kind)+"/") {
 			continue
@@ -50,4 +50,16 @@ func (m *Machine) status(r *record, w Watch, nodes []roster.Node) Status {
 		}
 	}
 	return s
+}
+
+// Failing says of each watch that is in trouble on a node what one such node has reported.
+func (m *Machine) Failing() (problems []string) {
+	reported := map[string]bool{}
+	for at, trouble := range m.troubles.Sorted() {
+		key, node, _ := strings.Cut(at, " ")
+		if w := m.assigned(node, key, false); w != nil && !reported[key] {
+			reported[key], problems = true, append(problems, w.Name()+" is failing on "+node+": "+*trouble)
+		}
+	}
+	return problems
 }

@@ -34,8 +34,12 @@ func (w Watch) Tag(node, subject string) string {
 	return SourceTag(w.Rulebook, check.Slug(w.Source.Name), node)
 }
 
-// Posted stands in the place of a source for the events that rules post. No source can have this name.
-const Posted = "(posted)"
+// These stand in the place of a source for the events and facts that come from rules. No source can have such a name.
+const (
+	Posted    = "(posted)"
+	Fact      = "(fact)"
+	Retracted = "(retracted)"
+)
 
 // SourceTag is the tag of an event for one rulebook. The node may be empty.
 func SourceTag(rulebook, source, node string) string {

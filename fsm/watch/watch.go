@@ -18,6 +18,15 @@ type Watch struct {
 	Beacon   *spec.Beacon          `cbor:"Beacon,omitempty"`
 	Rulebook string                `cbor:"Rulebook,omitempty"`
 	Source   *rulebook.EventSource `cbor:"Source,omitempty"`
+	// Sealed means that the source holds a secret.
+	Sealed bool `cbor:"Sealed,omitempty"`
+
+	// Tree is the digest of the project's files, if the source needs them.
+	Tree string `cbor:"Tree,omitempty"`
+	// Blocked, if set, is why the node is not given the source.
+	Blocked string `cbor:"Blocked,omitempty"`
+	// Transient keeps the node from storing the watch, which holds a secret or may have moved by its next start.
+	Transient bool `cbor:"Transient,omitempty"`
 }
 
 // watchesKey reports whether this is a source that watches the key of a node's metadata.

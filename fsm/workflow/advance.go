@@ -117,7 +117,7 @@ func (m *Machine) finish(r *run) {
 	m.enter(r, RunState(end.Outcome))
 	archive := m.archive(r, true)
 	m.keep(archive)
-	if r.parent != nil {
+	if r.parent != nil || r.Envelope.Owner.Kind == core.OwnerReaction {
 		end.Artifacts, end.SealedBy = r.products()
 	}
 	if end.Outcome == core.Canceled && r.overdue(m.ledger.Now()) {

@@ -33,7 +33,10 @@ func (m *Machine) Inputs(step, node string) func(*task.Call) {
 		call.Vars = vars
 		switch {
 		case work.Playbook != "":
-			call.Playbook = &task.Playbook{PlaybookOptions: work.PlaybookOptions, Limit: place.Limit, Templated: written, Credentials: credentials}
+			call.Playbook = &task.Playbook{
+				PlaybookOptions: work.PlaybookOptions, Text: work.PlaybookText, Limit: place.Limit,
+				Templated: written, Credentials: credentials,
+			}
 			if place.Inventory != "" {
 				call.Playbook.Inventory = hosts.Without(excluded).ForAnsible()
 			}

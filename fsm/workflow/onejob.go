@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ import (
 // OneJob asks for a run of one JobTemplate.
 type OneJob struct {
 	Name string `json:"name"`
+	// Work, if set, is a rule's own playbook, which takes the place of the template. Name is then the rulebook's.
+	Work *spec.Remote `json:"work,omitempty"`
 	// Within bounds the nodes, and stands in for a target that the template lacks.
 	Within string `json:"within,omitempty"`
 	// Limits each narrow the nodes, or the hosts of the template's inventory.
@@ -41,7 +44,9 @@ func (m *Machine) StartJob(owner core.Owner, job OneJob, terms Terms) (string, e
 	if err != nil {
 		return "", err
 	}
-	launch.Declared = append(slices.Clip(launch.Declared), declaredIn(frozen.Plan.Templates[job.Name], launch.Vars)...)
+	if job.Work == nil {
+		launch.Declared = append(slices.Clip(launch.Declared), declaredIn(frozen.Plan.Templates[job.Name], launch.Vars)...)
+	}
 	r, err := m.launch(owner, frozen, &Setup{Job: &job}, launch, terms)
 	if err != nil {
 		return "", err
@@ -75,6 +80,9 @@ func (m *Machine) freezeJob(job OneJob) (*Frozen, error) {
 }
 
 func (m *Machine) wrap(job OneJob) (*spec.Workflow, error) {
+	if job.Work != nil {
+		return m.wrapPlaybook(job)
+	}
 	resource, err := m.peers.Catalog.Get(spec.KindJobTemplate, job.Name)
 	if err != nil {
 		return nil, err
@@ -100,6 +108,32 @@ func (m *Machine) wrap(job OneJob) (*spec.Workflow, error) {
 	root.Overlap = spec.OverlapAllow
 	return root, nil
 }
+
+// wrapPlaybook runs a playbook on one node against its inventory, or without one on each node against itself.
+func (m *Machine) wrapPlaybook(job OneJob) (*spec.Workflow, error) {
+	step := spec.Step{Remote: *job.Work}
+	step.Target, step.Retries, step.RetryDelay = job.Within, job.Retries, job.RetryDelay
+	switch {
+	case step.Inventory == "":
+		for _, limit := range job.Limits {
+			step.Target = match.Limit(step.Target, hostlist.AsTarget(limit))
+		}
+	case len(job.Limits) == 1 && oneHost.MatchString(job.Limits[0]):
+		step.Limit += ",&" + job.Limits[0] // which also suits an inventory that this run is the first to read
+	case len(job.Limits) > 0:
+		narrowed, err := m.narrowInventory(&spec.JobTemplate{Remote: step.Remote}, job)
+		if err != nil {
+			return nil, err
+		}
+		step.Limit = narrowed
+	}
+	header := meta.Header{Kind: spec.KindJobTemplate, Name: "playbook:" + job.Name}
+	root := &spec.Workflow{Header: header, Steps: map[string]spec.Step{"playbook": step}}
+	root.Overlap = spec.OverlapAllow
+	return root, nil
+}
+
+var oneHost = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // narrowInventory lists the hosts that every limit allows, because Ansible's own patterns can only add to a list.
 func (m *Machine) narrowInventory(template *spec.JobTemplate, job OneJob) (string, error) {

@@ -43,22 +43,24 @@ func (s *server) resourceRoutes() {
 }
 
 func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
-	documents, err := spec.ParseWith(in.Body.Files, in.Body.Defaults)
-	if err != nil {
-		return nil, invalid(err)
-	}
 	if err := c.cluster.Sync(c.ctx()); err != nil {
 		return nil, err
 	}
+	documents, err := c.parseApply(in.Body)
+	if err != nil {
+		return nil, err
+	}
+	tokens := c.giveTokens(documents)
 	for _, document := range documents {
 		header := document.Resource.Header()
-		applied, _ := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(header.Kind, header.Name) })
-		if err := document.Resource.Seal(applied, requestKeys{c}); err != nil {
+		if err := document.Resource.Seal(c.applied(header.Kind, header.Name), requestKeys{c}); err != nil {
 			return nil, core.Refuse(core.Invalid, "%s: %s: %v", document.Position, header.Ref(), err)
 		}
 	}
 	if !in.Body.DryRun {
-		return submit(c, fsm.ApplyResources, documents)
+		changes, err := submit(c, fsm.ApplyResources, documents)
+		c.annotate(changes, documents, tokens)
+		return changes, err
 	}
 	changes, err := replica.Lookup(c.replica, func(s *fsm.State) ([]catalog.Change, error) {
 		changes, err := s.Catalog.Plan(documents)
@@ -67,6 +69,7 @@ func (c *call) apply(in *withBody[schema.Apply]) ([]catalog.Change, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
+	c.annotate(changes, documents, nil)
 	for i, change := range changes {
 		if changes[i].Diff, err = c.diff(change, documents[i].Resource); err != nil {
 			return nil, err

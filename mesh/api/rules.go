@@ -6,6 +6,7 @@ import (
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/secret"
@@ -60,10 +61,23 @@ func (c *call) rehearse(in *withBody[schema.Rehearse]) (rehearsal schema.Rehears
 	}
 	for _, r := range rehearsal.Reactions {
 		for _, step := range r.Steps {
-			if step.Event != nil {
-				step.Event.Data = secret.Masked(step.Event.Data)
-			}
+			maskStep(step)
 		}
 	}
 	return rehearsal, err
+}
+
+func maskStep(step reaction.Step) {
+	var vars param.Vars
+	switch {
+	case step.Event != nil:
+		step.Event.Data, _ = conceal.ForBus(step.Event.Data)
+	case step.Workflow != nil:
+		vars = step.Workflow.Vars
+	case step.Template != nil:
+		vars = step.Template.Vars
+	}
+	for name, value := range vars {
+		vars[name] = secret.Masked(value)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,9 +20,12 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/secret"
+	"opsmesh/fsm/spec/yamldoc"
 )
 
 const sessionCookie = "session_id"
+
+var yamlTypes = []string{"application/x-yaml", "application/yaml", "text/yaml"}
 
 // saltRoutes are salt-api's, for the listeners and callers that were written for it.
 func (s *server) saltRoutes() {
@@ -30,6 +34,13 @@ func (s *server) saltRoutes() {
 	}
 	s.handleRaw(route{"saltLogin", "POST /login", "Start a session with a token's name as username and its secret as password", open},
 		answers("The session, in salt-api's form"), (*call).login)
+	s.handleRaw(route{"saltLogout", "POST /logout", "End the caller's session", access.Identify},
+		answers("The session has ended"), (*call).logout)
+	s.handleRaw(route{"saltCalls", "POST /{$}", "Start jobs, or look one up, with calls in salt-api's form", access.Read},
+		func(op *huma.Operation) {
+			answers("What each call returns")(op)
+			op.Path = "/"
+		}, (*call).saltCalls)
 	s.handleRaw(route{"saltEvents", "GET /events", "Stream new events with Salt's tags", access.Read},
 		answers("Events in salt-api's form"), (*call).saltEvents)
 	s.handleRaw(route{"saltHook", "POST /hook", "Store a request as the event salt/netapi/hook", access.Publish},
@@ -63,17 +74,29 @@ func flatten(values map[string][]string, without ...string) map[string]string {
 	return flat
 }
 
-// posted reads a body of JSON, or a form. curl -d calls both a form.
+// posted reads a body of JSON, YAML or a form. curl -d calls any of them a form.
 func (c *call) posted() (json.RawMessage, error) {
 	mediaType, _, _ := mime.ParseMediaType(c.request.Header.Get("Content-Type")) // none is fine
 	if json.Valid(c.body) {
 		return c.body, nil
 	}
+	if slices.Contains(yamlTypes, mediaType) {
+		var posted json.RawMessage
+		err := yamldoc.Unmarshal(yamldoc.File{Name: "body", Content: string(c.body)}, &posted, "the body")
+		return core.JSON(posted), invalidOrNil(err)
+	}
 	form, err := url.ParseQuery(string(c.body))
 	if len(c.body) > 0 && (err != nil || mediaType != "application/x-www-form-urlencoded" || bytes.ContainsAny(c.body[:1], "{[")) {
-		return nil, core.Refuse(core.Invalid, "the body is neither valid JSON nor a form")
+		return nil, core.Refuse(core.Invalid, "the body is neither valid JSON nor a form, and its Content-Type is not YAML's")
 	}
-	return core.JSON(flatten(form)), nil
+	fields := map[string]any{}
+	for name, value := range flatten(form) {
+		fields[name] = value
+	}
+	if args := form["arg"]; len(args) > 1 && c.request.URL.Path == "/" {
+		fields["arg"] = args
+	}
+	return core.JSON(fields), nil
 }
 
 func (c *call) login() error {
@@ -83,11 +106,8 @@ func (c *call) login() error {
 	}
 	// Some of Salt's clients send a list of one.
 	var given []struct{ Username, Password, Eauth string }
-	if !bytes.HasPrefix(bytes.TrimSpace(posted), []byte("[")) {
-		posted = fmt.Appendf(nil, "[%s]", posted)
-	}
 	wrong := core.Refuse(core.Unauthenticated, "log in with a token's name as username, and its secret as password")
-	if json.Unmarshal(posted, &given) != nil || len(given) != 1 || given[0].Password == "" {
+	if json.Unmarshal(listOfOne(posted), &given) != nil || len(given) != 1 || given[0].Password == "" {
 		return wrong
 	}
 	c.request.Header.Set("Authorization", "Bearer "+given[0].Password)
@@ -107,7 +127,23 @@ func (c *call) login() error {
 	}}})
 }
 
+func (c *call) logout() error {
+	if _, err := submit(c, fsm.Logout, c.token.Hash); err != nil {
+		return err
+	}
+	http.SetCookie(c.w, &http.Cookie{Name: sessionCookie, Path: "/", MaxAge: -1, Secure: true, HttpOnly: true})
+	return c.answer(map[string]any{"return": "Your token has been cleared"})
+}
+
 func (c *call) answer(body map[string]any) error {
+	if accepted := c.request.Header.Get("Accept"); slices.Contains(yamlTypes, accepted) {
+		text, err := yamldoc.FromJSON(core.JSON(body))
+		if err == nil {
+			c.w.Header().Set("Content-Type", accepted)
+			_, _ = c.w.Write([]byte(text)) // the client may have gone
+		}
+		return err
+	}
 	c.w.Header().Set("Content-Type", "application/json")
 	_, _ = c.w.Write(append(core.JSON(body), '\n')) // the client may have gone
 	return nil

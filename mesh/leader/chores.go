@@ -101,6 +101,9 @@ func (l *Leader) evaluate(ctx context.Context, c task.Condition) (bool, error) {
 }
 
 func (l *Leader) fetchProject(ctx context.Context, fetch task.Fetch) (stored.Revision, error) {
+	if fetch.Project.SCMType == spec.Upload {
+		return stored.Uploaded(fetch.Project), nil
+	}
 	credentials := map[string]string{}
 	for use, sealed := range fetch.Credentials {
 		credentials[use] = l.Root.OpenText(sealed)

@@ -62,6 +62,9 @@ func (s *session) handOver(frames []down) error {
 				size += len(call.Playbook.Inventory) + len(call.Playbook.Text)
 			}
 		}
+		if frame.Watches != nil {
+			s.openWatches(*frame.Watches)
+		}
 		if size < batchBytes && i < len(frames)-1 {
 			continue
 		}
@@ -72,6 +75,14 @@ func (s *session) handOver(frames []down) error {
 		from, size = i+1, 0
 	}
 	return nil
+}
+
+func (s *session) openWatches(watches []watch.Watch) {
+	for i, w := range watches {
+		if w.Sealed {
+			watches[i].Source = w.Source.Opened(s.hub.root.OpenValue)
+		}
+	}
 }
 
 func (s *session) update(frames []down, state *fsm.State, node roster.Node) []down {
@@ -129,14 +140,18 @@ type watchesTold struct {
 	labels   roster.Labels
 	facts    roster.Facts
 	works    bool
-	encoded  []byte
+	// The node's proof decides whether it is given a source's secrets.
+	assigned  roster.Labels
+	nameFixed bool
+	encoded   []byte
 }
 
 // news returns the node's watches if they have changed. It runs at every change to the node's tasks, so it first
 // looks at whether they can have.
 func (t *watchesTold) news(watches *watch.Machine, node roster.Node) *[]watch.Watch {
 	sameNode := t.works == node.Works() && maps.Equal(t.labels, node.Labels) && maps.Equal(t.facts, node.Facts)
-	if t.encoded != nil && t.revision == watches.Revision() && sameNode {
+	sameProof := t.nameFixed == node.NameFixed && maps.Equal(t.assigned, node.Assigned)
+	if t.encoded != nil && t.revision == watches.Revision() && sameNode && sameProof {
 		return nil
 	}
 	current, before := watches.Of(node), t.encoded
@@ -145,7 +160,7 @@ func (t *watchesTold) news(watches *watch.Machine, node roster.Node) *[]watch.Wa
 	}
 	*t = watchesTold{
 		revision: watches.Revision(), labels: node.Labels, facts: node.Facts, works: node.Works(),
-		encoded: core.Encode(current),
+		assigned: node.Assigned, nameFixed: node.NameFixed, encoded: core.Encode(current),
 	}
 	if bytes.Equal(before, t.encoded) {
 		return nil

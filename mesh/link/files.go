@@ -27,7 +27,7 @@ type piece struct {
 	Refusal *core.Refusal `cbor:",omitempty"`
 }
 
-// ServeFiles sends a node a tree that one of its tasks needs.
+// ServeFiles sends a node a tree that one of its tasks or sources needs.
 func (h *Hub) ServeFiles(raw net.Conn) {
 	defer context.AfterFunc(h.term, func() { _ = raw.Close() })()
 	conn, who, err := h.credentials.Accept(h.term, raw)
@@ -58,7 +58,8 @@ func (h *Hub) ServeFiles(raw net.Conn) {
 }
 
 func needs(s *fsm.State, who roster.Identity, digest string) bool {
-	if _, err := s.Nodes.Authenticate(who); err != nil || digest == "" {
+	node, err := s.Nodes.Authenticate(who)
+	if err != nil || digest == "" {
 		return false
 	}
 	for t := range s.Tasks.Offered(who.Name) {
@@ -66,7 +67,7 @@ func needs(s *fsm.State, who roster.Identity, digest string) bool {
 			return true
 		}
 	}
-	return false
+	return s.Watches.Uses(node, digest)
 }
 
 // Fetch gets a tree from the leader, and tries again across a failover.

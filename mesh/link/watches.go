@@ -3,11 +3,13 @@ package link
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/eventdata"
 	"opsmesh/fsm/watch"
 	"opsmesh/mesh/port"
@@ -79,7 +81,8 @@ func (k *keeper) run(ctx context.Context) {
 func (k *keeper) reconcile(ctx context.Context, engines map[string]*running, wanted []watch.Watch) {
 	m, keys := k.member, map[string]bool{}
 	var writes []core.Write
-	if encoded, stored := core.Encode(wanted), m.store.Get(store.Meta, watchesKey); !bytes.Equal(encoded, stored) && len(wanted)+len(stored) > 0 {
+	lasting := slices.DeleteFunc(slices.Clone(wanted), func(w watch.Watch) bool { return w.Transient })
+	if encoded, stored := core.Encode(lasting), m.store.Get(store.Meta, watchesKey); !bytes.Equal(encoded, stored) && len(lasting)+len(stored) > 0 {
 		writes = append(writes, core.Write{Bucket: store.Meta, Key: watchesKey, Value: encoded})
 	}
 	for _, w := range wanted {
@@ -110,7 +113,7 @@ func (k *keeper) start(ctx context.Context, w watch.Watch, predecessor *running)
 			predecessor.stop()
 			<-predecessor.done
 		}
-		k.member.config.Watch(ctx, w, &outlet{member: k.member, key: w.Key})
+		k.member.config.Watch(ctx, w, &outlet{member: k.member, key: w.Key, beacon: w.Beacon})
 	}()
 	return engine
 }
@@ -119,6 +122,7 @@ func (k *keeper) start(ctx context.Context, w watch.Watch, predecessor *running)
 type outlet struct {
 	member *Member
 	key    string
+	beacon *spec.Beacon
 
 	mu      sync.Mutex
 	trouble *string // as last reported
@@ -128,8 +132,12 @@ func (o *outlet) State() []byte { return o.member.store.Get(watchBucket, o.key) 
 
 func (o *outlet) Post(state []byte, notices ...watch.Notice) error {
 	events := make([]fsm.NodeEvent, len(notices))
+	var after core.Chain
+	if o.beacon != nil {
+		after = o.member.worker.echoes.chain(o.beacon.Period() + time.Second)
+	}
 	for i, notice := range notices {
-		events[i] = fsm.NodeEvent{Watch: o.key, Notice: notice}
+		events[i] = fsm.NodeEvent{Watch: o.key, Notice: notice, After: after}
 	}
 	if state == nil {
 		return o.member.send(events)

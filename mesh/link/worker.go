@@ -40,6 +40,7 @@ type worker struct {
 	stop    context.CancelCauseFunc
 	slots   chan struct{}
 	running sync.WaitGroup
+	echoes  echoes
 
 	mu    sync.Mutex
 	tasks map[string]*work
@@ -140,6 +141,9 @@ func (w *worker) start(ctx context.Context, t task.Task, journaled bool) {
 		}
 	}
 	w.carryOut(ctx, t.ID, e, journaled, func(ctx context.Context, report func(task.Report)) task.Result {
+		if journaled {
+			defer w.echoes.during(t.ID, t.Chain)()
+		}
 		return w.executor.Run(ctx, t, report)
 	})
 }

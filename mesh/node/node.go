@@ -39,6 +39,7 @@ type Node struct {
 	address     string
 	gossip      *gossip.Gossip
 	member      *link.Member
+	files       *project.Cache
 
 	life     context.Context
 	stop     context.CancelCauseFunc
@@ -198,12 +199,12 @@ func (n *Node) startGossip(seeds func() []string) (err error) {
 
 func (n *Node) openMember(route func(servers []string) []string) (err error) {
 	fetch := func(ctx context.Context, digest string) ([]byte, error) { return n.member.Fetch(ctx, digest) }
-	files := &project.Cache{Dir: n.path(treesFolder), Fetch: fetch}
+	n.files = &project.Cache{Dir: n.path(treesFolder), Fetch: fetch}
 	programs := runner.Runner{
 		Dir:    n.path(tasksFolder),
 		Node:   n.identity.Name,
 		Socket: n.socketPath(),
-		Unpack: files.Unpack,
+		Unpack: n.files.Unpack,
 	}
 	n.member, err = link.OpenMember(link.MemberConfig{
 		Path: n.path(journalFile), Credentials: n.credentials, Claims: n.claims, Route: route,

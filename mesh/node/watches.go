@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"opsmesh/engines/beacon"
@@ -10,21 +11,26 @@ import (
 	"opsmesh/fsm/watch"
 )
 
-const playbooksFolder = "playbooks"
+const (
+	playbooksFolder = "playbooks"
+	sourcesFolder   = "sources"
+)
 
 // keepWatch gives each kind of watch to its engine.
 func (n *Node) keepWatch(ctx context.Context, w watch.Watch, out watch.Outlet) {
 	switch s := w.Source; {
+	case w.Blocked != "":
+		out.Health(errors.New(w.Blocked))
 	case w.Beacon != nil:
 		beacon.Run(ctx, n.identity.Name, w.Beacon, out)
 	case s.Metadata != nil:
 		cache := filepath.Join(n.path(playbooksFolder), w.Rulebook)
 		metadata.Watcher{Config: s.Metadata, Node: n.identity.Name, Rulebook: w.Rulebook, CacheDir: cache, Out: out}.Run(ctx)
-	case s.Webhook != nil:
-		source.Webhook(ctx, s.Webhook, out)
-	case s.Generic != nil:
-		source.Generic(ctx, s.Generic, out)
-	case s.Range != nil:
-		source.Range(ctx, s.Range, out)
+	default:
+		own := source.Source{Config: s, Dir: filepath.Join(n.path(sourcesFolder), w.Key), Out: out}
+		if w.Tree != "" {
+			own.Unpack = func(ctx context.Context, dir string) error { return n.files.Unpack(ctx, w.Tree, dir) }
+		}
+		own.Run(ctx)
 	}
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/rulebook"
@@ -21,3 +22,10 @@ type Rehearsal struct {
 	Complete  bool                `json:"complete" doc:"False if it stopped at the limit of 1,000 reactions."`
 	Reactions []reaction.Reaction `json:"reactions"`
 }
+
+// MaxFolder bounds the folder of an apply, compressed.
+const MaxFolder = 16 << 20
+
+// ErrFolderTooLarge is the refusal of a larger one.
+var ErrFolderTooLarge = core.Refuse(core.TooLarge,
+	"the folder of --project takes more than %d MiB compressed: apply it as a Project, and name that", MaxFolder>>20)

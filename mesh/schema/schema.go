@@ -50,7 +50,8 @@ type Published struct {
 type Apply struct {
 	Files []yamldoc.File `json:"files"`
 	rulebook.Defaults
-	DryRun bool `json:"dry_run,omitempty"`
+	Folder []byte `json:"folder,omitempty" doc:"A gzipped tar archive, which becomes the rulebooks' project."`
+	DryRun bool   `json:"dry_run,omitempty"`
 }
 
 // NewToken is a token with its secret, which is shown only once.

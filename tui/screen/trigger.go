@@ -83,10 +83,10 @@ func readRules(ctx context.Context, mesh *client.Client) (triggers []trigger, er
 	rules, err := mesh.Rules(ctx)
 	for _, r := range rules {
 		t := trigger{
-			kind: "rule", name: r.Rulebook + "/" + r.Name, state: triggerState(r.Enabled, false),
+			kind: "rule", name: r.Rulebook + "/" + r.Name, state: triggerState(r.Enabled && !r.Stopped, r.Failing),
 			does:   strings.Join(r.Actions, ", ") + "; fired " + text.Count(int(r.Fired), "time"),
 			target: r.Target, last: r.LastFired, lastCause: r.LastCause, lag: int(r.Lag), failed: int(r.Problems),
-			problem:  r.Problem, // which may be long past, so it does not make the rule a failing one
+			problem:  r.Problem,
 			resource: meta.Header{Kind: spec.KindRulebook, Name: r.Rulebook},
 		}
 		if r.Active > 0 {

@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/condition"
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/spec/builtin"
@@ -20,9 +21,13 @@ import (
 // Action is exactly one thing that a rule does. Its texts and payloads may be templates, but a script may not.
 type Action struct {
 	RunPlaybook         *PlaybookAction `json:"run_playbook,omitempty"`
+	RunModule           *ModuleAction   `json:"run_module,omitempty"`
 	RunJobTemplate      *TemplateAction `json:"run_job_template,omitempty"`
 	RunWorkflowTemplate *TemplateAction `json:"run_workflow_template,omitempty"`
 	PostEvent           *PostAction     `json:"post_event,omitempty"`
+	SetFact             *FactAction     `json:"set_fact,omitempty"`
+	RetractFact         *RetractAction  `json:"retract_fact,omitempty"`
+	Shutdown            *ShutdownAction `json:"shutdown,omitempty"`
 	Debug               *DebugAction    `json:"debug,omitempty"`
 	PrintEvent          *PrintAction    `json:"print_event,omitempty"`
 	None                *struct{}       `json:"none,omitempty"`
@@ -30,55 +35,37 @@ type Action struct {
 	ValidateIPs         *ValidateAction `json:"validate_ips,omitempty"`
 }
 
-// Attempts are the options that ansible-rulebook's three run actions share.
-type Attempts struct {
-	Retry      bool           `json:"retry,omitempty"`
-	Retries    int            `json:"retries,omitempty"`
-	Delay      param.Duration `json:"delay,omitempty"`
-	SetFacts   Off            `json:"set_facts,omitempty"`
-	PostEvents Off            `json:"post_events,omitempty"`
-}
-
-// Again is how many attempts may follow the first.
-func (a Attempts) Again() int {
-	if a.Retry {
-		return max(1, a.Retries)
-	}
-	return a.Retries
-}
-
-// PlaybookAction runs a playbook that is on the node.
-type PlaybookAction struct {
-	Name      string          `json:"name"`
-	ExtraVars json.RawMessage `json:"extra_vars,omitempty"`
-	Verbosity int             `json:"verbosity,omitempty"`
-	Timeout   param.Span      `json:"timeout,omitempty"`
-	CopyFiles Off             `json:"copy_files,omitempty"`
-	JSONMode  Off             `json:"json_mode,omitempty"`
-	Attempts
-}
-
-// TemplateAction starts a JobTemplate or a Workflow.
-type TemplateAction struct {
-	Name string `json:"name"`
-	// Organization is required by ansible-rulebook. A mesh is one organization, whatever its name.
-	Organization  string  `json:"organization,omitempty"`
-	JobArgs       JobArgs `json:"job_args,omitzero"`
-	IncludeEvents *bool   `json:"include_events,omitempty"`
-	Attempts
-}
-
-// JobArgs are what a launch is given.
-type JobArgs struct {
-	ExtraVars json.RawMessage `json:"extra_vars,omitempty"`
-	Limit     string          `json:"limit,omitempty"`
-}
-
 // PostAction sends an event to a rulebook or, with a tag, to the whole bus.
 type PostAction struct {
 	Event   json.RawMessage `json:"event"`
 	Ruleset string          `json:"ruleset,omitempty"`
 	Tag     string          `json:"tag,omitempty"`
+}
+
+// FactAction gives a rulebook a fact, which stays until it is retracted.
+type FactAction struct {
+	Fact    json.RawMessage `json:"fact"`
+	Ruleset string          `json:"ruleset,omitempty"`
+}
+
+// RetractAction removes the facts that have the given fields and, unless it is partial, no others.
+type RetractAction struct {
+	FactAction
+	Partial *bool `json:"partial,omitempty"`
+}
+
+// IsPartial reports whether a fact may have further fields, as by default it may.
+func (a *RetractAction) IsPartial() bool { return a.Partial == nil || *a.Partial }
+
+// ShutdownNow is the kind of shutdown that also drops the reactions which wait.
+const ShutdownNow = "now"
+
+// ShutdownAction stops the rulebook until it is applied again.
+type ShutdownAction struct {
+	Message string `json:"message,omitempty"`
+	Kind    string `json:"kind,omitempty"`
+	// Delay is how long ansible-rulebook lets its actions run on. Here they always finish.
+	Delay param.Duration `json:"delay,omitempty"`
 }
 
 // DebugAction reports a message, one value, or else the event.
@@ -89,7 +76,8 @@ type DebugAction struct {
 
 // PrintAction reports the event.
 type PrintAction struct {
-	Pretty bool `json:"pretty,omitempty"`
+	Pretty  bool    `json:"pretty,omitempty"`
+	VarRoot VarRoot `json:"var_root,omitempty"`
 }
 
 // ExecAction starts a job.
@@ -118,53 +106,47 @@ type ValidateAction struct {
 }
 
 // Types names the action's kinds. A valid action has exactly one.
-func (a Action) Types() []string {
-	return check.Present(map[string]bool{
-		"run_playbook": a.RunPlaybook != nil, "run_job_template": a.RunJobTemplate != nil, "run_workflow_template": a.RunWorkflowTemplate != nil,
-		"post_event": a.PostEvent != nil, "debug": a.Debug != nil, "print_event": a.PrintEvent != nil, "none": a.None != nil,
-		"exec": a.Exec != nil, "validate_ips": a.ValidateIPs != nil,
-	})
+func (a Action) Types() (types []string) {
+	for field, value := range reflect.ValueOf(a).Fields() {
+		if !value.IsNil() {
+			types = append(types, strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
+		}
+	}
+	return types
 }
 
-// Arguments are the parts of an action that are rendered when it fires.
-type Arguments struct {
-	// Name is of a playbook, a template, a tag or a validation.
-	Name *jinja.Template
-	// Data is variables, an event, a message or addresses.
-	Data  *jinja.Template
-	Args  *jinja.Template
-	Limit *jinja.Template
-}
-
-// Arguments compiles the action's templates.
-func (a Action) Arguments() (Arguments, error) {
-	var name, limit string
-	var data json.RawMessage
-	var args []string
+// Run gives the options of a run action. Those of any other are zero.
+func (a Action) Run() RunOptions {
 	switch template := cmp.Or(a.RunJobTemplate, a.RunWorkflowTemplate); {
 	case template != nil:
-		name, data, limit = template.Name, template.JobArgs.ExtraVars, template.JobArgs.Limit
+		return template.RunOptions
 	case a.RunPlaybook != nil:
-		name, data = a.RunPlaybook.Name, a.RunPlaybook.ExtraVars
+		return a.RunPlaybook.RunOptions
+	case a.RunModule != nil:
+		return a.RunModule.RunOptions
+	}
+	return RunOptions{}
+}
+
+// VarRoot says which part of an event the action is to see.
+func (a Action) VarRoot() VarRoot {
+	if a.PrintEvent != nil {
+		return a.PrintEvent.VarRoot
+	}
+	return a.Run().VarRoot
+}
+
+// Ruleset names the other rulebook to which the action sends events or facts, if there is one.
+func (a Action) Ruleset() string {
+	switch {
 	case a.PostEvent != nil:
-		name, data = a.PostEvent.Tag, a.PostEvent.Event
-	case a.Debug != nil:
-		data = a.Debug.Msg
-	case a.Exec != nil:
-		_, all := a.Exec.Call()
-		data, args, limit = a.Exec.Vars, all[len(a.Exec.Script()):], a.Exec.Target
-	case a.ValidateIPs != nil:
-		name, data = a.ValidateIPs.Validation, a.ValidateIPs.Addresses
+		return a.PostEvent.Ruleset
+	case a.SetFact != nil:
+		return a.SetFact.Ruleset
+	case a.RetractFact != nil:
+		return a.RetractFact.Ruleset
 	}
-	var failures []error
-	compile := func(raw json.RawMessage) *jinja.Template {
-		value, _ := jinja.Decode(raw) // checked on its way in
-		template, err := jinja.Compile(value)
-		failures = append(failures, err)
-		return template
-	}
-	arguments := Arguments{Name: compile(core.JSON(name)), Data: compile(data), Args: compile(core.JSON(args)), Limit: compile(core.JSON(limit))}
-	return arguments, errors.Join(failures...)
+	return a.Run().Ruleset
 }
 
 // Script is the part of a call that is code, and so is never rendered.
@@ -180,16 +162,24 @@ func (a Action) check(book *Rulebook, l *Loader) error {
 		return errors.New("give exactly one action here; several go in a list under actions")
 	}
 	arguments, err := a.Arguments()
-	err = cmp.Or(err, l.keep(arguments.Name, arguments.Data, arguments.Args, arguments.Limit))
+	err = cmp.Or(err, l.keep(arguments.templates()...))
 	switch template := cmp.Or(a.RunJobTemplate, a.RunWorkflowTemplate); {
 	case err != nil:
 		return err
-	case a.RunWorkflowTemplate != nil && (template.Again() != 0 || template.Delay != 0 || template.JobArgs.Limit != ""):
-		return errors.New("retry, retries, delay and limit are not supported for a workflow: set them on its steps")
+	case a.RunWorkflowTemplate != nil && template.JobArgs.Limit != "":
+		return errors.New("limit is not supported for a workflow: set it on its steps")
 	case template != nil:
 		return cmp.Or(check.Required("name", template.Name), checkMap("extra_vars", template.JobArgs.ExtraVars), check.Retries(template.Retries))
 	case a.RunPlaybook != nil:
-		return cmp.Or(a.RunPlaybook.check(), book.checkHosts())
+		return a.RunPlaybook.check(book)
+	case a.RunModule != nil:
+		return a.RunModule.check(book)
+	case a.SetFact != nil:
+		return a.SetFact.check()
+	case a.RetractFact != nil:
+		return a.RetractFact.check()
+	case a.Shutdown != nil:
+		return check.OneOf("kind", a.Shutdown.Kind, "graceful", ShutdownNow)
 	case a.PostEvent != nil:
 		return a.PostEvent.check()
 	case a.Debug != nil && a.Debug.Var != "":
@@ -216,11 +206,8 @@ func checkMap(key string, value json.RawMessage) error {
 	return nil
 }
 
-func (a *PlaybookAction) check() error {
-	if a.Verbosity < 0 || a.Verbosity > 5 {
-		return errors.New("verbosity must be 0 to 5")
-	}
-	return cmp.Or(check.Required("name", a.Name), checkMap("extra_vars", a.ExtraVars), check.Retries(a.Retries))
+func (a *FactAction) check() error {
+	return cmp.Or(check.Required("fact", string(a.Fact)), checkMap("fact", a.Fact))
 }
 
 func (a *PostAction) check() error {
@@ -242,6 +229,8 @@ func (e *ExecAction) check(book *Rulebook) error {
 		return errors.New(`a script is never a template, or an event could write commands: pass the value in vars and read "$VAR_name"`)
 	case fromEvent && book.Target == "":
 		return errors.New("a target from a template may only narrow the rulebook's own: give that with --target")
+	case e.Target == "" && book.Inventory != "" && !book.Local() && book.Hosts != "all":
+		return errors.New("hosts names hosts of the inventory, and exec runs on nodes: give it a target")
 	case e.Target == "":
 		err = cmp.Or(err, book.checkHosts())
 	case !fromEvent:

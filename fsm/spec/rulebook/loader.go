@@ -80,7 +80,7 @@ func (l *Loader) Conditions(t Trigger) (conditions []*condition.Condition, names
 			parsed, refusal = condition.Failing(err), cmp.Or(refusal, err)
 		}
 		name := cmp.Or(parsed.Name(), "m_"+strconv.Itoa(i))
-		if refusal == nil && slices.Contains(names, name) {
+		if refusal == nil && t.Any == nil && slices.Contains(names, name) {
 			refusal = fmt.Errorf("events.%s is assigned twice", name)
 		}
 		conditions, names = append(conditions, parsed), append(names, name)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -47,7 +49,36 @@ func (t Trigger) MarshalJSON() ([]byte, error) {
 }
 
 // Entries lists the conditions.
-func (t Trigger) Entries() []string { return slices.Concat(t.All, t.Any, t.NotAll) }
+func (t Trigger) Entries() []string {
+	entries := slices.Concat(t.All, t.Any, t.NotAll)
+	assigns := slices.ContainsFunc(entries, func(text string) bool { return strings.Contains(text, "<<") })
+	for i, text := range entries {
+		if assigns {
+			entries[i] = namesFact.ReplaceAllString(text, "events$1")
+		} else if strings.Contains(text, "events.") || strings.Contains(text, "facts.") {
+			entries[i] = quotedOrPlural.ReplaceAllStringFunc(text, singular)
+		}
+	}
+	return entries
+}
+
+// singular reads events.x as event.x, which ansible-rulebook does where x can be no event's name.
+func singular(found string) string {
+	if strings.ContainsAny(found[:1], `"'`) || strings.Contains(found, "s.m_") {
+		return found
+	}
+	return strings.Replace(found, "s.", ".", 1)
+}
+
+var (
+	// namesFact finds the other spelling of "events.x <<".
+	namesFact      = regexp.MustCompile(`^\s*facts(\.\w+\s*<<)`)
+	quotedOrPlural = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|[^\w."'])(events|facts)\.\w+`)
+	absence        = regexp.MustCompile(`^\s*(event|fact)\S+\s+is\s+not\s+defined\s*$`)
+)
+
+// OnlyAbsence reports whether the whole trigger is one "is not defined".
+func (t Trigger) OnlyAbsence() bool { return len(t.All) == 1 && absence.MatchString(t.All[0]) }
 
 // Joins reports whether the trigger waits for separate events.
 func (t Trigger) Joins() bool { return len(t.All)+len(t.NotAll) > 1 }
@@ -75,8 +106,8 @@ func (r Rule) Active() bool { return r.Enabled == nil || *r.Enabled }
 
 func checkPath(path condition.Path, vars map[string]any, earlier []string) error {
 	switch path.Root() {
-	case "event":
-	case "events":
+	case "event", "fact":
+	case "events", "facts":
 		if !slices.Contains(earlier, path.Field()) {
 			return errors.New("no earlier condition of this rule has that name")
 		}
@@ -84,10 +115,8 @@ func checkPath(path condition.Path, vars map[string]any, earlier []string) error
 		if _, found := path.Lookup(map[string]any{"vars": vars}); !found {
 			return errors.New("there is no such variable: give it with -e")
 		}
-	case "fact", "facts":
-		return errors.New("facts are not supported")
 	default:
-		return errors.New("a path starts with event, events or vars")
+		return errors.New("a path starts with event, events, fact, facts or vars")
 	}
 	return nil
 }
@@ -96,7 +125,7 @@ func checkPath(path condition.Path, vars map[string]any, earlier []string) error
 func (t *Throttle) Paths() (paths []condition.Path, err error) {
 	for _, attribute := range t.GroupBy {
 		path, err := condition.ParsePath(attribute)
-		if err != nil || path.Root() != "event" {
+		if err != nil || (path.Root() != "event" && path.Root() != "fact") {
 			return nil, cmp.Or(err, fmt.Errorf("%q does not start with event", attribute))
 		}
 		paths = append(paths, path)
@@ -143,7 +172,19 @@ func (r Rule) check(p *check.Problems, book *Rulebook, l *Loader) {
 	if r.Action != nil {
 		p.Add(r.Action.check(book, l), "action")
 	}
+	var lock string
 	for i, action := range r.Actions {
+		if own := action.Run().Lock; own != "" && lock != "" && own != lock {
+			p.Add(errors.New("the actions of one rule share one lock"), "actions", strconv.Itoa(i))
+		}
+		lock = cmp.Or(lock, action.Run().Lock)
 		p.Add(action.check(book, l), "actions", strconv.Itoa(i))
 	}
+}
+
+var hostFact = regexp.MustCompile(`\bfacts?\.|\.ansible_[a-z]`)
+
+// readsHostFacts reports whether the rule could be meant for the facts that gather_facts would set.
+func (r Rule) readsHostFacts() bool {
+	return slices.ContainsFunc(r.Condition.Entries(), hostFact.MatchString)
 }

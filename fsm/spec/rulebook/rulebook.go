@@ -26,29 +26,26 @@ const maxRules = 10_000
 type Rulebook struct {
 	meta.Header
 	// Title is the ruleset's name as written, if that could not be a resource's name.
-	Title  string     `json:"title,omitempty"`
-	Target string     `json:"target,omitempty"`
-	Vars   param.Vars `json:"vars,omitempty"`
+	Title  string `json:"title,omitempty"`
+	Target string `json:"target,omitempty"`
+	// SourcesOn is the nodes of which one runs each source. Without it, every node of the target runs them all.
+	SourcesOn string `json:"sources_on,omitempty"`
+	// Project holds the playbooks and plugins.
+	Project string `json:"project,omitempty"`
+	// Inventory is what Hosts selects from, for playbooks and modules.
+	Inventory string     `json:"inventory,omitempty"`
+	Vars      param.Vars `json:"vars,omitempty"`
+	// Secret names variables that are sealed whatever their names, such as those from a vault.
+	Secret []string   `json:"secret,omitempty"`
 	MaxAge param.Span `json:"max_age,omitempty"`
 
 	Hosts              string        `json:"hosts,omitempty"`
 	ExecutionStrategy  string        `json:"execution_strategy,omitempty"`
 	MatchMultipleRules bool          `json:"match_multiple_rules,omitempty"`
 	DefaultEventsTTL   param.Span    `json:"default_events_ttl,omitempty"`
-	GatherFacts        Off           `json:"gather_facts,omitempty"`
+	GatherFacts        bool          `json:"gather_facts,omitempty"`
 	Sources            []EventSource `json:"sources"`
 	Rules              []Rule        `json:"rules"`
-}
-
-// Off is a switch of ansible-rulebook that is not supported, and so may only be off.
-type Off bool
-
-// UnmarshalText refuses anything but false.
-func (*Off) UnmarshalText(text []byte) error {
-	if !slices.Contains([]string{"false", "no", "off"}, strings.ToLower(string(text))) {
-		return errors.New("this is not supported")
-	}
-	return nil
 }
 
 // Ruleset is the name that playbooks are told.
@@ -66,9 +63,12 @@ func (r *Rulebook) Check(p *check.Problems) { r.CheckWithin(budget.New(context.B
 // CheckWithin is Check under a budget that other resources share.
 func (r *Rulebook) CheckWithin(b *budget.Budget, p *check.Problems) {
 	p.Add(check.Target(r.Target), "target")
+	p.Add(check.Target(r.SourcesOn), "sources_on")
 	p.Add(r.Vars.Check(), "vars")
 	p.Add(check.OneOf("execution_strategy", r.ExecutionStrategy, "sequential", "parallel"), "execution_strategy")
-	if !r.Local() {
+	if r.Inventory != "" {
+		p.Add(hostlist.CheckPattern(r.Hosts), "hosts")
+	} else if !r.Local() {
 		p.Add(cmp.Or(hostlist.CheckPattern(r.Hosts), check.Target(hostlist.AsTarget(r.Hosts))), "hosts")
 	}
 	if len(r.Sources) == 0 || len(r.Rules) == 0 || len(r.Rules) > maxRules {
@@ -87,6 +87,9 @@ func (r *Rulebook) CheckWithin(b *budget.Budget, p *check.Problems) {
 			return
 		}
 	}
+	if r.GatherFacts && slices.ContainsFunc(r.Rules, Rule.readsHostFacts) {
+		p.Add(errors.New("gather_facts is not supported: let a playbook with set_facts gather them"), "gather_facts")
+	}
 	// Readers are not to see a variable that only a source used, such as a webhook's token.
 	maps.DeleteFunc(r.Vars, func(name string, _ json.RawMessage) bool { return !loader.read[name] })
 }
@@ -94,6 +97,9 @@ func (r *Rulebook) CheckWithin(b *budget.Budget, p *check.Problems) {
 func (r *Rulebook) checkHosts() error {
 	if r.Hosts == "" {
 		return errors.New("hosts is missing: localhost for the event's own node, or all for the whole target")
+	}
+	if r.Target == "" && r.Inventory != "" {
+		return errors.New("say with --target which nodes may run Ansible against the inventory")
 	}
 	if r.Target == "" && !r.Local() {
 		return errors.New("say with --target on which nodes this may run, or use hosts: localhost for the event's own node")
@@ -111,8 +117,16 @@ func (r *Rulebook) checkSources(p *check.Problems) {
 			continue
 		}
 		plugin := source.Types()[0]
-		if source.Bus == nil && r.Target == "" {
-			p.Add(fmt.Errorf("the source %s runs on nodes: say which with --target", plugin), at...)
+		if source.Plugin != nil {
+			p.Add(r.checkPluginName("source", plugin), at...)
+		}
+		for _, filter := range source.Filters {
+			if name, _ := filter.Call(); filter.Builtin() == "" {
+				p.Add(r.checkPluginName("filter", name), at...)
+			}
+		}
+		if source.Bus == nil && r.Target == "" && r.SourcesOn == "" {
+			p.Add(fmt.Errorf("the source %s runs on nodes: say which with --target or --sources-on", plugin), at...)
 		}
 		if source.Name == "" {
 			if source.Name = plugin; names[plugin] {
@@ -124,4 +138,13 @@ func (r *Rulebook) checkSources(p *check.Problems) {
 		}
 		names[check.Slug(source.Name)] = true
 	}
+}
+
+// checkPluginName refuses a plugin that no node could find.
+func (r *Rulebook) checkPluginName(what, name string) error {
+	if !moduleName.MatchString(name) || (!collectionName.MatchString(name) && r.Project == "") {
+		const remedy = "name a collection's as namespace.collection.plugin, or give its folder with --project"
+		return fmt.Errorf("the %s %.200q is not built in: %s", what, name, remedy)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package rulebook
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/jinja"
 	"opsmesh/fsm/spec/check"
@@ -18,12 +20,17 @@ import (
 
 // Defaults are what apply adds to rulebooks and beacons, since ansible-rulebook's files have no place for them.
 type Defaults struct {
-	Target string     `json:"target,omitempty" doc:"The nodes of each rulebook and beacon that names none."`
-	Vars   param.Vars `json:"vars,omitempty" doc:"Variables for the rulebooks."`
+	Target         string     `json:"target,omitempty" doc:"The nodes of each rulebook and beacon that names none."`
+	SourcesOn      string     `json:"sources_on,omitempty" doc:"The nodes of which one runs each source of a rulebook."`
+	Project        string     `json:"project,omitempty" doc:"The project that holds the rulebooks' playbooks and plugins."`
+	Inventory      string     `json:"inventory,omitempty" doc:"The inventory from which the rulebooks' hosts select."`
+	Vars           param.Vars `json:"vars,omitempty" doc:"Variables for the rulebooks."`
+	VaultPasswords []string   `json:"vault_passwords,omitempty" doc:"For the !vault values in rulebooks and their variables."`
 }
 
-// plugins gives each source by the last part of the names under which collections ship it.
-var plugins = regexp.MustCompile(`^(?:(?:ansible\.eda\.|eda\.builtin\.)?(webhook|generic|range)|(?:derad6709\.metadata[-_]watcher\.)?gce_imds)$`)
+// builtinSource gives each source by the last part of the names under which collections ship it.
+var builtinSource = regexp.MustCompile(`^(?:(?:ansible\.eda\.|eda\.builtin\.|community\.eda\.)?` +
+	`(webhook|generic|range|alertmanager|url_check)|(?:derad6709\.metadata[-_]watcher\.)?gce_imds)$`)
 
 // IsRuleset recognises an entry of an ansible-rulebook file, which has no kind.
 func IsRuleset(node *yaml.Node) bool {
@@ -34,8 +41,21 @@ func IsRuleset(node *yaml.Node) bool {
 
 // Decode fills the rulebook from a ruleset, and returns the tree in which its problems can be located.
 func (r *Rulebook) Decode(d *yamldoc.Decoder, node *yaml.Node, defaults Defaults) (*yaml.Node, error) {
-	node, vars, err := reader{d}.ruleset(node, defaults)
+	untagVaults(node)
+	node, err := d.Expand(node)
 	if err != nil {
+		return nil, err
+	}
+	in := reader{Decoder: d}
+	vars, secrets, err := in.variables(node, defaults)
+	if err != nil {
+		return nil, err
+	}
+	in.loader = NewLoader(d.Work, vars)
+	if masked := shown(vars, secrets); masked != nil {
+		in.masked = NewLoader(d.Work, masked)
+	}
+	if err := in.prepare(node); err != nil {
 		return nil, err
 	}
 	if err := d.Decode(node, r, "resource"); err != nil {
@@ -44,95 +64,147 @@ func (r *Rulebook) Decode(d *yamldoc.Decoder, node *yaml.Node, defaults Defaults
 	if name := check.Slug(r.Name); name != r.Name {
 		r.Title, r.Name = r.Name, name
 	}
-	r.Vars, r.Target = vars, cmp.Or(r.Target, defaults.Target)
+	r.Vars, r.Secret, r.Target = vars, secrets, cmp.Or(r.Target, defaults.Target)
+	r.SourcesOn = cmp.Or(r.SourcesOn, defaults.SourcesOn)
+	r.Project, r.Inventory = cmp.Or(r.Project, defaults.Project), cmp.Or(r.Inventory, defaults.Inventory)
 	return node, nil
 }
 
-type reader struct{ *yamldoc.Decoder }
+// reader rewrites a ruleset as the Rulebook that the decoder can read.
+type reader struct {
+	*yamldoc.Decoder
+	// masked is nil, or renders templates as readers would see them.
+	loader, masked *Loader
+}
 
-// ruleset rewrites a ruleset as the Rulebook that the decoder can read: with the templates in its sources and its
-// rules' names filled in, and each plugin under one name.
-func (d reader) ruleset(node *yaml.Node, defaults Defaults) (*yaml.Node, param.Vars, error) {
-	node, err := d.Expand(node)
-	if err != nil {
+// variables gathers a ruleset's variables, and names those that are secret whatever their names.
+func (d reader) variables(node *yaml.Node, defaults Defaults) (vars param.Vars, secrets []string, err error) {
+	var own struct {
+		Vars   param.Vars `json:"vars"`
+		Secret []string   `json:"secret"`
+	}
+	if err := d.Decode(only(node, "vars", "secret"), &own, "resource"); err != nil {
 		return nil, nil, err
 	}
-	var vars param.Vars
-	if _, own := yamldoc.Child(node, "vars"); own != nil {
-		if err := d.Decode(own, &vars, "vars"); err != nil {
-			return nil, nil, err
+	vars = param.Merge(own.Vars, defaults.Vars)
+	hoistVaults(yamldoc.Without(node, "vars"), vars)
+	vaulted, err := d.openVaults(vars, defaults.VaultPasswords)
+	if err != nil {
+		return nil, nil, d.At(node, err)
+	}
+	secrets = append(own.Secret, slices.DeleteFunc(vaulted, conceal.IsSecretKey)...)
+	return vars, slices.Compact(slices.Sorted(slices.Values(secrets))), nil
+}
+
+func only(node *yaml.Node, keys ...string) *yaml.Node {
+	kept := &yaml.Node{Kind: yaml.MappingNode, Line: node.Line}
+	for _, name := range keys {
+		if key, value := yamldoc.Child(node, name); key != nil {
+			kept.Content = append(kept.Content, key, value)
 		}
 	}
-	vars = param.Merge(vars, defaults.Vars)
-	loader := NewLoader(d.Work, vars)
+	return kept
+}
+
+// prepare fills in the templates of the sources and of the rules' names, and gives each plugin one name.
+func (d reader) prepare(node *yaml.Node) error {
 	for _, source := range yamldoc.Items(node, "sources") {
-		if err := cmp.Or(d.namePlugin(source), d.fill(source, loader)); err != nil {
-			return nil, nil, err
+		if err := d.source(source); err != nil {
+			return err
 		}
 	}
 	for _, rule := range yamldoc.Items(node, "rules") {
 		_, name := yamldoc.Child(rule, "name")
-		if err := d.fill(name, loader); err != nil {
-			return nil, nil, err
-		}
-		for _, action := range slices.Concat(yamldoc.Items(rule, "action"), yamldoc.Items(rule, "actions")) {
-			if err := d.refuseUnsupported(action); err != nil {
-				return nil, nil, err
-			}
+		if err := d.fillPublic(name); err != nil {
+			return err
 		}
 	}
-	return node, vars, nil
+	return nil
 }
 
-func (d reader) namePlugin(source *yaml.Node) error {
+func (d reader) source(source *yaml.Node) error {
 	if source.Kind != yaml.MappingNode {
 		return nil // the decoder says so
 	}
-	var kept []*yaml.Node
+	var secrets []*yaml.Node
 	for pair := range slices.Chunk(source.Content, 2) {
-		key, known := pair[0], plugins.FindStringSubmatch(pair[0].Value)
-		switch {
+		key, options := pair[0], pair[1]
+		switch known := builtinSource.FindStringSubmatch(key.Value); {
 		case known != nil:
 			key.Value = cmp.Or(known[1], "opsmesh.metadata")
-		case key.Value == "filters" && len(pair[1].Content) == 0:
-			continue
-		case key.Value == "filters":
-			return d.At(key, fmt.Errorf("source filters such as %q are not supported", firstWord(pair[1])))
 		case yamldoc.FieldsByKey(reflect.TypeFor[EventSource]())[key.Value] == nil:
-			return d.At(key, fmt.Errorf("the source %q is not supported: use opsmesh.bus, opsmesh.metadata, gce_imds, webhook, generic or range", key.Value))
+			pair[1] = &yaml.Node{Kind: yaml.MappingNode, Line: key.Line}
+			pair[1].Content = []*yaml.Node{scalar("name"), scalar(key.Value), scalar("args"), options}
+			key.Value = "plugin"
 		}
-		kept = append(kept, pair...)
+		if _, args := yamldoc.Child(pair[1], "args"); key.Value == "plugin" && args != nil {
+			options = args
+		}
+		sealed, err := d.fillOptions(key.Value, options)
+		if err != nil {
+			return err
+		}
+		secrets = append(secrets, sealed...)
 	}
-	source.Content = kept
+	if _, listed := yamldoc.Child(source, "secret"); listed != nil {
+		listed.Content = append(listed.Content, secrets...)
+	} else if len(secrets) > 0 {
+		source.Content = append(source.Content, scalar("secret"), &yaml.Node{Kind: yaml.SequenceNode, Content: secrets})
+	}
 	return nil
 }
 
-func firstWord(node *yaml.Node) string {
-	for len(node.Content) > 0 {
-		node = node.Content[0]
-	}
-	return node.Value
+func scalar(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
 
-// unsupported lists ansible-rulebook's actions and their options that have no counterpart here.
-var unsupported = []string{"run_module", "set_fact", "retract_fact", "shutdown", "pg_notify", "var_root", "lock", "labels", "add_event_uuid_label"}
+// sealable lists the options of built-in sources that can be kept from readers.
+var sealable = []string{"hmac_secret", "token", "payload", "final_payload", "urls"}
 
-func (d reader) refuseUnsupported(action *yaml.Node) error {
-	for _, name := range unsupported {
-		for _, within := range append([]*yaml.Node{action}, action.Content...) {
-			if key, _ := yamldoc.Child(within, name); key != nil {
-				return d.At(key, fmt.Errorf("%s is not supported", name))
-			}
-		}
+// fillOptions also names the options that are made from a secret, and would not be sealed for their names.
+func (d reader) fillOptions(plugin string, options *yaml.Node) (secrets []*yaml.Node, err error) {
+	if options.Kind != yaml.MappingNode || plugin == "filters" {
+		return nil, d.fillPublic(options)
 	}
-	return nil
+	for pair := range slices.Chunk(options.Content, 2) {
+		name := pair[0].Value
+		if plugin != "plugin" && !slices.Contains(sealable, name) {
+			err = cmp.Or(err, d.fillPublic(pair[1]))
+			continue
+		}
+		if d.readsSecret(pair[1]) && !conceal.IsSecretKey(name) {
+			secrets = append(secrets, scalar(name))
+		}
+		err = cmp.Or(err, d.fill(pair[1]))
+	}
+	return secrets, err
+}
+
+// readsSecret reports whether a template in a tree gives readers another value than it really has.
+func (d reader) readsSecret(node *yaml.Node) bool {
+	switch {
+	case d.masked == nil || node == nil:
+		return false
+	case node.Kind != yaml.ScalarNode:
+		return slices.ContainsFunc(node.Content, d.readsSecret)
+	}
+	value, err := d.loader.render(node.Value)
+	public, _ := d.masked.render(node.Value) // then it is nil, which differs
+	return err == nil && !reflect.DeepEqual(value, public)
+}
+
+func (d reader) fillPublic(node *yaml.Node) error {
+	if d.readsSecret(node) {
+		return d.At(node, errors.New("a secret variable may not be used here, because readers see this value"))
+	}
+	return d.fill(node)
 }
 
 // treeBytes is the most memory that one byte of JSON takes as a YAML tree.
 const treeBytes = 100
 
 // fill renders the templates in a tree's values.
-func (d reader) fill(node *yaml.Node, loader *Loader) error {
+func (d reader) fill(node *yaml.Node) error {
 	if node == nil {
 		return nil
 	}
@@ -140,19 +212,19 @@ func (d reader) fill(node *yaml.Node, loader *Loader) error {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			continue
 		}
-		if err := d.fill(member, loader); err != nil {
+		if err := d.fill(member); err != nil {
 			return err
 		}
 	}
 	if node.Kind != yaml.ScalarNode || !jinja.IsTemplate(node.Value) {
 		return nil
 	}
-	value, err := loader.render(node.Value)
+	value, err := d.loader.render(node.Value)
 	if err != nil {
 		return d.At(node, fmt.Errorf("%w (give variables with -e)", err))
 	}
 	written := string(core.JSON(value))
-	if err := loader.afford(treeBytes * len(written)); err != nil {
+	if err := d.loader.afford(treeBytes * len(written)); err != nil {
 		return d.At(node, fmt.Errorf("template %.200q: %w", node.Value, err))
 	}
 	var document yaml.Node

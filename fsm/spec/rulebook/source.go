@@ -2,12 +2,15 @@ package rulebook
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/param"
 )
@@ -15,14 +18,22 @@ import (
 // maxGenerated bounds the events of one generic or range source.
 const maxGenerated = 100_000
 
-// EventSource is exactly one origin of a rulebook's events. All but the bus run on the nodes of the rulebook's target.
+const maxURLs = 1000
+
+// EventSource is exactly one origin of a rulebook's events. All but the bus run on nodes.
 type EventSource struct {
-	Name     string          `json:"name,omitempty"`
-	Bus      *BusSource      `json:"opsmesh.bus,omitempty"`
-	Metadata *MetadataSource `json:"opsmesh.metadata,omitempty"`
-	Webhook  *WebhookSource  `json:"webhook,omitempty"`
-	Generic  *GenericSource  `json:"generic,omitempty"`
-	Range    *RangeSource    `json:"range,omitempty"`
+	Name         string              `json:"name,omitempty"`
+	Bus          *BusSource          `json:"opsmesh.bus,omitempty"`
+	Metadata     *MetadataSource     `json:"opsmesh.metadata,omitempty"`
+	Webhook      *WebhookSource      `json:"webhook,omitempty"`
+	Alertmanager *AlertmanagerSource `json:"alertmanager,omitempty"`
+	URLCheck     *URLCheckSource     `json:"url_check,omitempty"`
+	Generic      *GenericSource      `json:"generic,omitempty"`
+	Range        *RangeSource        `json:"range,omitempty"`
+	Plugin       *PluginSource       `json:"plugin,omitempty"`
+	Filters      []Filter            `json:"filters,omitempty"`
+	// Secret names options that are sealed whatever their names, because they were made from a secret.
+	Secret []string `json:"secret,omitempty"`
 }
 
 // BusSource reads the bus.
@@ -32,60 +43,147 @@ type BusSource struct {
 	From []string `json:"from,omitempty"`
 }
 
-// WebhookSource takes events over HTTP.
-type WebhookSource struct {
-	Host string `json:"host,omitempty"`
-	Port int    `json:"port"`
-	// Token is replaced by its hash as soon as it is read.
-	Token     string `json:"token"`
-	TokenHash []byte `json:"-" cbor:"hash"`
-	CertFile  string `json:"certfile,omitempty"`
-	KeyFile   string `json:"keyfile,omitempty"`
-}
-
-// GenericSource sends the events that it lists.
-type GenericSource struct {
-	Payload      json.RawMessage `json:"payload"`
-	FinalPayload json.RawMessage `json:"final_payload,omitempty"`
-	CreateIndex  string          `json:"create_index,omitempty"`
-	LoopCount    int             `json:"loop_count,omitempty"`
-	RepeatCount  int             `json:"repeat_count,omitempty"`
-	StartupDelay param.Duration  `json:"startup_delay,omitempty"`
-	EventDelay   param.Duration  `json:"event_delay,omitempty"`
-	RepeatDelay  param.Duration  `json:"repeat_delay,omitempty"`
-	LoopDelay    param.Duration  `json:"loop_delay,omitempty"`
-	// ShutdownAfter keeps ansible-rulebook running for its timers. A rulebook here outlasts its sources anyway.
-	ShutdownAfter param.Duration `json:"shutdown_after,omitempty"`
-}
-
 // RangeSource counts from zero.
 type RangeSource struct {
 	Limit int            `json:"limit"`
 	Delay param.Duration `json:"delay,omitempty"`
 }
 
+// URLCheckSource polls URLs.
+type URLCheckSource struct {
+	// URLs is a list of texts, which are sealed if they hold a credential.
+	URLs      json.RawMessage `json:"urls"`
+	Delay     param.Duration  `json:"delay,omitempty"`
+	VerifySSL *bool           `json:"verify_ssl,omitempty"`
+}
+
+// PluginSource is a source that is written in Python for ansible-rulebook.
+type PluginSource struct {
+	Name string     `json:"name"`
+	Args param.Vars `json:"args,omitempty"`
+}
+
 // Types names the source's plugins. A valid source has exactly one.
 func (s EventSource) Types() []string {
-	return check.Present(map[string]bool{
-		"opsmesh.bus": s.Bus != nil, "opsmesh.metadata": s.Metadata != nil,
-		"webhook": s.Webhook != nil, "generic": s.Generic != nil, "range": s.Range != nil,
+	types := check.Present(map[string]bool{
+		"opsmesh.bus": s.Bus != nil, "opsmesh.metadata": s.Metadata != nil, "webhook": s.Webhook != nil,
+		"alertmanager": s.Alertmanager != nil, "url_check": s.URLCheck != nil,
+		"generic": s.Generic != nil, "range": s.Range != nil,
 	})
+	if s.Plugin != nil {
+		types = append(types, s.Plugin.Name)
+	}
+	return types
+}
+
+// Listener gives the settings of a source that takes requests, or nil.
+func (s EventSource) Listener() *WebhookSource {
+	if s.Alertmanager != nil {
+		return &s.Alertmanager.WebhookSource
+	}
+	return s.Webhook
+}
+
+// NeedsFiles reports whether the source may read the rulebook's project.
+func (s EventSource) NeedsFiles() bool {
+	readsPayload := s.Generic != nil && s.Generic.PayloadFile != "" && !path.IsAbs(s.Generic.PayloadFile)
+	isPlugin := func(f Filter) bool { return f.Builtin() == "" }
+	return s.Plugin != nil || readsPayload || slices.ContainsFunc(s.Filters, isPlugin)
+}
+
+// secrets lists the options that may hold sealed values, apart from a plugin's.
+func (s EventSource) secrets() (options []*json.RawMessage) {
+	switch listener := s.Listener(); {
+	case listener != nil:
+		return []*json.RawMessage{&listener.HMACSecret}
+	case s.Generic != nil:
+		return []*json.RawMessage{&s.Generic.Payload, &s.Generic.FinalPayload}
+	case s.URLCheck != nil:
+		return []*json.RawMessage{&s.URLCheck.URLs}
+	}
+	return nil
+}
+
+// Sealed reports whether the source would give its node a secret.
+func (s EventSource) Sealed() (sealed bool) {
+	s.Opened(func([]byte) json.RawMessage {
+		sealed = true
+		return nil
+	})
+	return sealed
+}
+
+// Opened returns the source as its node gets it.
+func (s EventSource) Opened(open func(ciphertext []byte) json.RawMessage) *EventSource {
+	copied, _ := core.Decode[EventSource](core.Encode(s)) // it has just been encoded
+	for _, option := range copied.secrets() {
+		*option = secret.Rewrite(*option, open)
+	}
+	var options []param.Vars
+	for _, filter := range copied.Filters {
+		options = append(options, param.Vars(filter))
+	}
+	if copied.Plugin != nil {
+		options = append(options, copied.Plugin.Args)
+	}
+	if copied.Generic != nil {
+		options = append(options, copied.Generic.CheckEnvVars)
+	}
+	for _, vars := range options {
+		for name, value := range vars {
+			vars[name] = secret.Rewrite(value, open)
+		}
+	}
+	return &copied
 }
 
 func (s EventSource) check() error {
+	for _, filter := range s.Filters {
+		if err := filter.check(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(s.Types()) != 1:
-		return errors.New("a source is exactly one of opsmesh.bus, opsmesh.metadata, webhook, generic and range")
+		return errors.New("a source is exactly one plugin, such as opsmesh.bus or webhook, beside its name and filters")
+	case (s.Bus != nil || s.Metadata != nil) && len(s.Filters) > 0:
+		return fmt.Errorf("%s takes no filters", s.Types()[0])
 	case s.Bus != nil:
 		return s.Bus.check()
 	case s.Metadata != nil:
 		return s.Metadata.check()
+	case s.Alertmanager != nil:
+		s.Alertmanager.Port = cmp.Or(s.Alertmanager.Port, alertmanagerPort)
+		return s.Alertmanager.check()
 	case s.Webhook != nil:
 		return s.Webhook.check()
 	case s.Generic != nil:
 		return s.Generic.check()
-	case s.Range.Limit < 1 || s.Range.Limit > maxGenerated:
+	case s.URLCheck != nil:
+		return s.URLCheck.check()
+	case s.Range != nil && (s.Range.Limit < 1 || s.Range.Limit > maxGenerated):
 		return fmt.Errorf("range needs a limit from 1 to %d", maxGenerated)
+	}
+	return nil
+}
+
+// List gives the URLs, of which a lone one needs no list.
+func (u *URLCheckSource) List() (urls []string) {
+	if json.Unmarshal(u.URLs, &urls) != nil && json.Unmarshal(fmt.Appendf(nil, "[%s]", u.URLs), &urls) != nil {
+		return nil
+	}
+	return urls
+}
+
+func (u *URLCheckSource) check() error {
+	urls := u.List()
+	if len(urls) == 0 || len(urls) > maxURLs {
+		return fmt.Errorf("url_check needs urls: a list of 1 to %d", maxURLs)
+	}
+	for _, url := range urls {
+		if err := check.WebURL("url", url); err != nil && url != secret.Mask {
+			return err
+		}
 	}
 	return nil
 }
@@ -102,53 +200,4 @@ func (b *BusSource) check() error {
 		failures = append(failures, check.Glob(sender))
 	}
 	return errors.Join(failures...)
-}
-
-const hiddenToken = "***"
-
-// check also takes the token out, so that no reader of the rulebook and no node is given it.
-func (w *WebhookSource) check() error {
-	token := w.Token
-	hash := sha256.Sum256([]byte(token))
-	w.Token, w.TokenHash = hiddenToken, hash[:]
-	switch {
-	case token == "" || token == hiddenToken:
-		return errors.New("a webhook source needs a token, which callers send as Authorization: Bearer TOKEN")
-	case w.Port < 1 || w.Port > 65535:
-		return errors.New("a webhook source needs a port from 1 to 65535")
-	case w.KeyFile != "" && w.CertFile == "":
-		return errors.New("keyfile needs a certfile")
-	}
-	return nil
-}
-
-// Events lists the payload, and the final one if there is any.
-func (g *GenericSource) Events() (payload []param.Vars, final param.Vars, err error) {
-	list := g.Payload
-	if len(list) > 0 && list[0] == '{' {
-		list = fmt.Appendf(nil, "[%s]", list)
-	}
-	if json.Unmarshal(list, &payload) != nil || len(payload) == 0 {
-		return nil, nil, errors.New("generic needs a payload: one map, or a list of maps")
-	}
-	if g.FinalPayload != nil && json.Unmarshal(g.FinalPayload, &final) != nil {
-		return nil, nil, errors.New("final_payload is not a map")
-	}
-	return payload, final, nil
-}
-
-func (g *GenericSource) check() error {
-	payload, _, err := g.Events()
-	loops, repeats := cmp.Or(g.LoopCount, 1), cmp.Or(g.RepeatCount, 1)
-	switch {
-	case err != nil:
-		return err
-	case loops == -1 && max(g.LoopDelay, g.EventDelay, g.RepeatDelay) == 0:
-		return errors.New("an endless loop_count needs a loop_delay")
-	case loops < -1 || repeats < 1:
-		return errors.New("loop_count and repeat_count are positive; loop_count may also be -1, for ever")
-	case float64(max(loops, 1))*float64(repeats)*float64(len(payload)) > maxGenerated:
-		return fmt.Errorf("generic would send more than %d events", maxGenerated)
-	}
-	return nil
 }

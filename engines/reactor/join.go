@@ -1,0 +1,242 @@
+package reactor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"opsmesh/fsm/condition"
+	"opsmesh/fsm/reaction"
+)
+
+const defaultEventsTTL = 2 * time.Hour
+
+// join adds an event to the oldest partial match that it fits, or starts one with it under the condition entry,
+// which holds for it alone. A fact is not used up, so it completes every match that it can, and starts none that
+// would wait: later events find it. join reports whether the rule fired.
+func (m *Matcher) join(r *rule, h hit, entry int) (fired bool) {
+	if entry < 0 && !r.correlates {
+		return false
+	}
+	partials := r.book.memory.list(r, partial)
+	if h.isFact() {
+		partials = slices.Clone(partials)
+	}
+	for _, n := range partials {
+		if r.book.memory.notes[n.Key] != n {
+			continue // an earlier match of this fact has taken it
+		}
+		if placed, fits := m.place(r, n.Hits, h); fits {
+			fired = m.extend(r, n, placed) || fired
+			if !h.isFact() {
+				return fired
+			}
+		}
+	}
+	switch {
+	case fired:
+	case entry >= 0:
+		h.Name = r.names[entry]
+		return m.start(r, h)
+	case m.joinThroughFact(r, h):
+		return r.Condition.NotAll == nil
+	case !h.isFact() && m.mayFitLater(r, h) && r.book.memory.makeRoom(r, early, len(h.Event.Data)+noteOverhead):
+		n := r.newNote(early, h)
+		n.Hits = []hit{h}
+		m.remember(r, n)
+	}
+	return fired
+}
+
+// start begins a match with an event, and with a fact one for each event that has waited for it.
+func (m *Matcher) start(r *rule, h hit) (fired bool) {
+	for {
+		waiting := len(r.book.memory.list(r, early))
+		if !m.extend(r, r.newNote(partial, h), h) {
+			return fired
+		}
+		fired = true
+		if !h.isFact() || len(r.book.memory.list(r, early)) == waiting {
+			return true
+		}
+	}
+}
+
+// newNote starts the time within which a match with the event must be complete.
+func (r *rule) newNote(kind noteKind, h hit) *note {
+	lifetime := cmp.Or(time.Duration(r.Condition.Timeout), time.Duration(r.book.DefaultEventsTTL), defaultEventsTTL)
+	// The number comes first, so that the next leader recalls the notes in order.
+	key := fmt.Sprintf("%s%020d/%s", reaction.MemoryPrefix(r.book.Name), h.Event.Seq, r.Name)
+	return &note{Key: key, Kind: kind, Until: h.Event.Time.Add(lifetime)}
+}
+
+// extend adds an event to a match, with the remembered events and the facts that now fit. It fires a match that is
+// complete, and otherwise remembers its events.
+func (m *Matcher) extend(r *rule, n *note, h hit) (fired bool) {
+	memory := r.book.memory
+	hits, used := m.fill(r, n, append(slices.Clip(n.Hits), h))
+	if len(hits) == len(r.names) {
+		return m.conclude(r, hits, append(used, n), h)
+	}
+	stored := memory.notes[n.Key] == n
+	if h.isFact() && (stored || r.Condition.NotAll == nil) {
+		return false
+	}
+	hits = slices.DeleteFunc(hits, func(other hit) bool { return other.isFact() && other.Event.Seq != h.Event.Seq })
+	added := 1
+	if stored {
+		added = 0
+	}
+	if !m.fits(r, h, added, len(h.Event.Data)) {
+		return false
+	}
+	n.Hits = hits
+	m.remember(r, n)
+	for _, other := range used {
+		memory.remove(other)
+		if other.Until.Before(n.Until) {
+			memory.reschedule(n, other.Until)
+		}
+	}
+	return false
+}
+
+// conclude uses up the notes of a complete match.
+func (m *Matcher) conclude(r *rule, hits []hit, used []*note, last hit) (fired bool) {
+	for _, n := range used {
+		if r.book.memory.notes[n.Key] == n {
+			r.book.memory.remove(n)
+		}
+	}
+	if r.Condition.NotAll == nil {
+		m.fire(r, hits, "", last.trigger.happened())
+	}
+	return r.Condition.NotAll == nil
+}
+
+// fill gives each vacant condition the oldest remembered event that meets it, or else a fact. It lists the notes
+// whose events it took.
+func (m *Matcher) fill(r *rule, own *note, hits []hit) (_ []hit, used []*note) {
+	memory := r.book.memory
+	for i, name := range r.names {
+		if has(hits, name) {
+			continue
+		}
+		var sources [3][]*note
+		if r.refers[i] {
+			// An event that has begun a match of its own may be the one that this match lacks.
+			sources[0], sources[1] = memory.list(r, early), memory.list(r, partial)
+		}
+		sources[2] = memory.list(r.book.itself, fact)
+		m.relate(r, hits)
+		for _, notes := range sources {
+			found := slices.IndexFunc(notes, func(n *note) bool {
+				return n != own && len(n.Hits) == 1 && m.meets(r, i, hits, n.Hits[0])
+			})
+			if found < 0 {
+				continue
+			}
+			h := notes[found].Hits[0]
+			h.Name = name
+			hits = append(hits, h)
+			if notes[found].Kind != fact {
+				used = append(used, notes[found])
+			}
+			break
+		}
+	}
+	return hits, used
+}
+
+// joinThroughFact completes a match in which the event's condition refers to a fact.
+func (m *Matcher) joinThroughFact(r *rule, h hit) (completed bool) {
+	facts := r.book.memory.list(r.book.itself, fact)
+	if len(facts) == 0 {
+		return false
+	}
+	for _, n := range append(slices.Clone(r.book.memory.list(r, partial)), &note{}) {
+		for _, known := range facts {
+			placedFact, fits := m.place(r, n.Hits, known.Hits[0])
+			if !fits {
+				continue
+			}
+			hits := append(slices.Clip(n.Hits), placedFact)
+			placed, fits := m.place(r, hits, h)
+			if !fits {
+				continue
+			}
+			if hits, used := m.fill(r, n, append(hits, placed)); len(hits) == len(r.names) {
+				m.conclude(r, hits, append(used, n), h)
+				return true
+			}
+		}
+		if m.attempt.stuck() {
+			break
+		}
+	}
+	return false
+}
+
+// place names an event after the first condition that a match still lacks and that the event meets.
+func (m *Matcher) place(r *rule, hits []hit, h hit) (_ hit, fits bool) {
+	m.relate(r, hits)
+	for i, name := range r.names {
+		if !has(hits, name) && m.meets(r, i, hits, h) {
+			h.Name = name
+			return h, true
+		}
+	}
+	return h, false
+}
+
+// meets reports whether an event may join others, which relate has been given, under a condition.
+func (m *Matcher) meets(r *rule, condition int, others []hit, h hit) bool {
+	apart := func(other hit) bool {
+		return other.Event.Seq == h.Event.Seq || (other.scope() != "" && h.scope() != "" && other.scope() != h.scope())
+	}
+	if m.attempt.stuck() || slices.ContainsFunc(others, apart) {
+		return false
+	}
+	m.focus(r.book, h)
+	return m.holds(r.conditions[condition])
+}
+
+// relate gives conditions the events of a match.
+func (m *Matcher) relate(r *rule, hits []hit) {
+	if r.correlates && !m.attempt.stuck() {
+		events := named(hits, opened)
+		m.scope["events"], m.scope["facts"] = events, events
+	}
+}
+
+// mayFitLater reports whether a condition that refers to another event could hold for this one.
+func (m *Matcher) mayFitLater(r *rule, h hit) bool {
+	m.focus(r.book, h)
+	unmet := func(required condition.Requirement) bool {
+		value, _ := required.Path.Lookup(m.scope)
+		return value != required.Text
+	}
+	present := func(path condition.Path) bool {
+		_, found := path.Lookup(m.scope)
+		return found && (path.Root() == "event" || path.Root() == "fact")
+	}
+	for i, c := range r.conditions {
+		if r.refers[i] && slices.ContainsFunc(c.Paths(), present) && !slices.ContainsFunc(eventRequirements(c), unmet) {
+			return true
+		}
+	}
+	return false
+}
+
+func has(hits []hit, name string) bool {
+	return slices.ContainsFunc(hits, func(h hit) bool { return h.Name == name })
+}
+
+func named(hits []hit, f form) map[string]any {
+	events := make(map[string]any, len(hits))
+	for _, h := range hits {
+		events[h.Name] = h.seen(f)
+	}
+	return events
+}

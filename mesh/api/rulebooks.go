@@ -1,0 +1,125 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm"
+	"opsmesh/fsm/catalog"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/project"
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/rulebook"
+	"opsmesh/mesh/schema"
+)
+
+// uploaded stands for a folder's project until that has a name. No project can have this one.
+const uploaded = "(folder)"
+
+// parseApply reads the resources of a request, and adds the project that its folder becomes.
+func (c *call) parseApply(in schema.Apply) ([]spec.Document, error) {
+	if in.Folder != nil {
+		in.Project = uploaded
+	}
+	documents, err := spec.ParseWith(in.Files, in.Defaults)
+	if err != nil || in.Folder == nil {
+		return documents, invalidOrNil(err)
+	}
+	var name string
+	for _, document := range documents {
+		if book := document.Resource.Rulebook; book != nil && book.Project == uploaded {
+			name = cmp.Or(name, strings.TrimRight(book.Name[:min(len(book.Name), 50)], "-._")+"-files")
+			book.Project = name
+		}
+	}
+	taken := func(d spec.Document) bool { return d.Resource.Project != nil && d.Resource.Project.Name == name }
+	applied := c.applied(spec.KindProject, name).Project
+	switch {
+	case name == "":
+		return nil, core.Refuse(core.Invalid, "no rulebook needs the folder of --project: each names its own")
+	case len(in.Folder) > schema.MaxFolder:
+		return nil, schema.ErrFolderTooLarge
+	case slices.ContainsFunc(documents, taken) || (applied != nil && applied.SCMType != spec.Upload):
+		return nil, core.Refuse(core.Conflict, "the folder would replace the project %s, which is no upload", name)
+	}
+	sum := sha256.Sum256(in.Folder)
+	tree := project.Tree{Digest: hex.EncodeToString(sum[:]), Packed: in.Folder}
+	header := meta.Header{Kind: spec.KindProject, Name: name}
+	folder := &spec.Project{Header: header, SCMType: spec.Upload, URL: tree.Digest}
+	if !in.DryRun && !live(c, func(s *fsm.State) bool { return s.Projects.HasTree(tree.Digest) }) {
+		err = c.storeTree(tree)
+	}
+	return append(documents, spec.Document{Resource: spec.Resource{Project: folder}, Position: "--project"}), err
+}
+
+// storeTree is harmless to repeat, and leaves the request's idempotency key to the apply that follows.
+func (c *call) storeTree(tree project.Tree) error {
+	key := c.request.Header.Get(schema.HeaderKey)
+	c.request.Header.Del(schema.HeaderKey)
+	defer c.request.Header.Set(schema.HeaderKey, key)
+	_, err := submit(c, fsm.StoreTree, tree)
+	return err
+}
+
+func (c *call) applied(kind meta.Kind, name string) spec.Resource {
+	return live(c, func(s *fsm.State) spec.Resource {
+		resource, _ := s.Catalog.Get(kind, name) // or none
+		return resource
+	})
+}
+
+// giveTokens gives each listening source without a token the one that it had, or else a new one. It returns the new
+// ones by rulebook and source. They derive from the request's idempotency key, so that a retry is told the same.
+func (c *call) giveTokens(documents []spec.Document) map[string]map[string]string {
+	caller, _ := c.secret() // it has been checked
+	request := cmp.Or(c.request.Header.Get(schema.HeaderKey), rand.Text())
+	made := map[string]map[string]string{}
+	for _, document := range documents {
+		book := document.Resource.Rulebook
+		if book == nil {
+			continue
+		}
+		made[book.Name] = map[string]string{}
+		for _, source := range book.Sources {
+			listener := source.Listener()
+			if listener == nil || !listener.LacksToken() {
+				continue
+			}
+			seed := []string{"source", book.Name, source.Name, caller, request}
+			token := c.host.DeriveToken(strings.Join(seed, "\x00"))
+			listener.SetToken(token)
+			earlier := tokenHash(c.applied(spec.KindRulebook, book.Name).Rulebook, source.Name)
+			if earlier == nil || bytes.Equal(earlier, listener.TokenHash) {
+				made[book.Name][source.Name] = token
+			} else {
+				listener.TokenHash = earlier
+			}
+		}
+	}
+	return made
+}
+
+func tokenHash(book *rulebook.Rulebook, name string) []byte {
+	for _, source := range cmp.Or(book, &rulebook.Rulebook{}).Sources {
+		if source.Name == name && source.Listener() != nil {
+			return source.Listener().TokenHash
+		}
+	}
+	return nil
+}
+
+// annotate adds to the changes of rulebooks what the admin must know.
+func (c *call) annotate(changes []catalog.Change, documents []spec.Document, tokens map[string]map[string]string) {
+	for i := range changes {
+		if book := documents[i].Resource.Rulebook; book != nil {
+			changes[i].Tokens = tokens[book.Name]
+			changes[i].Warnings = live(c, func(s *fsm.State) []string { return s.Watches.Warnings(book) })
+		}
+	}
+}
