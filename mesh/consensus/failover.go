@@ -51,17 +51,21 @@ func (c *Consensus) leaderGone() bool {
 	return leader != c.self && c.callers.add(leader, 0) == 0
 }
 
-// replaceDead is called when the leader's port has refused a connection. It stands back if Raft hears from a leader,
-// or votes for another server, in the meantime.
-func (c *Consensus) replaceDead(ctx context.Context, leader raft.ServerID) {
+// replaceDead is called when the leader's port has refused a connection. It stands back if Raft hears from another
+// leader, or votes for another server, in the meantime.
+func (c *Consensus) replaceDead(leader raft.ServerID) {
 	voters := c.Voters()
 	survivors := slices.DeleteFunc(slices.Clone(voters), func(id string) bool { return id == string(leader) })
 	rank, heard := slices.Index(survivors, string(c.self)), c.raft.LastContact()
 	if rank < 0 {
 		return
 	}
-	// Another's request for a vote ends ctx even when it is refused, and then this server is the better candidate.
-	leaderless := func() bool { return c.raft.LastContact().Equal(heard) && (ctx.Err() == nil || c.Leader() == "") }
+	// The dead leader's last message may still be in Raft's queue, so contact counts only once Raft has let go of it.
+	// Another's request for a vote makes it do so even when it is refused, and then this is the better candidate.
+	leaderless := func() bool {
+		known := raft.ServerID(c.Leader())
+		return known == leader || (known == "" && c.raft.LastContact().Equal(heard))
+	}
 	others := slices.Delete(survivors, rank, rank+1)
 	polling, cancel := context.WithTimeout(c.life, electionTimeout)
 	defer cancel()

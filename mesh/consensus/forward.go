@@ -118,7 +118,7 @@ func (c *Consensus) followLeader(ctx context.Context, leader raft.ServerID) {
 			c.stayConnected(watched(ctx, conn))
 		} else if reached && errors.Is(err, syscall.ECONNREFUSED) {
 			reached = false
-			c.replaceDead(ctx, leader)
+			c.replaceDead(leader)
 		}
 		if !port.Pause(ctx, wait) {
 			return
