@@ -25,6 +25,9 @@ const (
 	moduleResult = "module_result"
 )
 
+// keepFacts is the variable that has a playbook's last set_fact taken for its artifacts.
+const keepFacts = "opsmesh_keep_facts"
+
 func (f *firing) playbook(step *reaction.Step, a *rulebook.PlaybookAction, name string) {
 	vars, playbook := f.fields(dataOf), &task.Playbook{}
 	switch change := f.metadata(masked); {
@@ -38,6 +41,9 @@ func (f *firing) playbook(step *reaction.Step, a *rulebook.PlaybookAction, name 
 		f.fail(fmt.Errorf("playbook %.200q lies outside the project", name))
 	default:
 		f.checkSteering(vars)
+	}
+	if a.SetFacts || a.PostEvents {
+		vars[keepFacts] = core.JSON(true)
 	}
 	f.ansible(step, a.Ansible, name, vars, playbook)
 }

@@ -6,6 +6,7 @@ from ansible.executor.stats import AggregateStats
 from ansible.plugins.callback import CallbackBase
 
 RUN_WIDE = "_run"
+KEEP_FACTS = "opsmesh_keep_facts"
 
 
 class CallbackModule(CallbackBase):
@@ -20,9 +21,18 @@ class CallbackModule(CallbackBase):
         super().__init__(*args, **kwargs)
         self.shown = AggregateStats()
         self.any_hidden = False
+        self.keeps_facts = False
+        self.last_facts = None
+
+    # A rule's set_facts and post_events also take set_fact, if that comes after any set_stats, as ansible-rulebook does.
+    def v2_playbook_on_play_start(self, play):
+        self.keeps_facts = KEEP_FACTS in play.get_variable_manager().extra_vars
 
     def v2_runner_on_ok(self, result):
         outcome = result.result if hasattr(result, "result") else result._result
+        action = (result.task if hasattr(result, "task") else result._task).action.rpartition(".")[2]
+        if self.keeps_facts and action in ("set_fact", "set_stats"):
+            self.last_facts = outcome.get("ansible_facts")
         items = outcome.get("results")  # of a loop
         for item in [outcome] + (items if isinstance(items, list) else []):
             if isinstance(item, dict):
@@ -42,6 +52,8 @@ class CallbackModule(CallbackBase):
             hidden = set(artifacts)
         else:
             hidden = {name for name, value in artifacts.items() if self.any_hidden and (name not in shown or shown[name] != value)}
+        if self.last_facts:
+            artifacts, hidden = self.last_facts, set()
         path = os.environ["OPSMESH_ARTIFACTS"]
         with open(os.path.join(os.path.dirname(path), "no-log.json"), "w", encoding="utf-8") as out:
             json.dump(sorted(map(str, hidden)), out)
