@@ -73,7 +73,8 @@ var grammar = map[string]string{
 	"Layout":  `d ; 5 ; <5 ; ^6 ; 05 ; +d ; , ; _d ; ,.2f ; .1% ; .3 ; .1 ; e ; #x ; 08b ; 08.2f ; *>8g ; =+7`,
 	"TextFilter": `upper ; lower ; title ; capitalize ; trim ; trim('Hd') ; center(<Int> + 14) ; indent ; indent(2, true) ; reverse
 		indent('>', blank=true) ; truncate(9) ; truncate(8, true, '!', 0) ; replace(<Text>, <Text>) ; replace('o', <Any>, <Int>) ; first ; last
-		basename ; dirname ; urldecode ; regex_escape ; b64encode | b64decode ; regex_replace(<Pattern>, <Replacement>)
+		ansible.builtin.basename ; ansible.builtin.dirname ; urldecode ; regex_escape ; b64encode | b64decode
+		string | regex_replace(<Pattern>, <Replacement>)
 		ansible.builtin.regex_replace(<Pattern>, <Replacement>, <Bool>, multiline=<Bool>)`,
 	"AnyFilter": `string ; to_json ; to_nice_json ; to_json(indent=1, sort_keys=true, ensure_ascii=false) ; urlencode ; quote ; b64encode
 		hash('sha256') ; md5 ; ansible.builtin.checksum ; string | to_uuid ; ansible.builtin.upper`,

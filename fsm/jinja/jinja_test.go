@@ -49,7 +49,8 @@ func TestRender(t *testing.T) {
 		`{{ event.s.split('-')[0] }}`:           `"Web"`,
 		`{{ event.path | basename }}`:           `"x.conf"`,
 		`{{ event.path | normpath | dirname }}`: `"/etc/app"`,
-		`{{ 'Yes' | bool }}`:                    `true`,
+		`{{ [none | basename, none | regex_replace('a'), 'y' | bool] }}`: `["","",true]`,
+		`{{ 'Yes' | bool }}`: `true`,
 		`{{ event.s | regex_replace('web-(\\d+)', '$\\1', ignorecase=true) }}`:        `"$01"`,
 		`{% for i in event['items'] %}{% if (i > 3) %}{{ i }}{% endif %}{% endfor %}`: `4`,
 	} {

@@ -85,11 +85,12 @@ func (l *literalReader) members(closing string, member func()) (comma bool) {
 		member()
 		if l.accept(",") {
 			comma = true
-		} else if ended() {
-			break
-		} else {
+			continue
+		}
+		if !ended() {
 			panic(noLiteral())
 		}
+		break
 	}
 	return comma
 }
