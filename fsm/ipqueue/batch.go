@@ -90,7 +90,7 @@ func (m *Machine) fill(owner string, b *batch, s Selection) error {
 		return nil
 	}
 	whole := p.slice()
-	whole.Keys, whole.Text = append(p.underWay, p.idle...), b.name(owner)
+	whole.Keys, whole.Text = slices.Concat(p.underWay, p.idle), b.name(owner)
 	m.schedule(whole)
 	return nil
 }

@@ -13,11 +13,11 @@ import (
 	"opsmesh/fsm/task"
 )
 
-func (r rig) stands(address, want string) {
+func (r rig) stands(want string) {
 	r.T.Helper()
 	for range 2 {
-		a := r.address(address)
-		fsmtest.Equal(r.T, address, fmt.Sprintf("%s, %s after %q, %d checks", a.State, a.Result, a.Previous,
+		a := r.address(first)
+		fsmtest.Equal(r.T, first, fmt.Sprintf("%s, %s after %q, %d checks", a.State, a.Result, a.Previous,
 			len(a.Checks)), want)
 		r.Restart()
 	}
@@ -29,28 +29,28 @@ func TestAVerdictStandsUntilANewOneReplacesIt(t *testing.T) {
 	r.sweep(noAddress)
 	fsmtest.Must(r.Rig, fsm.PauseQueue, fsm.Pausing{Paused: true})
 	r.add(first)
-	r.stands(first, `queued, pass after "", 3 checks`)
+	r.stands(`queued, pass after "", 3 checks`)
 	r.cancel(ipqueue.Filter{})
-	r.stands(first, `canceled, pass after "", 3 checks`)
+	r.stands(`canceled, pass after "", 3 checks`)
 	r.resume()
 	r.add(first)
 	for range ipqueue.MaxAttempts {
 		r.end(r.task("v1"), task.Lost, false)
 	}
-	r.stands(first, `blocked, pass after "", 3 checks`)
+	r.stands(`blocked, pass after "", 3 checks`)
 
 	// One failed attempt is not enough.
 	r.add(first)
 	r.play("v1", world{failing: []string{"east"}})
 	r.play("v1", world{})
-	r.stands(first, `done, pass after "pass", 3 checks`)
+	r.stands(`done, pass after "pass", 3 checks`)
 	r.add(first)
 	fsmtest.Equal(t, "attempts", r.sweep(everyAddress), 2)
-	r.stands(first, `done, partial after "pass", 3 checks`)
+	r.stands(`done, partial after "pass", 3 checks`)
 	changed := r.address(first).Changed
 	r.add(first)
 	fsmtest.Equal(t, "attempts", r.sweep(everyAddress), 1)
-	r.stands(first, `done, partial after "partial", 3 checks`)
+	r.stands(`done, partial after "partial", 3 checks`)
 	fsmtest.Equal(t, "the last change", fmt.Sprint(r.address(first).ChangedFrom, r.address(first).Changed),
 		fmt.Sprint(ipqueue.Pass, changed))
 }

@@ -65,7 +65,8 @@ func Complete(a Address, read Archive) (_ Address, found bool, err error) {
 		setback, found, err := read(Setbacks, key)
 		if err != nil {
 			return a, false, err
-		} else if found {
+		}
+		if found {
 			a = setback
 		} else {
 			a.State = Done // as it is now, unless Finished holds this setback

@@ -122,7 +122,7 @@ func (c *Client) exportCSV(ctx context.Context, out *bufio.Writer, filter ipqueu
 		"validation", "validator", "attempt", "finished", "previous_result", "cause", "checked", "note",
 	}, names...))
 	for _, r := range rows {
-		cells, results := r.fixed, append(r.results, make([]string, len(places)-len(r.results))...)
+		cells, results := r.fixed, slices.Concat(r.results, make([]string, len(places)-len(r.results)))
 		for _, name := range names {
 			cells = append(cells, results[places[name]])
 		}

@@ -102,7 +102,8 @@ func (r *Reporter) Add(a ipqueue.Summary, evidence Evidence) {
 	}
 	if !Changed(a, time.Time{}) {
 		return
-	} else if change.Recovered() {
+	}
+	if change.Recovered() {
 		r.report.Recovered++
 	} else {
 		r.report.Broke++

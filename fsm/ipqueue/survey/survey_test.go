@@ -75,9 +75,10 @@ func TestFindingsNameTheCommonBlock(t *testing.T) {
 
 func TestOutliersNeedAUsualAnswer(t *testing.T) {
 	report := sweep(func(n int, web, _ *task.Check) {
-		if n == 3 {
+		switch n {
+		case 3:
 			web.Answer = "HTTP 302 to http://filter/"
-		} else if n == 9 {
+		case 9:
 			web.Digest = 2
 		}
 	}, "127.1.0.0/28")
