@@ -20,11 +20,12 @@ func (a *app) ruleCommand() *cobra.Command {
 	listRules := a.reads("list", "List the rules, with their last firing and lag", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
 		rules, err := mesh.Rules(ctx)
 		return list(a, rules, err, "RULEBOOK,RULE,FIRED,LAST,ACTIVE,LAG,PROBLEMS,LAST PROBLEM", func(r reaction.Status) []string {
-			if !r.Enabled {
+			switch {
+			case !r.Enabled:
 				r.Name += " (disabled)"
-			} else if r.Stopped {
+			case r.Stopped:
 				r.Name += " (shut down)"
-			} else if r.Failing {
+			case r.Failing:
 				r.Name += " (failing)"
 			}
 			return []string{r.Rulebook, r.Name, fmt.Sprint(r.Fired), clock(r.LastFired), fmt.Sprint(r.Active), fmt.Sprint(r.Lag), fmt.Sprint(r.Problems), r.Problem}

@@ -162,11 +162,11 @@ func (b *book) buildIndex() {
 }
 
 // candidates lists, in order, the rules that the event could match.
-func (b *book) candidates(h hit) []int {
+func (b *book) candidates(t *trigger, h hearing) []int {
 	if len(b.index) == 0 {
 		return b.unindexed
 	}
-	scope := h.trigger.scopeAs(h.Hearing, opened)
+	scope := t.scopeAs(h, opened)
 	var found []int
 	for _, index := range b.index {
 		value, _ := index.path.Lookup(scope)

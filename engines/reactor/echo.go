@@ -27,7 +27,7 @@ const (
 
 func (m *Matcher) hearBeacon(b *book, h hit, now time.Time) {
 	key := fmt.Sprintf("%spause/%s/%s", reaction.MemoryPrefix(b.Name), h.trigger.node, segment(h.Event.Tag, 3))
-	p, depth, candidates := b.memory.notes[key], h.Event.Depth, b.candidates(h)
+	p, depth, candidates := b.memory.notes[key], h.Event.Depth, b.candidates(h.trigger, h.Hearing)
 	if p != nil && depth == 0 {
 		p.Count = cleared
 		b.memory.reschedule(p, h.Event.Time)
@@ -86,6 +86,6 @@ func (m *Matcher) letGo(b *book, p *note) {
 	}
 	h.Hearing.trusted, h.trigger = true, newTrigger(h.Event, m.keys)
 	if p.Count != looping && len(b.rules) > 0 {
-		m.consider(b, h, p.Until)
+		m.consider(b, h.trigger, h.Hearing, p.Until)
 	}
 }

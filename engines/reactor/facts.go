@@ -13,7 +13,7 @@ import (
 
 const maxFacts = 10_000
 
-func (h hit) isFact() bool { return h.Hearing.Source == watch.Fact }
+func (h hit) isFact() bool { return h.Hearing.Own && h.Hearing.Source == watch.Fact }
 
 // fields gives a fact as it was set, without what the mesh adds.
 func (h hit) fields() map[string]any {
@@ -26,7 +26,7 @@ func (m *Matcher) assert(b *book, h hit, now time.Time) {
 	if outcome, _ := b.judgeChain(h); outcome != "" {
 		m.keep(b, h)
 	}
-	m.offer(b, b.candidates(h), h, now)
+	m.offer(b, b.candidates(h.trigger, h.Hearing), h, now)
 }
 
 func (m *Matcher) keep(b *book, h hit) {

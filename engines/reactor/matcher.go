@@ -100,7 +100,7 @@ func (m *Matcher) Take(events []event.Event, through uint64, now time.Time) (all
 			if e.Seq <= b.place {
 				continue
 			}
-			if b.memory.due(e.Time) {
+			if len(b.memory.notes) > 0 {
 				m.pass(b, e.Time)
 			}
 			if m.full() {
@@ -109,7 +109,7 @@ func (m *Matcher) Take(events []event.Event, through uint64, now time.Time) (all
 			b.place = e.Seq
 			if h, heard := b.hears(t); heard {
 				b.heard = true
-				m.hear(b, hit{Event: e, Hearing: h, trigger: t}, now)
+				m.hear(b, t, h, now)
 			}
 		}
 	}

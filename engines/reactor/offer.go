@@ -14,30 +14,36 @@ import (
 )
 
 // hear takes an event for one rulebook.
-func (m *Matcher) hear(b *book, h hit, now time.Time) {
+func (m *Matcher) hear(b *book, t *trigger, as hearing, now time.Time) {
+	var take func(*book, hit, time.Time)
 	switch {
 	case len(b.rules) == 0:
-	case h.Hearing.Source == watch.Retracted:
-		m.contain(b.rules[0], h, func() { m.retract(b, h, now) })
-	case h.isFact():
-		m.contain(b.rules[0], h, func() { m.assert(b, h, now) })
-	case strings.HasPrefix(h.Event.Tag, watch.BeaconPrefix):
-		m.contain(b.rules[0], h, func() { m.hearBeacon(b, h, now) })
+		return
+	case as.Own && as.Source == watch.Retracted:
+		take = m.retract
+	case as.Own && as.Source == watch.Fact:
+		take = m.assert
+	case t.ofBeacon:
+		take = m.hearBeacon
 	default:
-		m.consider(b, h, now)
+		m.consider(b, t, as, now)
+		return
 	}
+	h := t.heardAs(as)
+	m.contain(b.rules[0], h, func() { take(b, h, now) })
 }
 
 // consider spares an event that the index rules out a look at the clock.
-func (m *Matcher) consider(b *book, h hit, now time.Time) {
+func (m *Matcher) consider(b *book, t *trigger, as hearing, now time.Time) {
 	var candidates []int
 	err := supervise.Recover(func() error {
-		candidates = b.candidates(h)
+		candidates = b.candidates(t, as)
 		return nil
 	})
 	if err != nil {
-		m.decline(b.rules[0], h, reaction.Failed, err.Error())
+		m.decline(b.rules[0], t.heardAs(as), reaction.Failed, err.Error())
 	} else if len(candidates) > 0 {
+		h := t.heardAs(as)
 		m.contain(b.rules[candidates[0]], h, func() { m.offer(b, candidates, h, now) })
 	}
 }

@@ -97,7 +97,7 @@ func (r *run) turn(ctx context.Context, m *Matcher) (caughtUp bool, err error) {
 	if all := m.Take(events, through, now); !all || m.full() {
 		busy = m.busiest()
 	}
-	if ctx.Err() != nil {
+	if interrupted := ctx.Err() != nil; interrupted {
 		return false, nil // the next run takes these events again
 	}
 	caughtUp = through == seq && !m.full()

@@ -40,6 +40,7 @@ type trigger struct {
 	node      string
 	outsider  string // the node or publisher that sent it
 	secret    bool
+	ofBeacon  bool
 	data      [3]any
 	open      func([]byte) json.RawMessage
 	views     []view
@@ -58,6 +59,7 @@ type view struct {
 
 func newTrigger(e event.Event, keys Keys) *trigger {
 	t := &trigger{Event: e, node: originOf(e), secret: secret.Within(e.Data), open: keys.OpenValue}
+	t.ofBeacon = strings.HasPrefix(e.Tag, watch.BeaconPrefix)
 	// All under mesh/ is the mesh's own word: it writes a beacon's event only for a beacon that an admin has set.
 	kind, name, _ := strings.Cut(e.Source, ":")
 	if (kind == "node" || kind == "publisher") && !strings.HasPrefix(e.Tag, "mesh/") {
@@ -163,6 +165,8 @@ type hit struct {
 
 	trigger *trigger
 }
+
+func (t *trigger) heardAs(h hearing) hit { return hit{Event: t.Event, Hearing: h, trigger: t} }
 
 func (h hit) seen(f form) map[string]any { return h.trigger.seenAs(h.Hearing, f) }
 

@@ -92,7 +92,7 @@ func (d reader) variables(node *yaml.Node, defaults Defaults) (vars param.Vars, 
 	if err != nil {
 		return nil, nil, d.At(node, err)
 	}
-	secrets = append(own.Secret, slices.DeleteFunc(vaulted, conceal.IsSecretKey)...)
+	secrets = slices.Concat(own.Secret, slices.DeleteFunc(vaulted, conceal.IsSecretKey))
 	return vars, slices.Compact(slices.Sorted(slices.Values(secrets))), nil
 }
 
