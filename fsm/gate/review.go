@@ -68,7 +68,7 @@ type Next struct {
 	Revision string   `json:"revision,omitempty"`
 
 	Vars    param.Vars `json:"vars,omitempty" doc:"The step's own variables."`
-	Secrets []string   `json:"secrets,omitempty" doc:"The names of the secrets that it gets."`
+	Secrets []string   `json:"secret_names,omitempty" doc:"The names of the secrets that it gets."`
 }
 
 // Summary says on one line what the step does, and where, but for its script.
