@@ -16,6 +16,7 @@ var examples = []string{
 	"node list -o json", "node label web-01 zone=eu canary-", "node remove web-01", "node accept web-01", "node reject web-01",
 	"token list", "token revoke ci",
 	"job list --limit 20", "job show 20270102150405000000", "job stop 20270102150405000000", "job kill 20270102150405000000",
+	"job release 20270102150405000000 web-01",
 	"run list --workflow patch --state failed", "run show r12", "run wait r12", "run logs r12", "run logs r12 upgrade",
 	"run cancel r12", "run cancel r12 upgrade", "run delete r12", "run stop r12", "run resume r12 --wait", "run skip r12 canary/eu",
 	"secret list", "secret delete deploy-key", "inventory show production", "schedule list",

@@ -120,7 +120,7 @@ func (a *app) jobCommand() *cobra.Command {
 		})
 	})
 	listJobs.Flags().IntVar(&limit, "limit", 0, "list only this many")
-	return group("job", "List, show, stop and kill jobs", listJobs,
+	return group("job", "List, show, stop, kill and release jobs", listJobs,
 		a.reads("show JID", "Show a job and what its nodes returned", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			j, err := mesh.Job(ctx, args[0])
 			return show(a, j, err, func() { a.printJob(j) })
@@ -133,7 +133,17 @@ func (a *app) jobCommand() *cobra.Command {
 			j, err := mesh.KillJob(ctx, args[0])
 			return show(a, j, err, func() { a.printf("job %s is being stopped", j.JID) })
 		}),
+		a.writes("release JID [NODE]", "Count unconfirmed work as ended, so that held steps start", cobra.RangeArgs(1, 2), a.releaseJob),
 	)
+}
+
+func (a *app) releaseJob(ctx context.Context, mesh *client.Client, args []string) error {
+	released, err := mesh.ReleaseJob(ctx, args[0], optional(args, 1))
+	return show(a, released, err, func() {
+		for _, c := range released {
+			a.printf("job %s counts as ended on %s", c.JID, c.Node)
+		}
+	})
 }
 
 func (a *app) printJob(j schema.Job) {
@@ -154,7 +164,7 @@ func (a *app) printJob(j schema.Job) {
 		if result, returned := j.Results[node]; returned {
 			a.printResult(node, result)
 		} else {
-			a.printf("%s: no result yet", node)
+			a.printf("%s: %s", node, cmp.Or(j.Held[node], "no result yet"))
 		}
 	}
 }

@@ -75,6 +75,8 @@ type Job struct {
 	Reason   string    `json:"reason,omitempty" doc:"Why the first node failed."`
 	Created  time.Time `json:"created"`
 	Finished time.Time `json:"finished,omitzero"`
+	// Held is worked out for readers, and never stored.
+	Held map[string]string `json:"held,omitempty" cbor:"-" doc:"Why the work cannot start yet on each of these nodes."`
 }
 
 // Shown gives the job as readers see it, without the credentials of the URLs in its arguments.
@@ -91,6 +93,10 @@ type Terms struct {
 	Run  string `cbor:"Run"`
 	Step string `cbor:"Step"`
 	User string `cbor:"User"`
+	// Key names the step across runs, so that no copy of it starts on a node where an earlier one may still run.
+	Key string `cbor:"key,omitempty"`
+	// AnyNode says that the work is the same on whichever node it runs, so that an earlier copy on any node counts.
+	AnyNode bool `cbor:"any_node,omitempty"`
 	// Nodes, if given, were frozen earlier, and take the place of the target's.
 	Nodes []string `cbor:"Nodes"`
 	// Unproven says why each of these nodes may not have the secrets that the job's owner adds to the call.

@@ -133,8 +133,8 @@ func (m *Machine) attempt(j *liveJob, node string) {
 	j.Attempts[node]++
 	j.Tasks[node] = m.tasks.Create(task.Task{
 		Node: node, Attempt: j.Attempts[node], Owner: core.Owner{Kind: OwnerKind, ID: j.Job.JID},
-		Work: task.Work{Call: &task.Call{Function: j.Job.Function, Tree: j.Terms.Call.Tree}},
-		Timeout: time.Duration(j.Job.Timeout),
+		Work:    task.Work{Call: &task.Call{Function: j.Job.Function, Tree: j.Terms.Call.Tree}},
+		Timeout: time.Duration(j.Job.Timeout), Key: j.key(node),
 	}, time.Duration(j.Job.StartWithin))
 }
 
@@ -246,7 +246,9 @@ func (m *Machine) Forget(jid string) {
 // Get returns a job that is running.
 func (m *Machine) Get(jid string) (Job, bool) {
 	if j := m.jobs.Get(jid); j != nil {
-		return j.Job, true
+		shown := j.Job
+		shown.Held = m.Held(jid)
+		return shown, true
 	}
 	return Job{}, false
 }

@@ -47,6 +47,8 @@ func (m *Machine) archive(r *run, withSteps bool) Archive {
 			progress := v.progress
 			if progress.State == StepRunning && v.spec.ValidateIPs != nil {
 				progress.Reason = m.peers.Addresses.Delay(stepKey(r, v))
+			} else if progress.State == StepRunning {
+				progress.Reason = cmp.Or(m.peers.Jobs.WhyHeld(progress.JID), progress.Reason)
 			}
 			archive.Progress[v.name] = progress
 		}

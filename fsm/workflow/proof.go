@@ -48,7 +48,7 @@ func (m *Machine) placePlay(r *run, v *vertex, place spec.Placement, secrets sec
 	credentials.SSHKey, credentials.KnownHosts = "", ""
 	secrets = secrets.and(secrecy{present: credentials != spec.Credentials{} || hosts.Secret()})
 
-	terms.Nodes = m.oneOf(place.Target, terms.Nodes)
+	terms.Nodes, terms.AnyNode = m.oneOf(place.Target, terms.Nodes), true
 	controller := secrets.and(secrecy{present: v.spec.Credentials != spec.Credentials{}})
 	if terms.Unproven, err = m.unproven(r, place, terms.Nodes, controller); err != nil || !secrets.present {
 		return err

@@ -32,6 +32,14 @@ func (s *server) jobRoutes() {
 	handleDocument[schema.Job](s, route{"getJob", "GET /api/v1/jobs/{id}", "Read a job and its results", access.Read}, (*call).getJob)
 	handle(s, route{"stopJob", "POST /api/v1/jobs/{id}/stop", "Start a job on no further node", access.Administer}, steerJob(fsm.StopJob))
 	handle(s, route{"killJob", "POST /api/v1/jobs/{id}/kill", "Stop a job on its nodes", access.Administer}, steerJob(fsm.KillJob))
+	handle(s, route{"releaseJob", "POST /api/v1/jobs/{id}/release", "Count unconfirmed work as ended", access.Administer},
+		func(c *call, in *struct {
+			ID   string `path:"id" maxLength:"64"`
+			Node string `query:"node" doc:"Default: all of the job's nodes."`
+		},
+		) ([]job.Copy, error) {
+			return submit(c, fsm.ReleaseJob, job.Copy{JID: in.ID, Node: in.Node})
+		})
 }
 
 // startJob keeps the secrets of event.send out of the job's arguments, which every reader sees.

@@ -53,6 +53,10 @@ func problems(s *fsm.State, status schema.Status) []string {
 	note(len(failed) > 0, "agents that have failed (%d): %s", len(failed), strings.Join(failed[:min(len(failed), namedNodes)], ", "))
 	found = append(found, troubled[:min(len(troubled), namedNodes)]...)
 	note(len(troubled) > namedNodes, "%d more nodes have problems: see \"opsmesh node list\"", len(troubled)-namedNodes)
+	holding := s.Jobs.Holding()
+	for _, first := range holding[:min(len(holding), namedNodes)] {
+		found = append(found, "a step is held, since "+first.String())
+	}
 	for _, queue := range status.Queues {
 		note(queue.Paused && queue.Queued > 0, "validation %s: %s", queue.Validation, queue.Reason)
 	}

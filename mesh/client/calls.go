@@ -109,6 +109,11 @@ func (c *Client) StopJob(ctx context.Context, jid string) (job.Job, error) {
 	return call[job.Job](ctx, c, action(route("jobs", jid, "stop"), nil))
 }
 
+// ReleaseJob counts as ended the unconfirmed work of a job, or that which holds it, on one node or else on all.
+func (c *Client) ReleaseJob(ctx context.Context, jid, node string) ([]job.Copy, error) {
+	return call[[]job.Copy](ctx, c, action(route("jobs", jid, "release"), query("node", node)))
+}
+
 // KillJob stops a job on its nodes.
 func (c *Client) KillJob(ctx context.Context, jid string) (job.Job, error) {
 	return call[job.Job](ctx, c, action(route("jobs", jid, "kill"), nil))

@@ -31,19 +31,9 @@ func sealResult(result task.Result, inventory bool, seal conceal.Sealer) (task.R
 		if named[v.Path] {
 			return seal(v.Value), nil
 		}
-		return sealByKey(v, seal)
+		return conceal.Variable(v.Name, v.Value, seal)
 	}
 	var err error
 	result.Artifacts, err = task.MapVariables(result.Artifacts, inventory, sealVariable)
 	return result, err
-}
-
-func sealByKey(v task.Variable, seal conceal.Sealer) (json.RawMessage, error) {
-	object, err := conceal.Seal(core.JSON(unmasked{v.Name: v.Value}), seal)
-	if err != nil {
-		return nil, err
-	}
-	var sealed unmasked
-	err = json.Unmarshal(object, &sealed)
-	return sealed[v.Name], err
 }

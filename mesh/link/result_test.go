@@ -26,8 +26,9 @@ func TestArtifactsAreSealedByNameAndByKey(t *testing.T) {
 
 func TestAnInventoryKeepsItsShapeWhenSealed(t *testing.T) {
 	const printed = `{"_meta":{"hostvars":{"token":{"ansible_password":"V","snmp":"V"}}},` +
-		`"secrets":{"hosts":["token"],"vars":{"api_key":"V","port":22}},"web":["w"]}`
-	got, _ := sealedAs(t, printed, true, `"_meta""hostvars""token""snmp"`)
+		`"secrets":{"hosts":["token"],"vars":{"api_key":"V","port":22,"url":"V"}},"web":["w"]}`
+	withURL := strings.Replace(printed, `"url":"V"`, `"url":"https://u:pw@db/x"`, 1)
+	got, _ := sealedAs(t, withURL, true, `"_meta""hostvars""token""snmp"`)
 	fsmtest.Equal(t, "inventory", got, strings.ReplaceAll(printed, "V", "S"))
 }
 

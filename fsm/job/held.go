@@ -1,0 +1,98 @@
+package job
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/builtin"
+	"opsmesh/fsm/task"
+)
+
+// Copy is a step's work on one node, which may still be running although its job has given up on it.
+type Copy struct {
+	JID  string `json:"jid"`
+	Node string `json:"node"`
+}
+
+// String says what is known of the copy, and how to release what it holds.
+func (c Copy) String() string {
+	return fmt.Sprintf(`%[2]s has not confirmed that job %[1]s has ended; if it has, run "opsmesh job release %[1]s %[2]s"`,
+		c.JID, c.Node)
+}
+
+func copyOf(t *task.Task) Copy { return Copy{JID: t.Owner.ID, Node: t.Node} }
+
+// key gives the key of a job's task on a node.
+func (j *liveJob) key(node string) string {
+	switch {
+	case j.Terms.Key == "" || builtin.Lookup(j.Job.Function).Harmless:
+		return ""
+	case j.Terms.AnyNode:
+		return j.Terms.Key
+	}
+	return j.Terms.Key + "@" + node
+}
+
+// Held says, for each node on which a running job is held, by what.
+func (m *Machine) Held(jid string) (held map[string]string) {
+	j := m.jobs.Get(jid)
+	if j == nil {
+		return nil
+	}
+	for node, id := range j.Tasks {
+		if first := m.tasks.HeldBy(id); first != nil {
+			if held == nil {
+				held = map[string]string{}
+			}
+			held[node] = "held, since " + copyOf(first).String()
+		}
+	}
+	return held
+}
+
+// WhyHeld sums up Held, and is empty for a job that is not held.
+func (m *Machine) WhyHeld(jid string) string {
+	held := m.Held(jid)
+	if len(held) == 0 {
+		return ""
+	}
+	why := held[slices.Min(slices.Collect(maps.Keys(held)))]
+	if len(held) > 1 {
+		why += fmt.Sprintf(" (%d nodes are held)", len(held))
+	}
+	return why
+}
+
+// Holding lists the unconfirmed copies that keep a step from starting.
+func (m *Machine) Holding() (copies []Copy) {
+	for _, t := range m.tasks.Unconfirmed() {
+		if m.tasks.Holds(t) > 0 {
+			copies = append(copies, copyOf(t))
+		}
+	}
+	return copies
+}
+
+// Release takes an admin's word that a job's unconfirmed copies have ended, or those that hold the job. Without a
+// node it does so on all.
+func (m *Machine) Release(which Copy) (released []Copy, err error) {
+	holding := map[*task.Task]bool{}
+	if j := m.jobs.Get(which.JID); j != nil {
+		for _, id := range j.Tasks {
+			holding[m.tasks.HeldBy(id)] = true
+		}
+	}
+	for _, t := range m.tasks.Unconfirmed() {
+		if (t.Owner.ID == which.JID || holding[t]) && (which.Node == "" || which.Node == t.Node) {
+			released = append(released, copyOf(t))
+			m.tasks.Release(t)
+			m.ledger.Audit("job/released", t.Owner.ID+" on "+t.Node)
+		}
+	}
+	if released == nil {
+		return nil, core.Refuse(core.NotFound, "job %s holds nothing there, and is held by nothing", which.JID)
+	}
+	return released, nil
+}
