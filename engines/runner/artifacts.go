@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -23,11 +21,11 @@ const noLogFile = "no-log.json"
 
 // readArtifacts gives a step's artifacts with their real values, and the paths of those that the leader is to seal.
 func readArtifacts(dir string, secrets masks) (artifacts param.Vars, paths []string, err error) {
-	if artifacts, err = readObject(filepath.Join(dir, artifactsFile)); len(artifacts) == 0 {
+	if artifacts, err = readObject(dir, artifactsFile); len(artifacts) == 0 {
 		return nil, nil, err
 	}
 	var noLog []string
-	if listed, err := os.ReadFile(filepath.Join(dir, noLogFile)); !errors.Is(err, fs.ErrNotExist) {
+	if listed, err := readProduct(dir, noLogFile); !errors.Is(err, fs.ErrNotExist) {
 		if err = errors.Join(err, json.Unmarshal(listed, &noLog)); err != nil {
 			return nil, nil, fmt.Errorf("which of them are no_log is unknown: %w", err)
 		}
@@ -56,18 +54,25 @@ func givenAsName(secrets masks, name string) bool {
 	return !wordlike.MatchString(name) && secrets.inText(name) == secret.Mask
 }
 
-func readObject(path string) (param.Vars, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+// readProduct reads a file that the step has written.
+func readProduct(dir, name string) ([]byte, error) {
+	file, err := openProduct(dir, name)
+	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, param.MaxVars+1))
-	switch {
-	case len(text) > param.MaxVars:
+	if len(text) > param.MaxVars {
 		return nil, fmt.Errorf("larger than %d KiB", param.MaxVars>>10)
+	}
+	return text, err
+}
+
+func readObject(dir, name string) (param.Vars, error) {
+	text, err := readProduct(dir, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
 	case err != nil || len(bytes.TrimSpace(text)) == 0:
 		return nil, err
 	}

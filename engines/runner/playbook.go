@@ -54,8 +54,8 @@ func needProgram(name string) error {
 }
 
 // ansibleEnv gives Ansible the UTF-8 locale that it insists on, which a service often lacks.
-func ansibleEnv() []string {
-	if strings.Contains(strings.ToUpper(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG"))), "UTF") {
+func ansibleEnv(call task.Call) []string {
+	if strings.Contains(strings.ToUpper(cmp.Or(call.Env["LC_ALL"], call.Env["LC_CTYPE"], call.Env["LANG"])), "UTF") {
 		return nil
 	}
 	return []string{"LC_ALL=C.UTF-8"}
@@ -75,20 +75,29 @@ func (r Runner) playbook(dir string, call task.Call) (launch, error) {
 			return launch{}, cmp.Or(err, fmt.Errorf("%s is no longer the playbook that the metadata held", path))
 		}
 	}
+	// Ansible keeps its working files at home, and many a service's account has none.
+	homeless := call.Environment.User != "" && !hasHome(call)
 	if inventory == nil {
-		inventory = hostlist.Hosts{Listed: hostlist.HostVars{r.Node: {
+		own := param.Vars{
 			"ansible_connection": core.JSON("local"), "ansible_python_interpreter": core.JSON("{{ ansible_playbook_python }}"),
-		}}}.ForAnsible()
+		}
+		if homeless {
+			own["ansible_remote_tmp"] = core.JSON(filepath.Join(dir, "ansible/tmp"))
+		}
+		inventory = hostlist.Hosts{Listed: hostlist.HostVars{r.Node: own}}.ForAnsible()
 	}
 	l := launch{argv: []string{"ansible-playbook", "--inventory=" + files.write("inventory.json", inventory)}}
 	err := l.addVars(call.Vars, options.Templated, files)
 	callback := files.write("callbacks/opsmesh_artifacts.py", artifactsCallback)
-	l.env = append(ansibleEnv(), callbackPath.with(workDir(dir, call), filepath.Dir(callback)))
+	l.env = append(ansibleEnv(call), callbackPath.with(workDir(dir, call), call.Env, filepath.Dir(callback)))
+	if homeless {
+		l.env = append(l.env, "ANSIBLE_HOME="+cmp.Or(call.Env["ANSIBLE_HOME"], filepath.Join(dir, "ansible")))
+	}
 	l.addOptions(options)
 	l.addCredentials(options.Credentials, files)
 	l.argv = append(l.argv, "--", path)
 	if call.Tree != "" {
-		l.addRequirements(dir)
+		l.addRequirements(dir, call.Env)
 	}
 	return l, errors.Join(err, files.err)
 }
@@ -136,7 +145,7 @@ func (l *launch) addCredentials(credentials param.Vars, files *taskFiles) {
 }
 
 // addRequirements installs the project's roles and collections for this task alone.
-func (l *launch) addRequirements(dir string) {
+func (l *launch) addRequirements(dir string, env map[string]string) {
 	tree := filepath.Join(dir, projectFolder)
 	var found []string
 	for _, name := range requirementsFiles {
@@ -149,6 +158,6 @@ func (l *launch) addRequirements(dir string) {
 	}
 	l.argv = slices.Concat([]string{"/bin/sh", "-c", installThenPlay, "sh"}, found, []string{"--"}, l.argv)
 	for kind, path := range map[string]searchPath{"roles": rolesPath, "collections": collectionsPath} {
-		l.env = append(l.env, path.with(tree, filepath.Join(dir, kind), filepath.Join(tree, kind)))
+		l.env = append(l.env, path.with(tree, env, filepath.Join(dir, kind), filepath.Join(tree, kind)))
 	}
 }

@@ -21,7 +21,7 @@ import (
 // The trap lets it outlast a SIGTERM to the group, and so wait for the command to clean up.
 const supervisor = `trap : TERM; echo $$ >&3; exec 4>&2 2>/dev/null; (exec "$@" 2>&4 3>&- 4>&-); echo $? >&3`
 
-func spawn(dir, workDir string, argv, env []string) (*process, error) {
+func spawn(dir, workDir string, argv, env []string, as *account) (*process, error) {
 	status, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
@@ -42,6 +42,9 @@ func spawn(dir, workDir string, argv, env []string) (*process, error) {
 	cmd := &exec.Cmd{
 		Path: "/bin/sh", Args: append([]string{"sh", "-c", supervisor, "sh"}, argv...), Env: env, Dir: workDir,
 		Stdout: output, Stderr: output, ExtraFiles: []*os.File{status}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := as.become(cmd, output); err != nil {
+		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -12,10 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"opsmesh/engines/environ"
-	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec/builtin"
-	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
 )
 
@@ -29,9 +26,6 @@ const (
 	maskFile      = "mask"
 	projectFolder = "project"
 )
-
-// maxEnvValue stays under the kernel's limit on one environment string.
-const maxEnvValue = 100 << 10
 
 // Runner runs the calls of one node.
 type Runner struct {
@@ -49,9 +43,13 @@ type launch struct {
 	argv, env []string
 }
 
+// preparer writes the files that a call's process needs.
+type preparer func(dir string, call task.Call) (launch, error)
+
 // Run carries out a call.
 func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(task.Report)) task.Result {
-	var prepare func(dir string, call task.Call) (launch, error)
+	var prepare preparer
+	call.Function = call.PlainFunction()
 	isService := strings.HasPrefix(call.Function, builtin.ServicePrefix)
 	switch call.Function {
 	case builtin.Ping, builtin.Send: // the mesh writes the event when it has this answer
@@ -77,6 +75,9 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 		}
 	}
 	started, err := r.start(ctx, r.folder(id), call, prepare)
+	if err != nil {
+		removeEnvFiles(r.folder(id))
+	}
 	if why, stopped := errors.AsType[task.Stop](context.Cause(ctx)); err != nil && stopped {
 		return task.Failure(task.Ending(why), string(why))
 	} else if err != nil {
@@ -91,31 +92,51 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 	return result
 }
 
-func (r Runner) start(ctx context.Context, dir string, call task.Call, prepare func(string, task.Call) (launch, error)) (*process, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+// start has prepare write into the step's own folder, and gives it a call whose Env is the whole environment.
+func (r Runner) start(ctx context.Context, dir string, call task.Call, prepare preparer) (_ *process, err error) {
+	as, err := findAccount(call.Environment.User)
+	if err != nil {
 		return nil, err
 	}
+	if err = os.MkdirAll(dir, 0o700); err == nil && as.other() {
+		err = makeLent(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	files := stepFolder(dir)
 	if call.Tree != "" {
-		if err := r.Unpack(ctx, call.Tree, workDir(dir, call)); err != nil {
+		if err := r.Unpack(ctx, call.Tree, workDir(files, call)); err != nil {
 			return nil, fmt.Errorf("getting the project's files: %w", err)
 		}
 	}
-	l, err := prepare(dir, call)
-	if err = cmp.Or(err, saveMasks(dir, call.Masked), os.WriteFile(filepath.Join(dir, varsFile), core.JSON(call.Vars), 0o600)); err != nil {
+	if call.Env, err = r.environment(dir, call, as); err != nil {
 		return nil, err
 	}
-	return spawn(dir, workDir(dir, call), l.argv, append(r.environment(dir, call), l.env...))
+	l, err := prepare(files, call)
+	if err = cmp.Or(err, saveMasks(dir, call.Masked)); err == nil && as.other() {
+		err = as.lend(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return spawn(dir, workDir(files, call), l.argv, append(environList(call.Env), l.env...), as)
 }
 
 // workDir is where a step starts: in its project, or else at home, as with ssh.
 func workDir(dir string, call task.Call) string {
-	if call.Tree != "" {
+	switch {
+	case call.Tree != "":
 		return filepath.Join(dir, projectFolder)
-	}
-	if info, err := os.Stat(os.Getenv("HOME")); err == nil && info.IsDir() {
-		return os.Getenv("HOME")
+	case hasHome(call):
+		return call.Env["HOME"]
 	}
 	return "/"
+}
+
+func hasHome(call task.Call) bool {
+	info, err := os.Stat(call.Env["HOME"])
+	return err == nil && info.IsDir()
 }
 
 // Resume picks up a shell step that an earlier process may have started. It returns once nothing of it runs.
@@ -140,7 +161,10 @@ func (r Runner) Kept() (ids []string) {
 }
 
 // Forget removes a task's files.
-func (r Runner) Forget(id string) { _ = os.RemoveAll(r.folder(id)) } // a leftover harms nothing
+func (r Runner) Forget(id string) {
+	removeLent(r.folder(id))
+	_ = os.RemoveAll(r.folder(id)) // a leftover harms nothing
+}
 
 func (r Runner) folder(id string) string { return filepath.Join(r.Dir, filepath.Base(id)) }
 
@@ -159,22 +183,4 @@ func command(dir string, args []string) ([]string, error) {
 		}
 	}
 	return append(interpreter, script), os.WriteFile(script, []byte(args[0]), 0o600)
-}
-
-func (r Runner) environment(dir string, call task.Call) []string {
-	env := append(environ.Inherited(), "OPSMESH_NODE="+r.Node, "OPSMESH_SOCKET="+r.Socket, "OPSMESH_TASK="+filepath.Base(dir),
-		"OPSMESH_VARS="+filepath.Join(dir, varsFile), artifactsVariable(dir))
-	for name, value := range call.Env {
-		env = append(env, name+"="+value)
-	}
-	for name, value := range call.Vars {
-		text := string(core.JSON(value))
-		if strings.HasPrefix(text, `"`) {
-			_ = json.Unmarshal(value, &text) // the mesh has checked it
-		}
-		if param.IsVarName(name) && len(text) <= maxEnvValue && !strings.Contains(text, "\x00") {
-			env = append(env, "VAR_"+name+"="+text)
-		}
-	}
-	return env
 }

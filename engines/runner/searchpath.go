@@ -28,12 +28,13 @@ func setting(key string) *regexp.Regexp {
 }
 
 // with gives the variable that puts folders before those that Ansible would search when started in workDir.
-func (p searchPath) with(workDir string, folders ...string) string {
-	return p.variable + "=" + strings.Join(append(folders, cmp.Or(os.Getenv(p.variable), p.configured(workDir), p.usual)), ":")
+func (p searchPath) with(workDir string, env map[string]string, folders ...string) string {
+	others := cmp.Or(env[p.variable], p.configured(workDir, env), p.usual)
+	return p.variable + "=" + strings.Join(append(folders, others), ":")
 }
 
-func (p searchPath) configured(workDir string) string {
-	dir, config := ansibleConfig(workDir)
+func (p searchPath) configured(workDir string, env map[string]string) string {
+	dir, config := ansibleConfig(workDir, env)
 	found := p.setting.FindSubmatch(config)
 	if found == nil || len(found[1]) == 0 {
 		return ""
@@ -48,15 +49,18 @@ func (p searchPath) configured(workDir string) string {
 }
 
 // ansibleConfig reads the one ansible.cfg that Ansible will take, and says where it is.
-func ansibleConfig(workDir string) (dir string, config []byte) {
-	paths := []string{filepath.Join(workDir, "ansible.cfg"), filepath.Join(os.Getenv("HOME"), ".ansible.cfg"), "/etc/ansible/ansible.cfg"}
-	if named := os.Getenv("ANSIBLE_CONFIG"); named != "" {
+func ansibleConfig(workDir string, env map[string]string) (dir string, config []byte) {
+	paths := []string{filepath.Join(workDir, "ansible.cfg"), filepath.Join(env["HOME"], ".ansible.cfg"), "/etc/ansible/ansible.cfg"}
+	if named := env["ANSIBLE_CONFIG"]; named != "" {
 		if !filepath.IsAbs(named) {
 			named = filepath.Join(workDir, named)
 		}
 		paths = append([]string{named, filepath.Join(named, "ansible.cfg")}, paths...)
 	}
 	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue // a pipe in a user's home would never end
+		}
 		if config, err := os.ReadFile(path); err == nil {
 			return filepath.Dir(path), config
 		}

@@ -9,6 +9,12 @@ import (
 	"strconv"
 )
 
+// The variables by which a step's processes are known. The second is for those whose artifacts lie elsewhere.
+const (
+	artifactsVariable = "OPSMESH_ARTIFACTS"
+	folderVariable    = "OPSMESH_TASK_FOLDER"
+)
+
 // member is a process, and the session that it is in. Each step has a session of its own.
 type member struct{ pid, session int }
 
@@ -42,19 +48,16 @@ func inSessions(sessions []int) []member {
 // inherit: since then, and above all after a reboot, the recorded id may have become another program's.
 // With no recorded id, every session that the step has started counts.
 func sessionsOf(dir string, recorded int) (sessions []int) {
-	mark := []byte(artifactsVariable(dir) + "\x00")
+	mark := []byte(artifactsVariable + "=" + filepath.Join(dir, artifactsFile) + "\x00")
+	lentMark := []byte(folderVariable + "=" + dir + "\x00")
 	for _, m := range processes() {
 		if (recorded != 0 && m.session != recorded) || slices.Contains(sessions, m.session) {
 			continue
 		}
 		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", m.pid)) // another user's is not the step's
-		if bytes.Contains(environment, mark) {
+		if bytes.Contains(environment, mark) || bytes.Contains(environment, lentMark) {
 			sessions = append(sessions, m.session)
 		}
 	}
 	return sessions
-}
-
-func artifactsVariable(dir string) string {
-	return "OPSMESH_ARTIFACTS=" + filepath.Join(dir, artifactsFile)
 }

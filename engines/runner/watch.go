@@ -104,6 +104,7 @@ func conclude(dir string, out *output, ending task.Ending) task.Result {
 	case !s.exited:
 		result = task.Failure(task.Lost, "its processes were killed, or the machine restarted")
 	}
+	removeEnvFiles(dir)
 	closeOutput(out.path)
 	result.Return, result.Abridged = out.finish()
 	var err error

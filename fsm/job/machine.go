@@ -143,6 +143,7 @@ func (m *Machine) Call(t *task.Task) (task.Call, core.Owner) {
 	j := m.jobs.Get(t.Owner.ID)
 	call := j.Terms.Call
 	call.Function, call.Args, call.Env = j.Job.Function, j.Job.Args, map[string]string{"OPSMESH_JID": j.Job.JID}
+	call.Env["OPSMESH_USER"] = j.Job.User
 	if j.Job.Run != "" {
 		call.Env["OPSMESH_RUN"], call.Env["OPSMESH_STEP"] = j.Job.Run, j.Job.Step
 	}

@@ -30,6 +30,9 @@ type Remote struct {
 	Vars    param.Vars        `json:"vars,omitempty"`
 	Secrets map[string]string `json:"secrets,omitempty"` // variable to the name of a secret
 
+	Env  Env    `json:"env,omitempty"`
+	User string `json:"user,omitempty"` // the account on the node
+
 	Timeout     param.Duration `json:"timeout,omitempty"`
 	StartWithin param.Duration `json:"start_within,omitempty"`
 	Retries     int            `json:"retries,omitempty"`
@@ -102,6 +105,7 @@ func (r Remote) check(p *check.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(r.Secrets)) {
 		p.Add(cmp.Or(param.Vars{name: nil}.CheckGiven(), check.Name("secret", r.Secrets[name])), "secrets", name)
 	}
+	r.checkEnvironment(p)
 	if len(r.Run) > builtin.MaxSize {
 		p.Add(fmt.Errorf("the script is larger than %d MiB: keep it in a project", builtin.MaxSize>>20), "run")
 	}
@@ -124,6 +128,8 @@ func (r Remote) coherent() error {
 	switch {
 	case r.Playbook == "" && (!check.IsZero(r.PlaybookOptions) || !check.IsZero(r.Credentials)):
 		return errors.New("tags, skip_tags, check, diff, become, remote_user, forks, verbosity and credentials apply only to a playbook")
+	case r.ignoresEnvironment():
+		return errors.New("env and user apply only to a script or a playbook")
 	case r.Playbook == "" && r.Target != "" && r.Limit != "":
 		return errors.New("limit narrows an inventory, and does not apply beside target")
 	case r.Playbook != "" && r.Project == "" && !path.IsAbs(r.Playbook):

@@ -33,6 +33,9 @@ func changeValues(v reflect.Value, path string, change changer) {
 			(*held)[name] = change(path+"/"+name, name, value)
 		}
 		return
+	case *Env:
+		held.change(path, change)
+		return
 	case *json.RawMessage:
 		if len(*held) > 0 {
 			*held = change(path, "", *held)
@@ -215,10 +218,12 @@ func (r Resource) Secrets() []string {
 	case *Workflow:
 		for _, step := range body.Steps {
 			note(step.Secrets)
+			note(step.Env.Secrets())
 			note(step.Credentials.ByUse())
 		}
 	case *JobTemplate:
 		note(body.Secrets)
+		note(body.Env.Secrets())
 		note(body.Credentials.ByUse())
 	case *Project:
 		note(body.Credentials.ByUse())

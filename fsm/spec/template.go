@@ -42,8 +42,8 @@ func (t *JobTemplate) checkReferences(find Finder) error {
 
 var remoteFields = yamldoc.FieldsByKey(reflect.TypeFor[Remote]())
 
-// take lays whatever a step sets over its template's work. Secrets are merged. The template's variables stay
-// with it, however many steps use them.
+// take lays whatever a step sets over its template's work. Secrets and env are merged. The template's variables
+// stay with it, however many steps use them.
 func (s *Step) take(template *JobTemplate) error {
 	if s.OpenInventory = template.AskInventory || template.Inventory == ""; !s.OpenInventory && s.Inventory != "" {
 		return fmt.Errorf("%s has its own inventory, and does not set ask_inventory_on_launch", template.Ref())
@@ -51,6 +51,7 @@ func (s *Step) take(template *JobTemplate) error {
 	vars, secrets := s.Vars, map[string]string{}
 	maps.Copy(secrets, template.Secrets)
 	maps.Copy(secrets, s.Secrets)
+	s.Env = s.Env.over(template.Env)
 	own, inherited := reflect.ValueOf(&s.Remote).Elem(), reflect.ValueOf(template.Remote)
 	for key, index := range remoteFields {
 		if field := own.FieldByIndex(index); field.IsZero() && !slices.Contains(s.Cleared, key) {

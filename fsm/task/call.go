@@ -22,6 +22,8 @@ type Call struct {
 	// Tree is the digest of the project's files, in which the call runs.
 	Tree     string    `cbor:"Tree,omitempty"`
 	Playbook *Playbook `cbor:"Playbook,omitempty"`
+	// Environment is set only through SetEnvironment.
+	Environment Environment `cbor:"environment,omitzero"`
 	// Masked lists the values that were opened for the node, which it must keep out of all that it reports.
 	Masked []json.RawMessage `cbor:"Masked,omitempty"`
 }
@@ -48,6 +50,9 @@ func (c Call) Sealed() bool {
 			return true
 		}
 	}
+	if len(c.Environment.Values.Secrets()) > 0 {
+		return true
+	}
 	return c.Playbook != nil && (len(c.Playbook.Credentials) > 0 || secret.Within(c.Playbook.Inventory))
 }
 
@@ -70,6 +75,9 @@ func (c Call) Opened(open func(ciphertext []byte) json.RawMessage) *Call {
 			})
 		}
 		return opened
+	}
+	if c.Environment.Values != nil {
+		c.Environment.Values = unseal(c.Environment.Values)
 	}
 	if c.Vars = unseal(c.Vars); c.Playbook != nil {
 		c.Playbook = new(*c.Playbook)

@@ -23,7 +23,9 @@ func (m *Machine) Inputs(step, node string) func(*task.Call) {
 	hosts := m.hostsAt(r, place.Inventory, v.progress.Generation)
 	secrets, _ := m.peers.Secrets.Resolve(work.Secrets)
 	credentials, _ := m.peers.Secrets.Resolve(work.Credentials.ByUse())
+	addEnvironment := m.environment(work.Remote)
 	return func(call *task.Call) {
+		addEnvironment(call)
 		vars, written := seen.flatten()
 		written = slices.DeleteFunc(written, func(name string) bool { return secrets[name] != nil })
 		maps.Copy(vars, secrets)

@@ -82,9 +82,8 @@ func (w *reviewer) describe(next *gate.Next, r *run, place spec.Placement, step 
 	for _, arg := range shownArgs(step.Remote) {
 		next.Args = append(next.Args, w.excerpt(arg))
 	}
-	if len(step.Secrets) > 0 {
-		next.Secrets = slices.Sorted(maps.Values(step.Secrets))
-	}
+	next.Secrets = slices.AppendSeq(slices.Collect(maps.Values(step.Secrets)), maps.Values(step.Env.Secrets()))
+	slices.Sort(next.Secrets)
 }
 
 func (w *reviewer) excerpt(text string) string {

@@ -31,7 +31,7 @@ func (m *Machine) startJob(r *run, v *vertex, progress *Progress) (err error) {
 	if terms.Nodes, err = m.place(r, v, place); err != nil {
 		return err
 	}
-	secrets := seen.secrecy().and(secrecy{present: len(step.Secrets) > 0})
+	secrets := seen.secrecy().and(secrecy{present: len(step.Secrets) > 0 || step.Env.HoldsSecret()})
 	if function, _ := step.Call(); builtin.Lookup(function).Harmless { // it is given no variables
 		terms.Nodes = r.unfinished(v, terms.Nodes)
 	} else if step.Playbook != "" && place.Inventory != "" {
@@ -90,7 +90,7 @@ func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms
 
 // checkInputs refuses work whose secrets or files are missing, and returns the digest of the files.
 func (m *Machine) checkInputs(r *run, work spec.Remote) (tree string, err error) {
-	for _, names := range []map[string]string{work.Secrets, work.Credentials.ByUse()} {
+	for _, names := range []map[string]string{work.Secrets, work.Env.Secrets(), work.Credentials.ByUse()} {
 		if _, err := m.peers.Secrets.Resolve(names); err != nil {
 			return "", err
 		}

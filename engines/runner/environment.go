@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"opsmesh/engines/environ"
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/task"
+)
+
+const (
+	// maxEnvValue stays under the kernel's limit on one environment string.
+	maxEnvValue = 100 << 10
+	// envFolder holds the values that a step gets as files.
+	envFolder = "env"
+)
+
+// environment gives all of a step's environment, and writes the files that it names.
+func (r Runner) environment(dir string, call task.Call, as *account) (map[string]string, error) {
+	env, files := map[string]string{}, &taskFiles{dir: stepFolder(dir)}
+	for _, variable := range environ.Inherited() {
+		if name, value, _ := strings.Cut(variable, "="); !as.other() || forAnyAccount(name) {
+			env[name] = value
+		}
+	}
+	if as != nil {
+		env["HOME"], env["USER"], env["LOGNAME"] = as.home, as.name, as.name
+	}
+	if as.other() {
+		env[folderVariable] = dir
+	}
+	for name, value := range call.Environment.Values {
+		switch text := textOf(value); {
+		case slices.Contains(call.Environment.Files, name):
+			env[name] = files.write(filepath.Join(envFolder, filepath.Base(name)), []byte(text))
+		case strings.Contains(text, "\x00"):
+			return nil, fmt.Errorf("env %s holds a NUL character, which only a file can: set file: true", name)
+		default:
+			env[name] = text
+		}
+	}
+	env["OPSMESH_NODE"], env["OPSMESH_SOCKET"], env["OPSMESH_TASK"] = r.Node, r.Socket, filepath.Base(dir)
+	env["OPSMESH_VARS"] = files.write(varsFile, core.JSON(call.Vars))
+	env[artifactsVariable] = filepath.Join(files.dir, artifactsFile)
+	maps.Copy(env, call.Env)
+	for name, value := range call.Vars {
+		if text := textOf(value); param.IsVarName(name) && len(text) <= maxEnvValue && !strings.Contains(text, "\x00") {
+			env["VAR_"+name] = text
+		}
+	}
+	return env, files.err
+}
+
+// forAnyAccount picks what another account inherits. The rest may hold root's credentials, or paths that only root has.
+func forAnyAccount(name string) bool {
+	return slices.Contains([]string{"PATH", "LANG", "LANGUAGE", "TZ"}, name) || strings.HasPrefix(name, "LC_")
+}
+
+// textOf gives a text without its quotes, and any other value as JSON.
+func textOf(value json.RawMessage) string {
+	text := string(core.JSON(value))
+	if strings.HasPrefix(text, `"`) {
+		_ = json.Unmarshal(value, &text) // the mesh has checked it
+	}
+	return text
+}
+
+func environList(env map[string]string) (list []string) {
+	for name, value := range env {
+		list = append(list, name+"="+value)
+	}
+	return list
+}
+
+// removeEnvFiles comes before a step's result, since its other files stay until the mesh has that.
+func removeEnvFiles(dir string) {
+	_ = os.RemoveAll(filepath.Join(stepFolder(dir), envFolder)) // Forget tries again
+}
