@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -112,15 +111,7 @@ func (a *app) printResult(node string, result task.Result) {
 }
 
 func (a *app) jobCommand() *cobra.Command {
-	var limit int
-	listJobs := a.reads("list", "List the jobs, newest first", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
-		jobs, err := mesh.Jobs(ctx, client.Page{Limit: limit, Brief: a.format == formatText})
-		return list(a, jobs, err, "JID,STATE,FUNCTION,TARGET,NODES,FAILED,USER,RUN", func(j schema.Job) []string {
-			return []string{j.JID, string(j.State), j.Function, j.Target, strconv.Itoa(len(j.Nodes)), strconv.Itoa(j.Failures), j.User, j.Run}
-		})
-	})
-	listJobs.Flags().IntVar(&limit, "limit", 0, "list only this many")
-	return group("job", "List, show, stop, kill and release jobs", listJobs,
+	return group("job", "List, show, stop, kill and release jobs", a.listJobsCommand(),
 		a.reads("show JID", "Show a job and what its nodes returned", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			j, err := mesh.Job(ctx, args[0])
 			return show(a, j, err, func() { a.printJob(j) })

@@ -14,7 +14,6 @@ import (
 	"opsmesh/fsm/event"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/client"
-	"opsmesh/mesh/schema"
 )
 
 var runExitCodes = map[workflow.RunState]exitCode{workflow.RunFailed: 1, workflow.RunError: 3, workflow.RunCanceled: 4}
@@ -52,21 +51,6 @@ func (a *app) runCommand() *cobra.Command {
 	)
 }
 
-func (a *app) listRunsCommand() *cobra.Command {
-	var filter client.RunFilter
-	var limit int
-	cmd := a.reads("list", "List the runs, newest first", cobra.NoArgs, func(ctx context.Context, mesh *client.Client, _ []string) error {
-		runs, err := mesh.Runs(ctx, filter, client.Page{Limit: limit, Brief: a.format == formatText})
-		return list(a, runs, err, "ID,WORKFLOW,STATE,BY,CREATED,TOOK,REASON", func(r workflow.Run) []string {
-			return []string{r.ID, r.Workflow, string(r.State), r.StartedBy, clock(r.Created), took(r.Started, r.Finished), r.Reason}
-		})
-	})
-	cmd.Flags().StringVar(&filter.Workflow, "workflow", "", "list only the runs of this workflow")
-	cmd.Flags().StringVar(&filter.State, "state", "", "list only the runs in this state")
-	cmd.Flags().IntVar(&limit, "limit", 0, "list only this many")
-	return cmd
-}
-
 // runProgress is nil where only the result is printed, so that the steps' events are not even fetched.
 func (a *app) runProgress() func(event.Event) {
 	if a.format != formatText {
@@ -94,45 +78,6 @@ func (a *app) runEnded(run workflow.Run, err error) error {
 		return code
 	}
 	return nil
-}
-
-func (a *app) logsCommand() *cobra.Command {
-	var follow bool
-	cmd := a.reads("logs ID [STEP]", "Print what the steps printed", cobra.RangeArgs(1, 2), func(ctx context.Context, mesh *client.Client, args []string) error {
-		if follow {
-			return mesh.FollowLogs(ctx, args[0], optional(args, 1), a.logPrinter(true))
-		}
-		logs, err := mesh.Logs(ctx, args[0], optional(args, 1))
-		return show(a, logs, err, func() {
-			printLog := a.logPrinter(len(args) == 1 || len(logs) > 1)
-			for _, log := range logs {
-				printLog(log)
-			}
-		})
-	})
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the run, or the step, has ended")
-	return cmd
-}
-
-// logPrinter prints pieces of output, with a heading wherever the step or the node changes.
-func (a *app) logPrinter(headings bool) func(schema.Log) {
-	var last schema.Log
-	return func(log schema.Log) {
-		switch {
-		case a.format != formatText:
-			log.Output = string(core.JSON(log)) + "\n"
-		case log.Output == "":
-			return
-		case headings && (log.Step != last.Step || log.Node != last.Node):
-			if last.Output != "" && !strings.HasSuffix(last.Output, "\n") {
-				a.printf("")
-			}
-			a.printf("==> %s on %s <==", log.Step, log.Node)
-		}
-		a.printVerbatim(log.Output)
-		last = log
-		_ = a.out.Flush() // main reports a failure
-	}
 }
 
 func (a *app) printRun(run workflow.Run) {

@@ -31,6 +31,8 @@ type output struct {
 	masks  masks
 	// The file was read up to seen. It is shown up to shown, which gave sent bytes once masked.
 	seen, shown, sent int64
+	// truncated is set by finish, if the mesh does not get all.
+	truncated bool
 }
 
 // open gives the file and its size, or nil: a step may have removed it, and has then printed nothing that is known.
@@ -83,14 +85,20 @@ func (o *output) advance() {
 func (o *output) finish() (text json.RawMessage, abridged bool) {
 	file, size := o.open()
 	defer file.Close()
+	o.truncated = size > 2*keptBytes || incomplete(file)
 	all := o.ends(file, size, keptBytes)
 	o.send(all[min(o.sent, int64(len(all))):], false)
 	return core.JSON(strings.TrimRight(string(o.ends(file, size, returnBytes)), "\n")), size > 2*returnBytes
 }
 
+func incomplete(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&incompleteBit != 0
+}
+
 // ends leaves out whatever is more than keep from both ends of the file.
 func (o *output) ends(file *os.File, size, keep int64) []byte {
-	if info, err := file.Stat(); err == nil && info.Mode()&incompleteBit != 0 {
+	if incomplete(file) {
 		const note = "\n[opsmesh: the rest is lost, since the node could not write it]\n"
 		return append(o.part(file, 0, min(size, keep)), note...)
 	}

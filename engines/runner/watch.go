@@ -107,6 +107,7 @@ func conclude(dir string, out *output, ending task.Ending) task.Result {
 	removeEnvFiles(dir)
 	closeOutput(out.path)
 	result.Return, result.Abridged = out.finish()
+	result.Truncated = out.truncated
 	var err error
 	if result.Artifacts, result.Secret, err = readArtifacts(dir, out.masks); err != nil {
 		result.Reason = cmp.Or(result.Reason, "$OPSMESH_ARTIFACTS: "+out.masks.inText(err.Error()))

@@ -42,6 +42,8 @@ type liveJob struct {
 	// Tolerated is how many nodes of a batch may fail. Passed counts the failures that are only nodes passed over.
 	Tolerated int `cbor:"tolerated,omitempty"`
 	Passed    int `cbor:"passed,omitempty"`
+	// Truncated lists the nodes on which an attempt's output was cut.
+	Truncated map[string]bool `cbor:"truncated,omitempty"`
 
 	merged *artifactIndex
 }
@@ -166,6 +168,9 @@ func (m *Machine) output(t *task.Task, output task.Output) {
 
 func (m *Machine) ended(t *task.Task, result task.Result) {
 	j := m.jobs.Get(t.Owner.ID)
+	if result.Truncated {
+		j.noteTruncated(t.Node)
+	}
 	// Only an attempt that is known to have ended can be followed by another.
 	if result.Success || result.Unconfirmed || j.Canceled || t.Attempt > j.Terms.Retries {
 		m.conclude(j, t.Node, result)
@@ -177,6 +182,13 @@ func (m *Machine) ended(t *task.Task, result task.Result) {
 	j.Tasks[t.Node] = ""
 	m.retry.Set(Prefix(j.Job.JID)+t.Node, m.ledger.Now().Add(wait))
 	m.jobs.Put(j.Job.JID, j)
+}
+
+func (j *liveJob) noteTruncated(node string) {
+	if j.Truncated == nil {
+		j.Truncated = map[string]bool{}
+	}
+	j.Truncated[node] = true
 }
 
 func (m *Machine) retryDue(key string) {
@@ -206,6 +218,7 @@ func (m *Machine) record(j *liveJob, node string, result task.Result) {
 	if result.Success && j.Job.Function == builtin.Send {
 		m.send(j, node)
 	}
+	result.Truncated = j.Truncated[node]
 	Results.Put(m.ledger, Prefix(j.Job.JID)+node, result)
 	if !result.Success {
 		j.Job.Failures, j.Failed = j.Job.Failures+1, append(j.Failed, node)

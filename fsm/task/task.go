@@ -104,6 +104,8 @@ type Result struct {
 	Secret []string `json:"-" cbor:"secret,omitempty"`
 	// Abridged means that Return holds only a part of the output.
 	Abridged bool `json:"abridged,omitempty"`
+	// Truncated means that some of the output is not kept anywhere.
+	Truncated bool `json:"truncated,omitempty" cbor:"truncated,omitempty"`
 }
 
 // Why says in a few words why a task failed.

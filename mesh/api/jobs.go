@@ -22,6 +22,12 @@ type byID struct {
 	ID string `path:"id" maxLength:"64"`
 }
 
+type jobQuery struct {
+	Page
+	WorkFilter
+	State string `query:"state" enum:"running,success,failed,canceled"`
+}
+
 func (s *server) jobRoutes() {
 	handle(s, route{"startJob", "POST /api/v1/jobs", "Run a function on the nodes of a target", access.Administer},
 		func(c *call, in *withBody[job.Request]) (schema.Job, error) {
@@ -62,17 +68,21 @@ func (c *call) findJob(jid string) (job.Job, error) {
 	return find(c, "job "+jid, func(s *fsm.State) (job.Job, bool) { return s.Jobs.Get(jid) }, job.Finished, jid)
 }
 
-func (c *call) listJobs(page *Page, d *document) (err error) {
-	running := keyed(live(c, func(s *fsm.State) []job.Job { return s.Jobs.List() }), func(j job.Job) string { return j.JID })
+func (c *call) listJobs(q *jobQuery, d *document) error {
+	wanted, err := q.test()
+	if err != nil {
+		return err
+	}
 	defer d.list()()
-	keys := page.newestFirst(func(jid string) string { return jid })
-	scanErr := merged(c, running, job.Finished, keys, upTo(page.Limit, func(j job.Job) bool {
-		if page.Brief {
+	write := upTo(q.Limit, func(j job.Job) bool {
+		if q.Brief {
 			return d.value(j.Shown())
 		}
 		err = c.writeJob(d, j, false)
 		return err == nil
-	}))
+	})
+	keys := q.newestFirst(func(jid string) string { return jid })
+	scanErr := c.eachJob(keys, func(j job.Job) bool { return !wanted(j) || write(j) })
 	return cmp.Or(scanErr, err)
 }
 
@@ -92,7 +102,7 @@ func (c *call) writeJob(d *document, j job.Job, unabridged bool) (err error) {
 		if result.Abridged && unabridged {
 			var output string
 			output, err = c.output(j.JID, node)
-			result.Return, result.Abridged = core.JSON(strings.TrimRight(output, "\n")), false
+			result.Return, result.Abridged = core.JSON(strings.TrimRight(output, "\n")), result.Truncated
 		}
 		result.Artifacts = result.Artifacts.Shown()
 		d.key(node)

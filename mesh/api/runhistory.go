@@ -9,54 +9,14 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/job"
-	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/workflow"
 	"opsmesh/mesh/replica"
-	"opsmesh/mesh/schema"
 )
-
-type logQuery struct {
-	ID    string   `path:"id" maxLength:"64"`
-	Step  string   `query:"step" doc:"Default: all. Of a rollout, also a stage or a group."`
-	Nodes []string `query:"node" doc:"Default: all."`
-}
 
 type resumption struct {
 	Brevity
 	ID   string `path:"id" maxLength:"64"`
 	Body *workflow.ResumeOptions
-}
-
-func (c *call) runLogs(q *logQuery, emit func(schema.Log) bool) error {
-	run, err := c.findRun(q.ID)
-	if err = cmp.Or(err, c.replica.Flush()); err != nil {
-		return err
-	}
-	if _, exists := run.Steps[q.Step]; !exists && q.Step != "" {
-		return core.AsRefusal(check.Unknown("step", q.Step, run.Order), core.NotFound)
-	}
-	for _, name := range run.Order {
-		step := run.Steps[name]
-		if step.JID == "" || !slices.Contains([]string{"", name, cmp.Or(step.Place.Stage, name), cmp.Or(step.Place.Path(), name)}, q.Step) {
-			continue
-		}
-		j, err := c.findJob(step.JID)
-		if core.Refused(err, core.NotFound) {
-			emit(schema.Log{Step: name, Output: "[opsmesh: this output is no longer kept]\n"})
-		} else if err != nil {
-			return err
-		}
-		for _, node := range j.Nodes {
-			if len(q.Nodes) > 0 && !slices.Contains(q.Nodes, node) {
-				continue
-			}
-			output, err := c.output(step.JID, node)
-			if err != nil || !emit(schema.Log{Step: name, Node: node, Output: output}) {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (c *call) resumeRun(in *resumption) (workflow.Run, error) {

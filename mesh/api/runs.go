@@ -15,6 +15,7 @@ import (
 
 type runQuery struct {
 	Page
+	WorkFilter
 	Workflow string `query:"workflow"`
 	State    string `query:"state" enum:"queued,running,waiting,success,error,failed,canceled"`
 }
@@ -82,13 +83,15 @@ func (b Brevity) answer(c *call, summary workflow.Summary, err error) (workflow.
 	return workflow.Run{Summary: summary}, err
 }
 
-func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) (err error) {
-	summaries := live(c, func(s *fsm.State) []workflow.Summary { return s.Runs.List() })
-	active := keyed(summaries, func(r workflow.Summary) string { return core.IDKey(r.ID) })
+func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) error {
+	wanted, err := c.runTest(q)
+	if err != nil {
+		return err
+	}
 	emit = upTo(q.Limit, emit)
 	reader := c.runReader()
-	scanErr := merged(c, active, workflow.Summaries, q.newestFirst(core.IDKey), func(r workflow.Summary) bool {
-		if cmp.Or(q.Workflow, r.Workflow) != r.Workflow || cmp.Or(q.State, string(r.State)) != string(r.State) {
+	scanErr := c.eachRun(q.newestFirst(core.IDKey), func(r workflow.Summary) bool {
+		if !wanted(r) {
 			return true
 		}
 		run := workflow.Run{Summary: r}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"opsmesh/fsm/event"
@@ -11,41 +12,114 @@ import (
 	"opsmesh/mesh/schema"
 )
 
+// logFollower follows a run and the runs within it. A step's path is its name after those of the steps around it.
+type logFollower struct {
+	*Client
+	top, wanted string
+	show        func(schema.Log)
+	prefixes    map[string]string   // of the paths in each run
+	shown       map[[2]string]shown // by path and node
+}
+
+type shown struct {
+	bytes     int
+	truncated bool
+}
+
 // FollowLogs shows what a run, or one step of it, has printed, and then each new piece until that has ended.
 func (c *Client) FollowLogs(ctx context.Context, id, step string, show func(schema.Log)) error {
 	run, seq, err := positioned[workflow.Run](ctx, c, get(route("runs", id), nil))
 	if err != nil {
 		return err
 	}
-	shown := map[[2]string]int{}
-	showNew := func(step string, nodes ...string) error {
-		logs, err := persist(ctx, func() ([]schema.Log, error) { return c.Logs(ctx, id, step, nodes...) })
-		for _, log := range logs {
-			if key := [2]string{log.Step, log.Node}; len(log.Output) > shown[key] {
-				log.Output, shown[key] = log.Output[shown[key]:], len(log.Output)
-				show(log)
-			}
-		}
+	f := &logFollower{
+		Client: c, top: id, wanted: step, show: show, prefixes: map[string]string{}, shown: map[[2]string]shown{},
+	}
+	over, err := f.learnNested(ctx, run, "")
+	if err == nil {
+		err = f.showNew(ctx, id, step)
+	}
+	if err != nil || over || run.State.Final() {
 		return err
 	}
-	if err := showNew(step); err != nil || run.State.Final() || (step != "" && run.Steps[step].State.Settled()) {
+	err = c.follow(ctx, "mesh/[jr]*", seq, func(e event.Event) error { return f.heed(ctx, e) })
+	if err != nil {
 		return err
 	}
-	wanted := func(name string) bool { return step == "" || name == step || strings.HasPrefix(name, step+"/") }
-	return c.follow(ctx, "mesh/[jr]*", seq, func(e event.Event) error {
-		var printed job.Printed
-		var change workflow.StepChange
+	// What a resumed run has kept comes without events, and only now may the step prove not to exist.
+	return f.showNew(ctx, id, step)
+}
+
+// learnNested notes the runs under way within a run, and reports whether the wanted step is over.
+func (f *logFollower) learnNested(ctx context.Context, run workflow.Run, prefix string) (over bool, _ error) {
+	f.prefixes[run.ID] = prefix
+	for name, step := range run.Steps {
+		path := prefix + name
 		switch {
-		case e.Tag == workflow.Tag(id)+"finished":
-			return ErrStop
-		case strings.HasPrefix(e.Tag, "mesh/job/") && json.Unmarshal(e.Data, &printed) == nil && printed.Run == id && printed.Node != "" && wanted(printed.Step):
-			return showNew(printed.Step, printed.Node)
-		case strings.HasPrefix(e.Tag, workflow.Tag(id)) && json.Unmarshal(e.Data, &change) == nil && change.Step != "" && change.State.Settled() && wanted(change.Step):
-			if err := showNew(change.Step); err != nil || change.Step != step {
-				return err
-			}
-			return ErrStop
+		case step.State.Settled() && f.holdsWanted(path):
+			return true, nil
+		case step.State.Settled() || step.Child == "" || !(f.wants(path) || f.holdsWanted(path)):
+			continue
+		}
+		nested, err := persist(ctx, func() (workflow.Run, error) { return f.Run(ctx, step.Child) })
+		if err == nil {
+			over, err = f.learnNested(ctx, nested, path+"/")
+		}
+		if over || err != nil {
+			return over, err
+		}
+	}
+	return false, nil
+}
+
+func (f *logFollower) wants(path string) bool {
+	return f.wanted == "" || strings.HasPrefix(path+"/", f.wanted+"/")
+}
+
+func (f *logFollower) holdsWanted(path string) bool { return strings.HasPrefix(f.wanted+"/", path+"/") }
+
+func (f *logFollower) heed(ctx context.Context, e event.Event) error {
+	if strings.HasPrefix(e.Tag, "mesh/job/") {
+		var printed job.Printed
+		_ = json.Unmarshal(e.Data, &printed) // an event of another shape names no run
+		if prefix, ours := f.prefixes[printed.Run]; ours && printed.Node != "" && f.wants(prefix+printed.Step) {
+			return f.showNew(ctx, printed.Run, printed.Step, printed.Node)
 		}
 		return nil
-	})
+	}
+	if e.Tag == workflow.Tag(f.top)+"finished" {
+		return ErrStop
+	}
+	var run workflow.Summary
+	var change workflow.StepChange
+	_, _ = json.Unmarshal(e.Data, &run), json.Unmarshal(e.Data, &change) // it is one of them at most
+	if prefix, ours := f.prefixes[run.Parent]; ours {
+		f.prefixes[run.ID] = prefix + run.ParentStep + "/"
+	}
+	prefix, ours := f.prefixes[change.Run]
+	switch path := prefix + change.Step; {
+	case !ours || change.Step == "" || !change.State.Settled():
+	case f.holdsWanted(path):
+		return ErrStop
+	case change.JID != "" && f.wants(path):
+		return f.showNew(ctx, change.Run, change.Step)
+	}
+	return nil
+}
+
+func (f *logFollower) showNew(ctx context.Context, id, step string, nodes ...string) error {
+	logs, err := persist(ctx, func() ([]schema.Log, error) { return f.Logs(ctx, id, step, nodes...) })
+	if id != f.top && HasStatus(err, http.StatusNotFound) {
+		return nil // retention has taken the nested run
+	}
+	for _, log := range logs {
+		log.Step = f.prefixes[id] + log.Step
+		key := [2]string{log.Step, log.Node}
+		before, now := f.shown[key], shown{len(log.Output), log.Truncated}
+		if now != before && now.bytes >= before.bytes {
+			log.Output, f.shown[key] = log.Output[before.bytes:], now
+			f.show(log)
+		}
+	}
+	return err
 }

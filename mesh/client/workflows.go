@@ -31,11 +31,15 @@ func briefly(r request) request {
 }
 
 // RunFilter selects runs. An empty field selects all.
-type RunFilter struct{ Workflow, State string }
+type RunFilter struct {
+	WorkFilter
+	Workflow, State string
+}
 
 // Runs lists runs, newest first.
 func (c *Client) Runs(ctx context.Context, filter RunFilter, page Page) ([]workflow.Run, error) {
-	return call[[]workflow.Run](ctx, c, get(route("runs"), page.query("workflow", filter.Workflow, "state", filter.State)))
+	pairs := filter.pairs("workflow", filter.Workflow, "state", filter.State)
+	return call[[]workflow.Run](ctx, c, get(route("runs"), page.query(pairs...)))
 }
 
 // Run reads a run.
