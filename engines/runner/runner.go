@@ -36,6 +36,8 @@ type Runner struct {
 	Socket string
 	// Unpack puts a project's files into a folder.
 	Unpack func(ctx context.Context, digest, dir string) error
+	// Stream waits for the client of a copy's job. It calls ready once that can join.
+	Stream func(ctx context.Context, jid string, ready func()) (task.Stream, error)
 }
 
 // launch is a process to start.
@@ -56,6 +58,8 @@ func (r Runner) Run(ctx context.Context, id string, call task.Call, report func(
 		return returned(json.RawMessage("true"))
 	case builtin.Grains:
 		return r.grains(ctx, call)
+	case task.FunctionPut, task.FunctionGet:
+		return r.copy(ctx, id, call, report)
 	case builtin.Script:
 		prepare = scriptWithArguments
 	case builtin.Shell:
@@ -141,6 +145,9 @@ func hasHome(call task.Call) bool {
 
 // Resume picks up a shell step that an earlier process may have started. It returns once nothing of it runs.
 func (r Runner) Resume(ctx context.Context, id string, report func(task.Report)) task.Result {
+	if removePartial(r.folder(id)) {
+		return task.Failure(task.Lost, "the node restarted during the copy")
+	}
 	if before, err := os.ReadFile(filepath.Join(r.folder(id), rebootFile)); err == nil {
 		return afterReboot(ctx, r.folder(id), before, report)
 	}

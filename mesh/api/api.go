@@ -19,6 +19,7 @@ import (
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
+	"opsmesh/fsm/task"
 	"opsmesh/mesh/backup"
 	"opsmesh/mesh/replica"
 	"opsmesh/mesh/schema"
@@ -67,6 +68,8 @@ type Host interface {
 	IsRescue(secret string) bool
 	// FreeAddresses lists the unattached floating IPs in the project of a port.
 	FreeAddresses(context.Context, ipqueue.Port) ([]string, error)
+	// JoinCopy connects to a node that waits for the client of a copy.
+	JoinCopy(ctx context.Context, jid, node string) (task.Stream, error)
 	// RelayedBy names the agent through which a request came, if any.
 	RelayedBy(context.Context) string
 }
@@ -100,6 +103,7 @@ func New(cluster Cluster, host Host, r *replica.Replica) http.Handler {
 	s.eventRoutes()
 	s.resourceRoutes()
 	s.jobRoutes()
+	s.copyRoutes()
 	s.runRoutes()
 	s.gateRoutes()
 	s.secretRoutes()

@@ -140,7 +140,11 @@ func (c *Client) send(ctx context.Context, address string, r request, key string
 	if len(r.query) > 0 {
 		target += "?" + r.query.Encode()
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
+	var body io.Reader = bytes.NewReader(r.body)
+	if r.stream != nil {
+		body = r.stream()
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, target, body)
 	if err != nil {
 		return nil, err
 	}

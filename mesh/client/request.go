@@ -1,6 +1,7 @@
 package client
 
 import (
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -14,6 +15,8 @@ type request struct {
 	query        url.Values
 	body         []byte
 	mediaType    string // of the body, or for a GET of the answer
+	// stream, if set, gives the body from its start.
+	stream func() io.Reader
 }
 
 func get(path string, query url.Values) request {

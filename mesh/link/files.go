@@ -36,7 +36,7 @@ func (h *Hub) ServeFiles(raw net.Conn) {
 	}
 	w := newWire[string, piece](conn, maxDigest)
 	digest, err := w.receive()
-	if err != nil {
+	if err != nil || h.serveCopy(w, who, digest) {
 		return
 	}
 	if !replica.Read(h.replica, func(s *fsm.State) bool { return needs(s, who, digest) }) {

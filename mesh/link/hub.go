@@ -44,6 +44,8 @@ type Hub struct {
 	authority   *trust.Authority
 	log         *slog.Logger
 
+	meetings sync.Map // of copies, by JID/NODE
+
 	mu       sync.Mutex
 	sessions map[string]*session
 	absences map[string]*time.Timer

@@ -203,6 +203,7 @@ func (n *Node) openMember(route func(servers []string) []string) (err error) {
 	programs := runner.Runner{
 		Dir:    n.path(tasksFolder),
 		Node:   n.identity.Name,
+		Stream: n.awaitCopy,
 		Socket: n.socketPath(),
 		Unpack: n.files.Unpack,
 	}

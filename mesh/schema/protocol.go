@@ -20,6 +20,9 @@ const InDoubt = "the change was sent first, and may yet take effect"
 // NDJSON is the media type of one JSON value a line.
 const NDJSON = "application/x-ndjson"
 
+// OctetStream is the media type of a copied file.
+const OctetStream = "application/octet-stream"
+
 // MaxBody bounds a request's body.
 const MaxBody = 32 << 20
 

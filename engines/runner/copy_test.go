@@ -1,0 +1,72 @@
+//go:build unix
+
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/fsmtest"
+	"opsmesh/fsm/task"
+)
+
+// source is a stream that a node receives from.
+type source func(io.Writer) error
+
+func (s source) Receive(w io.Writer) error { return s(w) }
+func (source) Send(io.Reader) error        { return io.ErrClosedPipe }
+func (source) Close() error                { return nil }
+
+// putOver copies "new" over a file that holds "old".
+func putOver(t *testing.T, folder string, r Runner, from source) (result task.Result, content string) {
+	path := filepath.Join(folder, "file")
+	fsmtest.Equal(t, "error", os.WriteFile(path, []byte("old"), 0o600), nil)
+	r.Stream = func(_ context.Context, _ string, ready func()) (task.Stream, error) {
+		ready()
+		return from, nil
+	}
+	file := task.File{Path: "file", Mode: "0640", Size: 3, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("new")))}
+	result = r.Run(t.Context(), "1", task.Call{Function: task.FunctionPut, Args: file.PutArgs(path)}, func(task.Report) {})
+	fsmtest.Equal(t, "files afterwards", filesIn(folder), 1)
+	stored, _ := os.ReadFile(path)
+	return result, string(stored)
+}
+
+func filesIn(folder string) int {
+	entries, _ := os.ReadDir(folder)
+	return len(entries)
+}
+
+func TestABrokenCopyStartsAgainABoundedNumberOfTimes(t *testing.T) {
+	for breaks, want := range map[int]string{1: "new", copyAttempts: "old"} {
+		attempts := 0
+		result, content := putOver(t, t.TempDir(), Runner{Dir: t.TempDir()}, func(w io.Writer) error {
+			attempts++
+			if attempts <= breaks {
+				_, _ = io.WriteString(w, "ne")
+				return core.Refuse(core.Unavailable, "broken")
+			}
+			_, err := io.WriteString(w, "new")
+			return err
+		})
+		fsmtest.Equal(t, "the file", content, want)
+		fsmtest.Equal(t, "success", result.Success, want == "new")
+	}
+}
+
+func TestTheNextProcessRemovesAPartialFile(t *testing.T) {
+	folder, r := t.TempDir(), Runner{Dir: t.TempDir()}
+	_, content := putOver(t, folder, r, func(io.Writer) error {
+		fsmtest.Equal(t, "files during the copy", filesIn(folder), 2)
+		fsmtest.Equal(t, "ending", r.Resume(t.Context(), "1", func(task.Report) {}).Ending, task.Lost)
+		fsmtest.Equal(t, "files after the restart", filesIn(folder), 1)
+		return io.ErrUnexpectedEOF
+	})
+	fsmtest.Equal(t, "the file", content, "old")
+}
