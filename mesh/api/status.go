@@ -67,6 +67,10 @@ func problems(s *fsm.State, status schema.Status) []string {
 		note(subscription.Problem != "", "subscription %s: %s", subscription.Name, subscription.Problem)
 		note(subscription.DeadLetters > 0, "subscription %s has %d dead letters", subscription.Name, subscription.DeadLetters)
 	}
+	for _, failing := range [][]string{s.Reactions.Failing(), s.Watches.Failing()} {
+		found = append(found, failing[:min(len(failing), namedNodes)]...)
+		note(len(failing) > namedNodes, "%d more are failing: see \"opsmesh rule list\" and \"rule sources\"", len(failing)-namedNodes)
+	}
 	for _, loss := range s.Cursors.Losses() {
 		note(true, "%s has lost %d events between %d and %d to retention: clear this with \"opsmesh status acknowledge\"",
 			loss.Cursor, loss.Events, loss.From, loss.To)
