@@ -26,7 +26,7 @@ const (
 type Copying struct {
 	Target string     `json:"target" cbor:"target"`
 	Path   string     `json:"path" cbor:"path" doc:"On the nodes."`
-	Send   *task.File `json:"send,omitempty" cbor:"send,omitempty" doc:"The file to send. Without one, each node's is fetched."`
+	Send   *task.File `json:"send,omitempty" cbor:"send,omitempty" doc:"Without it, each node's file is fetched."`
 	Batch  int        `json:"batch,omitempty" cbor:"batch,omitempty" doc:"How many nodes copy at once. Default: 16."`
 }
 

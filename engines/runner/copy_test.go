@@ -32,7 +32,8 @@ func putOver(t *testing.T, folder string, r Runner, from source) (result task.Re
 		return from, nil
 	}
 	file := task.File{Path: "file", Mode: "0640", Size: 3, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("new")))}
-	result = r.Run(t.Context(), "1", task.Call{Function: task.FunctionPut, Args: file.PutArgs(path)}, func(task.Report) {})
+	call := task.Call{Function: task.FunctionPut, Args: file.PutArgs(path)}
+	result = r.Run(t.Context(), "1", call, func(task.Report) {})
 	fsmtest.Equal(t, "files afterwards", filesIn(folder), 1)
 	stored, _ := os.ReadFile(path)
 	return result, string(stored)

@@ -31,6 +31,7 @@ func inventoryReader(dir string, call task.Call) (launch, error) {
 	return launch{
 		argv: slices.Concat([]string{"/bin/sh", "-c", listThenDecrypt, "sh", vaults}, argv),
 		// By default a file that cannot be read is only a warning, and would empty the inventory.
-		env: append(ansibleEnv(call), "ANSIBLE_INVENTORY_UNPARSED_FAILED=true", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true"),
+		env: append(ansibleEnv(call),
+			"ANSIBLE_INVENTORY_UNPARSED_FAILED=true", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=true"),
 	}, err
 }

@@ -50,7 +50,9 @@ func (p searchPath) configured(workDir string, env map[string]string) string {
 
 // ansibleConfig reads the one ansible.cfg that Ansible will take, and says where it is.
 func ansibleConfig(workDir string, env map[string]string) (dir string, config []byte) {
-	paths := []string{filepath.Join(workDir, "ansible.cfg"), filepath.Join(env["HOME"], ".ansible.cfg"), "/etc/ansible/ansible.cfg"}
+	paths := []string{
+		filepath.Join(workDir, "ansible.cfg"), filepath.Join(env["HOME"], ".ansible.cfg"), "/etc/ansible/ansible.cfg",
+	}
 	if named := env["ANSIBLE_CONFIG"]; named != "" {
 		if !filepath.IsAbs(named) {
 			named = filepath.Join(workDir, named)

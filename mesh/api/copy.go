@@ -93,7 +93,7 @@ func (c *copyCall) join(copies *budget, function string, serve func(*copyCall) e
 func (c *copyCall) awaitProgress() {
 	c.since, c.moved = 0, c.lease.awaitClient(func() {
 		c.hangUp()
-		go c.stream.Close() //nolint:errcheck // TLS may wait to say goodbye
+		go c.stream.Close() // TLS may wait to say goodbye
 	})
 }
 

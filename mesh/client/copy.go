@@ -41,7 +41,8 @@ type Copied struct {
 
 // copyEnd is the client's end of the copy for one node.
 type copyEnd interface {
-	// move runs one stream. It calls moved as bytes pass. Only a localError is final: the node asks again after any other.
+	// move runs one stream. It calls moved as bytes pass. Only a localError is final: after any other, the node
+	// asks again.
 	move(ctx context.Context, path string, moved func(int)) error
 	// conclude is given what a node that has succeeded says of the file.
 	conclude(task.File) (task.File, error)

@@ -58,7 +58,7 @@ func (f *logFollower) learnNested(ctx context.Context, run workflow.Run, prefix 
 		switch {
 		case step.State.Settled() && f.holdsWanted(path):
 			return true, nil
-		case step.State.Settled() || step.Child == "" || !(f.wants(path) || f.holdsWanted(path)):
+		case step.State.Settled() || step.Child == "" || (!f.wants(path) && !f.holdsWanted(path)):
 			continue
 		}
 		nested, err := persist(ctx, func() (workflow.Run, error) { return f.Run(ctx, step.Child) })
