@@ -2,10 +2,10 @@ package addrlist
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,7 +22,8 @@ var (
 		"max"}
 	networkHeaders = []string{"network", "subnet", "net", "block", "base", "prefix", "cidr"}
 	lengthHeaders  = []string{
-		"prefixlength", "prefixlen", "masklength", "masklen", "maskbits", "netmask", "subnetmask", "networkmask",
+		"prefixlength", "prefixlen", "plen", "pfx", "pfxlen",
+		"masklength", "masklen", "maskbits", "netmask", "subnetmask", "networkmask",
 		"mask",
 		"prefix", "cidr", "cidrprefix", "prefixsize", "bits", "length", "len", "slash", "subnet",
 	}
@@ -39,6 +40,11 @@ type layout struct {
 	first, end, length, count int
 	// loose means that the first column is called an address, so that a length beside it may be its subnet's.
 	loose bool
+	// network means that it is called a network, so that an address alone in it is not the whole story.
+	network bool
+	header  []string
+	// twins are the columns that are named as the first is, such as ip2 beside ip.
+	twins []int
 	// blocks says whether a loose layout's rows have so far been blocks.
 	blocks *bool
 	// rival is the header of a second column of addresses that could be meant as well.
@@ -52,12 +58,23 @@ func (r row) cell(column int) string {
 	return r.cells[column]
 }
 
+// spellings gives a header's letters, with and without its filler words.
+func spellings(header string) (full, bare string) {
+	full = notLetters.ReplaceAllString(strings.ToLower(header), "")
+	return full, fillerWords.ReplaceAllString(full, "")
+}
+
+// namesExtent reports whether a header could make a range or a block of an address.
+func namesExtent(header string) bool {
+	_, bare := spellings(header)
+	return slices.Contains(slices.Concat(endHeaders, lengthHeaders, countHeaders), bare)
+}
+
 // readHeader goes by the first row of data too, since "start" may head dates and "prefix" whole blocks.
 func readHeader(header []string, sample row) *layout {
 	full, bare := make([]string, len(header)), make([]string, len(header))
 	for i, cell := range header {
-		full[i] = notLetters.ReplaceAllString(strings.ToLower(cell), "")
-		bare[i] = fillerWords.ReplaceAllString(full[i], "")
+		full[i], bare[i] = spellings(cell)
 	}
 	find := func(names, among []string, fits func(cell string) bool) int {
 		for _, name := range names {
@@ -83,7 +100,7 @@ func readHeader(header []string, sample row) *layout {
 	if start == none && address == none && meantAsAddress(sample.cell(end)) {
 		start = find(startHeaders, bare, anything)
 	}
-	l := &layout{end: end, count: find(countHeaders, bare, anything)}
+	l := &layout{header: header, end: end, count: find(countHeaders, bare, anything)}
 	switch {
 	case start != none && address != none && meantAsAddress(sample.cell(address)) && full[address] != "cidr":
 		l.first, l.rival = start, header[address]
@@ -91,8 +108,9 @@ func readHeader(header []string, sample row) *layout {
 		l.first, l.end = start, max(end, find(endHeaders, bare, func(string) bool { return end == none }))
 	case address != none:
 		l.first, l.loose, l.count = address, true, find(countHeaders, bare, isNumber)
+		l.twins = twinsOf(address, full, bare)
 	case network != none:
-		l.first = network
+		l.first, l.network = network, true
 	default:
 		return nil
 	}
@@ -102,6 +120,9 @@ func readHeader(header []string, sample row) *layout {
 		l.length = find(lengthHeaders[:len(lengthHeaders)-1], bare, func(cell string) bool {
 			return !meantAsAddress(cell)
 		})
+	}
+	if l.length == none { // a mask speaks for itself, whatever its column is called
+		l.length = slices.IndexFunc(sample.cells, isMask)
 	}
 	if l.end != none {
 		l.length, l.count = none, none
@@ -120,20 +141,25 @@ func (l *layout) read(r row) ([]string, error) {
 	var err error
 	switch {
 	case item == "":
-		err = errors.New("the address column is empty")
+		err = fmt.Errorf("there is no address under %.40q", l.header[l.first])
 	case l.rival != "":
 		err = fmt.Errorf("both the column %q and a range could be meant: remove one of them", l.rival)
 	case second == "" && notAlone == nil && !l.loose && l.end == none && max(l.length, l.count) != none:
 		err = fmt.Errorf("%s has no prefix length or count beside it", item)
-	case second == "" || (notAlone != nil && l.end == none):
+	case second == "" && notAlone == nil:
+		err = l.checkAlone(ip, r)
+	case second == "" || (notAlone != nil && (l.end == none || !meantAsAddress(item))):
 	case l.end != none:
 		item += "-" + second
+		if _, wrong := ParseRange(item); wrong != nil {
+			err = fmt.Errorf("from %.50q to %.50q is not a rising range of addresses", r.cell(l.first), second)
+		}
 	case l.length != none:
 		item, err = l.block(ip, second)
 	default:
 		item, err = l.counted(ip, second)
 	}
-	return []string{item}, err
+	return []string{item}, cmp.Or(err, l.checkTwins(r))
 }
 
 // block takes a table of hosts with their subnets' masks for what it is, unless some rows look like blocks.
@@ -165,6 +191,9 @@ func (l *layout) counted(first netip.Addr, text string) (string, error) {
 	case l.loose && count > 1:
 		return "", fmt.Errorf(`is %d the size of a range from %s? Call that column "start", or remove the count`,
 			count, first)
+	case l.network && mayBeLength(first, count):
+		return "", fmt.Errorf(`is %d a prefix length or a count? Call the columns "network,prefix" or "start,count"`,
+			count)
 	}
 	last := first
 	for range count - 1 {

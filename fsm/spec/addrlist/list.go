@@ -33,6 +33,10 @@ func Parse(file yamldoc.File) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name, err)
 	}
+	place := "%s:%d: %w"
+	if jsonStart.MatchString(file.Content) {
+		place = "%s: item %d: %w"
+	}
 	rows, columns := skipHeading(rows)
 	if columns == nil && len(rows) > 1 && !rows[0].leadsWithAddress() && rows[1].leadsWithAddress() &&
 		rows[0].mentionsAddress() {
@@ -49,7 +53,7 @@ func Parse(file yamldoc.File) ([]string, error) {
 			found, err = r.addresses(len(rows) == 1)
 		}
 		if err = cmp.Or(err, all.add(found)); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", file.Name, r.line, err)
+			return nil, fmt.Errorf(place, file.Name, r.line, err)
 		}
 		items = append(items, found...)
 	}
@@ -142,6 +146,8 @@ func (r row) addresses(alone bool) (found []string, err error) {
 	case len(found) > 1 && (!alone || mayBeEnds(found)):
 		return nil, fmt.Errorf("both %s and %s could be meant, or the range between them: give one address a line, %s",
 			found[0], found[1], sayWhich)
+	case len(found) == 1:
+		return found, r.checkStrayLength(found[0])
 	}
 	return found, nil
 }
@@ -175,7 +181,7 @@ func withWhatFollows(item string, rest []string) (_ string, used int, _ error) {
 		return item + "/" + rest[0], used + 1, nil
 	}
 	number, err := strconv.Atoi(rest[0])
-	mayBeBlock := isLength && bits < ip.BitLen() && bits >= ip.BitLen()/4 && startsBlock(ip, bits)
+	mayBeBlock := isLength && mayBeLength(ip, bits)
 	mayBeEnd := err == nil && ip.Is4() && number > int(ip.As4()[3]) && number < 256
 	if mayBeBlock || mayBeEnd {
 		return "", 0, fmt.Errorf("is the %s after %s a prefix length, the end of a range, or a note? To say so, %s",

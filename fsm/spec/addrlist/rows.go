@@ -30,11 +30,11 @@ func readRows(text string) ([]row, error) {
 		return readJSON(text)
 	}
 	text = dashes.Replace(spaces.Replace(text))
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.FieldsPerRecord, reader.Comment, reader.Comma = -1, '#', separator(text)
-	reader.LazyQuotes, reader.TrimLeadingSpace = true, reader.Comma != '\t'
+	reader := newReader(text, separator(text))
+	reader.LazyQuotes = true
 	var rows []row
 	for {
+		start := reader.InputOffset()
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return rows, nil
@@ -44,7 +44,13 @@ func readRows(text string) ([]row, error) {
 		line, _ := reader.FieldPos(0)
 		// A stray quote takes in the lines that follow.
 		if slices.ContainsFunc(cells, hidesAddress) {
-			return nil, fmt.Errorf("the quote on line %d never closes, and takes in the addresses below it", line)
+			if _, err := newReader(text[start:reader.InputOffset()], reader.Comma).Read(); err != nil {
+				return nil, fmt.Errorf("the quote on line %d never closes, and takes in the addresses below it", line)
+			}
+			if hidesRow(cells, reader.Comma) {
+				return nil, fmt.Errorf("the quoted text on line %d takes in a line that looks like a row of its own: "+
+					"remove the quotes, or the line break", line)
+			}
 		}
 		if uncommented := comment.ReplaceAllString(cells[0], ""); uncommented != cells[0] &&
 			len(addressesIn(uncommented)) > 0 {
@@ -57,6 +63,27 @@ func readRows(text string) ([]row, error) {
 			rows = append(rows, row{line: line, cells: cells})
 		}
 	}
+}
+
+func newReader(text string, comma rune) *csv.Reader {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.FieldsPerRecord, reader.Comment, reader.Comma, reader.TrimLeadingSpace = -1, '#', comma, comma != '\t'
+	return reader
+}
+
+// hidesRow reports whether two stray quotes, such as ditto marks, may have made one row of several. If so, its lines
+// have addresses in the same column.
+func hidesRow(cells []string, comma rune) bool {
+	isAddress := func(cell string) bool {
+		_, err := ParseRange(strings.TrimSpace(cell))
+		return err == nil
+	}
+	lines := strings.Split(strings.Join(cells, string(comma)), "\n")
+	column := slices.IndexFunc(cells, isAddress)
+	return slices.ContainsFunc(lines[1:], func(line string) bool {
+		below := row{cells: strings.Split(line, string(comma))}
+		return len(below.cells) > 1 && len(below.cells) >= len(cells) && isAddress(below.cell(column))
+	})
 }
 
 func hidesAddress(cell string) bool {
@@ -99,12 +126,26 @@ func readJSON(text string) ([]row, error) {
 		return rows, nil
 	}
 	var objects []map[string]any
-	if err := json.Unmarshal([]byte(text), &objects); err != nil {
+	var mismatch *json.UnmarshalTypeError
+	switch err := json.Unmarshal([]byte(text), &objects); {
+	case errors.As(err, &mismatch) && len(wrapped) > 1:
+		return nil, fmt.Errorf("this JSON object has several keys (%.200s): give just the list of addresses",
+			strings.Join(slices.Sorted(maps.Keys(wrapped)), ", "))
+	case mismatch != nil:
+		return nil, errors.New(`this is not a JSON list of addresses or of objects, such as ["10.0.0.5"] or ` +
+			`[{"ip": "10.0.0.5"}]`)
+	case err != nil:
 		return nil, fmt.Errorf("this is not a JSON list of addresses or of objects: %w", err)
 	}
 	header := slices.Sorted(maps.Keys(objects[0]))
 	rows = append(rows, row{1, header})
 	for i, object := range objects {
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			if _, inHeader := objects[0][key]; !inHeader && namesExtent(key) {
+				return nil, fmt.Errorf("item %d has the key %.40q, which the first lacks: give all the same keys", i+1,
+					key)
+			}
+		}
 		cells := make([]string, len(header))
 		for column, key := range header {
 			switch value := object[key].(type) {
