@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +22,7 @@ import (
 func (a *app) ipCommand() *cobra.Command {
 	return group("ip", "Validate addresses, and read the results",
 		a.addAddressesCommand(),
-		a.filtered(a.reads, "list", "List addresses", a.listAddresses),
+		a.filtered(a.reads, "list", "List addresses", a.listAddresses, client.ExportCSV, client.ExportList),
 		a.reads("show ADDRESS", "Show an address and each of its checks", cobra.ExactArgs(1),
 			func(ctx context.Context, mesh *client.Client, args []string) error {
 				address, err := mesh.Address(ctx, args[0])
@@ -67,14 +69,16 @@ type selection struct {
 
 type onSelection func(context.Context, *client.Client, selection) error
 
+// filtered makes a command that selects addresses. Its --format takes json, and the formats given.
 func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handler) *cobra.Command, verb, summary string,
-	run onSelection,
+	run onSelection, formats ...client.ExportFormat,
 ) *cobra.Command {
+	formats = append(formats, client.ExportJSON)
 	var s selection
 	var states, results, causes []string
 	cmd := command(verb+" [ADDRESS|CIDR|RANGE ...]", summary, cobra.ArbitraryArgs,
 		func(ctx context.Context, mesh *client.Client, args []string) error {
-			if err := check.OneOf("the format", s.as, client.ExportFormats...); err != nil {
+			if err := check.OneOf("the format", s.as, formats...); err != nil {
 				return misuse{err}
 			}
 			// An unset variable of a script must not widen what a command acts on.
@@ -91,7 +95,7 @@ func (a *app) filtered(command func(string, string, cobra.PositionalArgs, handle
 			return run(ctx, mesh, s)
 		})
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&s.as), "format", "", "json, or for a list of addresses csv or list")
+	flags.StringVar((*string)(&s.as), "format", "", "the `format` of the output: "+joined(formats))
 	flags.StringArrayVar(&states, "state", nil, "only those in one of these `states`: "+joined(ipqueue.States))
 	flags.StringArrayVar(&results, "result", nil, "only those with one of these `results`: "+joined(ipqueue.Verdicts))
 	flags.StringArrayVar(&causes, "cause", nil,
@@ -106,7 +110,7 @@ func (a *app) onSelected(verb, summary string, run onSelection) *cobra.Command {
 		if s.Empty() && !all {
 			return misuse{fmt.Errorf("say which addresses to %s, or give --all", verb)}
 		}
-		return run(ctx, mesh, s)
+		return onKnown(ctx, mesh, s.Addresses, func() error { return run(ctx, mesh, s) })
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "act on every address, if nothing else selects some")
 	return cmd
@@ -117,16 +121,49 @@ func (a *app) noteAddresses(ctx context.Context, mesh *client.Client, args []str
 	if _, err := addrlist.ParseRange(note); err == nil {
 		return misuse{fmt.Errorf("the note comes last, and %s is an address", note)}
 	}
-	receipt, err := mesh.NoteAddresses(ctx, ipqueue.Annotation{Filter: filter, Note: note})
-	if err == nil && receipt.Changed+receipt.Unchanged == 0 {
-		err = errors.New("the mesh knows none of these addresses: queue them with opsmesh ip add")
+	return onKnown(ctx, mesh, filter.Addresses, func() error {
+		receipt, err := mesh.NoteAddresses(ctx, ipqueue.Annotation{Filter: filter, Note: note})
+		if err == nil && receipt.Changed+receipt.Unchanged == 0 {
+			err = errors.New("the mesh knows none of these addresses: queue them with opsmesh ip add")
+		}
+		return show(a, receipt, err, func() { a.printf("%d noted", receipt.Changed+receipt.Unchanged) })
+	})
+}
+
+// namedAtOnce keeps a list of addresses short enough for a URL.
+const namedAtOnce = 200
+
+// onKnown acts, and then fails if an address that was named by itself is unknown. The others are still acted on.
+func onKnown(ctx context.Context, mesh *client.Client, items []string, act func() error) error {
+	var named, unknown []string
+	for _, item := range items {
+		if ip, err := netip.ParseAddr(item); err == nil {
+			named = append(named, ip.Unmap().String())
+		}
 	}
-	return show(a, receipt, err, func() { a.printf("%d noted", receipt.Changed+receipt.Unchanged) })
+	for some := range slices.Chunk(named, namedAtOnce) {
+		known, err := mesh.ListAddresses(ctx, ipqueue.Filter{Addresses: some}, client.Page{Brief: true})
+		if err != nil {
+			return err
+		}
+		unknown = append(unknown, slices.DeleteFunc(some, func(address string) bool {
+			return slices.ContainsFunc(known, func(a ipqueue.Address) bool { return a.Address == address })
+		})...)
+	}
+	if len(unknown) == 0 {
+		return act()
+	}
+	if len(unknown) < len(items) {
+		if err := act(); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("there is no record of %s", strings.Join(unknown, ", "))
 }
 
 func (a *app) exportAddressesCommand() *cobra.Command {
 	cmd := a.filtered(a.reads, "export", "Write results as CSV, as JSON with every check, or as a plain list",
-		a.exportAddresses)
+		a.exportAddresses, client.ExportCSV, client.ExportList)
 	cmd.Example = "  opsmesh ip export --result pass > good.csv\n  opsmesh ip export 127.0.10.0/24 --format json"
 	return cmd
 }

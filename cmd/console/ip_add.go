@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/ipqueue"
-	"opsmesh/fsm/ipqueue/survey"
 	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/mesh/client"
@@ -54,6 +55,9 @@ func (a *app) addAddressesCommand() *cobra.Command {
 			if len(args)+len(add.files) == 0 && !add.free {
 				return misuse{errors.New("give addresses, a file of them with -f, or --free")}
 			}
+			if i := slices.IndexFunc(args, namesFile); i >= 0 {
+				return misuse{fmt.Errorf("%s is a file, not an address: give it with -f %[1]s", args[i])}
+			}
 			listed, err := readAddressFiles(add.files)
 			if err != nil {
 				return err
@@ -79,6 +83,14 @@ func (a *app) addAddressesCommand() *cobra.Command {
 	flags.BoolVar(&add.wait, "wait", false, "wait for the results, and exit with 0 only if all passed")
 	flags.BoolVar(&add.dryRun, "dry-run", false, "show what was understood, and queue nothing")
 	return cmd
+}
+
+func namesFile(arg string) bool {
+	if _, err := addrlist.ParseRange(arg); err == nil {
+		return false
+	}
+	_, err := os.Stat(arg)
+	return err == nil
 }
 
 func readAddressFiles(files []string) (items []string, err error) {
@@ -113,15 +125,15 @@ func (a *app) validate(ctx context.Context, mesh *client.Client, addition ipqueu
 	if err := a.printAddresses(addresses, err); err != nil {
 		return err
 	}
-	var sweep survey.Survey
-	for _, address := range addresses {
-		if address.State != ipqueue.Done {
-			address.Result = "" // an older verdict is not this sweep's
-		}
-		sweep.Add(address.Summary, survey.Evidence{Checks: address.Checks, Sources: address.Sources})
-	}
-	summary := sweep.Summary(survey.ByCause)
+	summary := summarize(addresses, nil)
 	if a.format == formatText {
+		neighbors, err := inBlocksOf(ctx, mesh, summary)
+		if err != nil {
+			return err
+		}
+		if len(neighbors) > 0 {
+			summary = summarize(addresses, neighbors)
+		}
 		a.printf("")
 		a.printSummary(summary)
 	}

@@ -90,17 +90,19 @@ func (a *app) printValidationStatus(status schema.ValidationStatus) {
 	for _, v := range status.Validators {
 		validators.add(v.Validation, v.Node, v.Address, cmp.Or(v.Problem, "ready"))
 	}
-	counts := table{{"ADDRESSES", strconv.Itoa(status.Total)}}
+	states, verdicts, unjudged := table{{"STATE", "ADDRESSES"}}, table{{"VERDICT", "ADDRESSES"}}, status.Total
 	for _, state := range ipqueue.States {
-		if state == ipqueue.Done {
-			for _, result := range ipqueue.Verdicts {
-				counts.add(string(result), strconv.Itoa(status.Results[result]))
-			}
-		} else if count := status.States[state]; count > 0 {
-			counts.add(string(state), strconv.Itoa(count))
+		if count := status.States[state]; count > 0 {
+			states.add(string(state), strconv.Itoa(count))
 		}
 	}
-	a.printBelow(validators, counts)
+	states.add("all", strconv.Itoa(status.Total))
+	for _, result := range ipqueue.Verdicts {
+		verdicts.add(string(result), strconv.Itoa(status.Results[result]))
+		unjudged -= status.Results[result]
+	}
+	verdicts.add("none yet", strconv.Itoa(unjudged))
+	a.printBelow(validators, states, verdicts)
 }
 
 func (a *app) printReceipt(receipt ipqueue.Receipt, err error) error {

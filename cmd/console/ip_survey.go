@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"opsmesh/cmd/console/ipreport"
+	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/ipqueue/survey"
 	"opsmesh/fsm/spec/addrlist"
 	"opsmesh/fsm/spec/check"
@@ -24,6 +27,9 @@ func (a *app) changesCommand() *cobra.Command {
 	var since string
 	cmd := a.filtered(a.reads, "changes", "List what broke and what recovered",
 		func(ctx context.Context, mesh *client.Client, s selection) error {
+			if day, err := time.ParseInLocation(time.DateOnly, since, time.Local); err == nil {
+				since = day.Format(time.RFC3339)
+			}
 			changes, err := mesh.AddressChanges(ctx, s.Filter, since)
 			return list(a, changes, err, "ADDRESS,CHANGE,WAS,IS,WHEN,REASON", func(c survey.Change) []string {
 				change := "broke"
@@ -34,7 +40,7 @@ func (a *app) changesCommand() *cobra.Command {
 			})
 		})
 	cmd.Flags().StringVar(&since, "since", "",
-		"this long ago, such as 7d, or an RFC 3339 time (default: in each latest check)")
+		"this long ago, such as 7d, a date, or an RFC 3339 time (default: in each latest check)")
 	return cmd
 }
 
@@ -51,6 +57,46 @@ func (a *app) summaryCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&by), "by", string(survey.ByCause),
 		"count failures by one of: "+joined(survey.Dimensions))
 	return cmd
+}
+
+// summarize sums up one sweep, among the known addresses around it. Both lists are in numeric order.
+func summarize(swept, known []ipqueue.Address) survey.Summary {
+	var sweep survey.Survey
+	addNeighbor := func(a ipqueue.Address) {
+		if a.Result != "" {
+			a.Result = ipqueue.Pass // whatever it failed by, it was not in this sweep
+		}
+		sweep.Add(a.Summary, survey.Evidence{}, survey.Neighbor)
+	}
+	for _, a := range swept {
+		for ; len(known) > 0 && ipqueue.Key(known[0].Address) <= ipqueue.Key(a.Address); known = known[1:] {
+			if known[0].Address != a.Address {
+				addNeighbor(known[0])
+			}
+		}
+		if a.State != ipqueue.Done {
+			a.Result = "" // an older verdict is not this sweep's
+		}
+		sweep.Add(a.Summary, survey.Evidence{Checks: a.Checks, Sources: a.Sources}, survey.Shown)
+	}
+	for _, a := range known {
+		addNeighbor(a)
+	}
+	return sweep.Summary(survey.ByCause)
+}
+
+// inBlocksOf lists the known addresses of the blocks that a summary names.
+func inBlocksOf(ctx context.Context, mesh *client.Client, summary survey.Summary) ([]ipqueue.Address, error) {
+	var blocks ipqueue.Filter
+	for _, f := range slices.Concat(summary.Findings, summary.Outliers) {
+		if f.Block != "" {
+			blocks.Addresses = append(blocks.Addresses, f.Block)
+		}
+	}
+	if blocks.Empty() {
+		return nil, nil
+	}
+	return mesh.ListAddresses(ctx, blocks, client.Page{Brief: true})
 }
 
 func countOf(addresses int) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -43,11 +44,24 @@ func several[S ~string](what, list string, known []S) (values []S, err error) {
 	for word := range strings.SplitSeq(list, ",") {
 		value := S(strings.TrimSpace(word))
 		if err := check.OneOf(what, cmp.Or(value, "?"), known...); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, whereItBelongs(string(value)))
 		}
 		values = appendNew(values, value)
 	}
 	return values, nil
+}
+
+// whereItBelongs points to the filter that does take a word.
+func whereItBelongs(word string) string {
+	switch {
+	case slices.Contains(States, State(word)):
+		return "; it is a state, so use --state " + word
+	case slices.Contains(Verdicts, Verdict(word)):
+		return "; it is a result, so use --result " + word
+	case slices.Contains(task.Causes, task.Cause(word)):
+		return "; it is a cause, so use --cause " + word
+	}
+	return ""
 }
 
 // Compile checks the filter.
@@ -96,9 +110,16 @@ func among[S comparable](values []S, value S) bool {
 }
 
 func (s Selector) selects(r *record) bool {
-	return among(s.states, r.state) && among(s.results, r.result) && among(s.causes, r.cause) &&
-		(s.set == nil || s.set.Contains(addressOf(r.key)))
+	return s.Admits(r.state, r.result, r.cause) && s.Covers(addressOf(r.key))
 }
+
+// Admits reports whether an address is of the kind selected, wherever it lies.
+func (s Selector) Admits(state State, result Verdict, cause task.Cause) bool {
+	return among(s.states, state) && among(s.results, result) && among(s.causes, cause)
+}
+
+// Covers reports whether an address lies where the selector looks.
+func (s Selector) Covers(ip netip.Addr) bool { return s.set == nil || s.set.Contains(ip) }
 
 // walk visits, in order, the records after a key that the selector might select.
 func (m *Machine) walk(s Selector, after string, visit func(*record) bool) {

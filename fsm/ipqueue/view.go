@@ -84,7 +84,11 @@ func Complete(a Address, read Archive) (_ Address, found bool, err error) {
 		}
 		return judged, found, err
 	}
-	a.SelfCheck, a.Checks, a.Sources, a.Reason = judged.SelfCheck, judged.Checks, judged.Sources,
-		cmp.Or(a.Reason, judged.Reason)
+	a.SelfCheck, a.Checks, a.Sources = judged.SelfCheck, judged.Checks, judged.Sources
+	// The reason stands beside the verdict, so it explains that first.
+	if a.Reason != "" && judged.Reason != "" {
+		a.Reason = judged.Reason + "; since then: " + a.Reason
+	}
+	a.Reason = cmp.Or(a.Reason, judged.Reason)
 	return a, found, err
 }

@@ -36,18 +36,22 @@ type summaryQuery struct {
 	By survey.Dimension `query:"by" doc:"cause, subnet, site or target. Default: cause."`
 }
 
-// eachAddress visits what memory holds of the selected addresses after a key, in order, until visit says to stop.
-// The store then has the rest. It reads a few at a time, so that a long list does not hold up the state machine.
-func (c *call) eachAddress(filter ipqueue.Filter, after string,
-	visit func(ipqueue.Address) (more bool, err error)) error {
+func (c *call) selector(filter ipqueue.Filter) (ipqueue.Selector, error) {
 	// The framework reads only the first of a repeated parameter.
 	given := func(name string) string { return strings.Join(c.request.URL.Query()[name], ",") }
 	filter.State, filter.Result, filter.Cause = ipqueue.State(given("state")), ipqueue.Verdict(given("result")),
 		given("cause")
 	selector, err := filter.Compile()
 	if err != nil {
-		return invalid(err)
+		return selector, invalid(err)
 	}
+	return selector, nil
+}
+
+// eachAddress visits what memory holds of the selected addresses after a key, in order, until visit says to stop.
+// The store then has the rest. It reads a few at a time, so that a long list does not hold up the state machine.
+func (c *call) eachAddress(selector ipqueue.Selector, after string,
+	visit func(ipqueue.Address) (more bool, err error)) error {
 	inHistory := func(a ipqueue.Address) bool { return a.State.Final() || a.Result != "" }
 	for atOnce := 64; ; atOnce = min(4*atOnce, addressesAtOnce) {
 		page, next := replica.Lookup(c.replica, func(s *fsm.State) ([]ipqueue.Address, string) {
@@ -82,8 +86,12 @@ func (c *call) listAddresses(q *addressQuery, emit func(ipqueue.Address) bool) (
 			return err
 		}
 	}
+	selector, err := c.selector(q.Filter)
+	if err != nil {
+		return err
+	}
 	count := 0
-	return c.eachAddress(q.Filter, after, func(a ipqueue.Address) (bool, error) {
+	return c.eachAddress(selector, after, func(a ipqueue.Address) (bool, error) {
 		a, found, err := ipqueue.Complete(a, func(bucket ipqueue.Bucket, key string) (ipqueue.Address, bool, error) {
 			return replica.Stored(c.replica, bucket, key)
 		})
@@ -156,7 +164,11 @@ func (c *call) listChanges(q *changesQuery, emit func(survey.Change) bool) error
 		}
 		since = time.Now().Add(-time.Duration(ago))
 	}
-	return c.eachAddress(q.Filter, "", func(a ipqueue.Address) (bool, error) {
+	selector, err := c.selector(q.Filter)
+	if err != nil {
+		return err
+	}
+	return c.eachAddress(selector, "", func(a ipqueue.Address) (bool, error) {
 		if !survey.Changed(a.Summary, since) {
 			return true, nil
 		}
@@ -165,10 +177,24 @@ func (c *call) listChanges(q *changesQuery, emit func(survey.Change) bool) error
 	})
 }
 
-func (c *call) eachVerdict(filter ipqueue.Filter, add func(ipqueue.Summary, survey.Evidence)) error {
-	return c.eachAddress(filter, "", func(a ipqueue.Address) (bool, error) {
-		evidence, err := c.evidence(a)
-		add(a.Summary, evidence)
+// eachVerdict visits every known address, since a block is measured against all that lie in it.
+func (c *call) eachVerdict(filter ipqueue.Filter, add func(ipqueue.Summary, survey.Evidence, survey.Role)) error {
+	selector, err := c.selector(filter)
+	if err != nil {
+		return err
+	}
+	return c.eachAddress(ipqueue.Selector{}, "", func(a ipqueue.Address) (_ bool, err error) {
+		role := survey.Shown
+		if ip, _ := netip.ParseAddr(a.Address); !selector.Covers(ip) {
+			role = survey.Neighbor
+		} else if !selector.Admits(a.State, a.Result, a.Cause) {
+			role = survey.Hidden
+		}
+		var evidence survey.Evidence
+		if role != survey.Neighbor || a.Result != ipqueue.Pass {
+			evidence, err = c.evidence(a)
+		}
+		add(a.Summary, evidence, role)
 		return true, err
 	})
 }

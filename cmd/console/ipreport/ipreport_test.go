@@ -15,7 +15,7 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	const markup = `<script>alert("x")</script>`
 	var reporter survey.Reporter
 	reporter.Add(ipqueue.Summary{Address: "127.1.0.17", Judgement: ipqueue.Judgement{Result: ipqueue.Fail}},
-		survey.Evidence{Reason: markup, Checks: []task.Check{{Source: "egress", Target: markup}}})
+		survey.Evidence{Reason: markup, Checks: []task.Check{{Source: "egress", Target: markup}}}, survey.Shown)
 	var page strings.Builder
 	fsmtest.Equal(t, "error", Write(&page, reporter.Report(time.Time{}, nil), ipqueue.Filter{Cause: markup}), nil)
 	fsmtest.Equal(t, "markup", strings.Contains(page.String(), "<script"), false)

@@ -105,14 +105,21 @@ type collector struct {
 
 func (c collector) add(m members, cause task.Cause, what string) {
 	note := func(block netip.Prefix, m members) {
+		shown := slices.DeleteFunc(slices.Clone(m), func(place int32) bool { return c.roles[place] != Shown })
+		if len(shown) == 0 {
+			return
+		}
+		if !block.IsValid() { // what is said of a block is true of the whole of it
+			m = shown
+		}
 		set := fmt.Sprint(block, m)
 		f := c.bySet[set]
 		if f == nil {
-			f = &Finding{Count: len(m), Of: len(c.judged), Cause: cause}
+			f = &Finding{Count: len(m), Of: c.inScope, Cause: cause}
 			if block.IsValid() {
 				f.Block, f.Of = block.String(), c.within(block)
 			}
-			for _, place := range m[:min(len(m), examples)] {
+			for _, place := range shown[:min(len(shown), examples)] {
 				f.Examples = append(f.Examples, c.judged[place].String())
 			}
 			c.bySet[set] = f

@@ -47,7 +47,7 @@ func (s *Survey) tally(by Dimension, name string) *tally {
 		t = &tally{lastSeen: -1, lastFailed: -1}
 		s.groups[by][name] = t
 	}
-	if t.lastSeen != s.latest() {
+	if t.lastSeen != s.latest() && (by == BySubnet || s.roles[s.latest()] != Neighbor) {
 		t.lastSeen, t.addresses = s.latest(), t.addresses+1
 	}
 	return t
@@ -66,12 +66,12 @@ func (t *tally) fail(f failure, place int32) {
 func (s *Survey) groupsBy(by Dimension) []Group {
 	groups := []Group{}
 	for name, t := range s.groups[by] {
-		if by == BySubnet && t.failed == 0 {
+		if t.addresses == 0 || (by == BySubnet && t.failed == 0) {
 			continue
 		}
 		g, most := Group{Name: name, Addresses: t.addresses, Failed: t.failed, Causes: map[task.Cause]int{}}, 0
 		if by == ByCause || name == selfCheck { // which concern all
-			g.Addresses = len(s.judged)
+			g.Addresses = s.inScope
 		}
 		for f, count := range t.failures {
 			g.Causes[f.cause] += count

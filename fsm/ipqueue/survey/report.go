@@ -86,8 +86,11 @@ type Reporter struct {
 }
 
 // Add is as Survey.Add.
-func (r *Reporter) Add(a ipqueue.Summary, evidence Evidence) {
-	r.survey.Add(a, evidence)
+func (r *Reporter) Add(a ipqueue.Summary, evidence Evidence, role Role) {
+	r.survey.Add(a, evidence, role)
+	if role != Shown {
+		return
+	}
 	ip, _ := netip.ParseAddr(a.Address) // only addresses are stored
 	if !r.block.Prefix.Contains(ip) {
 		r.closeBlock()

@@ -25,10 +25,25 @@ type Survey struct {
 	totals   ipqueue.Totals
 	unjudged int
 	judged   []netip.Addr
+	roles    []Role // of the judged
+	inScope  int    // how many of them are not neighbors
 	groups   map[Dimension]map[string]*tally
 	failures map[failure]members
 	answers  map[check]*answers
 }
+
+// Role is the part that an address has in a survey. A filter narrows what is shown, but not what it is measured against.
+type Role uint8
+
+// The roles.
+const (
+	// Shown is an address that was selected.
+	Shown Role = iota
+	// Hidden is one of the addresses asked about, which its state, result or cause has left out.
+	Hidden
+	// Neighbor is any other address. It counts only toward the blocks that it lies in.
+	Neighbor
+)
 
 // members are places in Survey.judged, rising.
 type members []int32
@@ -80,17 +95,24 @@ func (f failure) String() string {
 }
 
 // Add takes in an address with the verdict that stands for it, which may be none.
-func (s *Survey) Add(a ipqueue.Summary, evidence Evidence) {
+func (s *Survey) Add(a ipqueue.Summary, evidence Evidence, role Role) {
 	if a.Result == "" {
-		s.unjudged++
+		if role == Shown {
+			s.unjudged++
+		}
 		return
 	}
 	if s.failures == nil {
 		s.groups, s.failures, s.answers = map[Dimension]map[string]*tally{}, map[failure]members{}, map[check]*answers{}
 	}
 	ip, _ := netip.ParseAddr(a.Address) // only addresses are stored
-	s.totals.Add(a.Result, 1)
-	s.judged = append(s.judged, ip)
+	if role == Shown {
+		s.totals.Add(a.Result, 1)
+	}
+	if role != Neighbor {
+		s.inScope++
+	}
+	s.judged, s.roles = append(s.judged, ip), append(s.roles, role)
 	subnet := s.tally(BySubnet, subnetOf(ip).String())
 	for _, c := range evidence.Checks {
 		f := failure{check: checkOf(c), cause: cmp.Or(c.Cause, task.CauseOther)}
@@ -121,6 +143,9 @@ func (s *Survey) latest() int32 { return int32(len(s.judged) - 1) }
 
 func (s *Survey) fail(f failure, tallies ...*tally) {
 	s.failures[f] = append(s.failures[f], s.latest())
+	if s.roles[s.latest()] != Shown {
+		return
+	}
 	for _, t := range append(tallies, s.tally(ByCause, string(f.cause))) {
 		t.fail(f, s.latest())
 	}
@@ -147,7 +172,7 @@ type Summary struct {
 // Summary sums up what has been added.
 func (s *Survey) Summary(by Dimension) Summary {
 	return Summary{
-		Addresses: len(s.judged) + s.unjudged, Totals: s.totals, Unjudged: s.unjudged,
+		Addresses: s.totals.Judged() + s.unjudged, Totals: s.totals, Unjudged: s.unjudged,
 		By: by, Groups: s.groupsBy(by), Findings: s.findings(), Outliers: s.outliers(),
 	}
 }

@@ -15,6 +15,10 @@ import (
 
 // sweep reports on the addresses of some blocks, whose checks plant may change.
 func sweep(plant func(n int, web, site *task.Check), blocks ...string) survey.Report {
+	return filtered(plant, func(int) survey.Role { return survey.Shown }, blocks...)
+}
+
+func filtered(plant func(n int, web, site *task.Check), role func(n int) survey.Role, blocks ...string) survey.Report {
 	var reporter survey.Reporter
 	n := 0
 	for _, text := range blocks {
@@ -29,7 +33,7 @@ func sweep(plant func(n int, web, site *task.Check), blocks ...string) survey.Re
 			if !web.Success || !site.Success {
 				a.Result = ipqueue.Partial
 			}
-			reporter.Add(a, survey.Evidence{Checks: []task.Check{web, site}})
+			reporter.Add(a, survey.Evidence{Checks: []task.Check{web, site}}, role(n))
 		}
 	}
 	return reporter.Report(time.Time{}, nil)
@@ -88,4 +92,34 @@ func TestOutliersNeedAUsualAnswer(t *testing.T) {
 	})
 	report = sweep(func(n int, web, _ *task.Check) { web.Digest = uint32(n % 3) }, "127.1.0.0/28")
 	fsmtest.Equal(t, "outliers of a page that varies", texts(report.Outliers), nil)
+}
+
+func TestAFilterDoesNotChangeWhatABlockIsMeasuredAgainst(t *testing.T) {
+	fails := func(n int) bool { return n < 16 || n >= 60 }
+	plant := func(n int, web, _ *task.Check) {
+		if fails(n) {
+			forbid(web)
+		}
+	}
+	const low, high = "all 16 of 127.1.0.0/28: HTTP 403 from registry", "all 4 of 127.1.0.60/30: HTTP 403 from registry"
+	for name, c := range map[string]struct {
+		shown  func(n int) bool
+		others survey.Role
+		want   []string
+		counts string
+	}{
+		"by result":       {fails, survey.Hidden, []string{low, high}, "20 shown, 20 of 64"},
+		"by address":      {fails, survey.Neighbor, []string{low, high}, "20 shown, 20 of 20"},
+		"part of a block": {func(n int) bool { return n < 15 }, survey.Hidden, []string{low}, "15 shown, 15 of 64"},
+	} {
+		report := filtered(plant, func(n int) survey.Role {
+			if c.shown(n) {
+				return survey.Shown
+			}
+			return c.others
+		}, "127.1.0.0/26")
+		fsmtest.Equal(t, name, texts(report.Findings), c.want)
+		fsmtest.Equal(t, name, fmt.Sprintf("%d shown, %d of %d", report.Addresses, report.Groups[0].Failed,
+			report.Groups[0].Addresses), c.counts)
+	}
 }
