@@ -73,7 +73,7 @@ func (a *app) exec(ctx context.Context, mesh *client.Client, request job.Request
 		}
 	})
 	if err == nil && ended.State != job.Success {
-		a.notef("%d of %d nodes failed or did not answer", ended.Failures, len(ended.Nodes))
+		a.notef("%d of %d nodes failed, did not answer or were not started", ended.Failures, len(ended.Nodes))
 		return exitCode(exitFailed)
 	}
 	return err

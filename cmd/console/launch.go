@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,6 +83,9 @@ func (a *app) runStarted(run workflow.Run, err error) error {
 	})
 }
 
+// severalPairs finds Ansible's way to give several variables at once.
+var severalPairs = regexp.MustCompile(`^\w+=\S*(\s+\w+=\S*)+$`)
+
 func parseVars(args []string) (param.Vars, error) {
 	vars := param.Vars{}
 	for _, arg := range args {
@@ -94,6 +98,8 @@ func parseVars(args []string) (param.Vars, error) {
 			if file.Content, err = client.ReadText(file.Name); err != nil {
 				return nil, err
 			}
+		case severalPairs.MatchString(arg):
+			return nil, misuse{fmt.Errorf("-e %s=... could be one variable or several: give each its own -e, or write a JSON object", key)}
 		case isPair:
 			vars[key] = core.JSON(value)
 			continue

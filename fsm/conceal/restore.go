@@ -10,7 +10,8 @@ import (
 )
 
 // ErrMasked is the error for a mask that stands for no value.
-var ErrMasked = errors.New("*** is how a secret is shown, and no value is stored for it to stand for: give the real one")
+var ErrMasked = errors.New("*** is how a secret is shown, and no value is stored for it to stand for, " +
+	"or the list item that holds it has changed: give the real one")
 
 // urlMask stands for a sealed text with a URL in it, where *** could also be an ordinary value.
 const urlMask = `"***://***"`
@@ -34,15 +35,15 @@ func Restore(name string, value, earlier json.RawMessage) (json.RawMessage, erro
 	if !bytes.Contains(value, []byte(secret.Mask)) {
 		return value, nil
 	}
-	was := map[string]json.RawMessage{}
+	was, then, now := map[string]json.RawMessage{}, places(name, earlier), places(name, value)
 	_, err := rewrite(earlier, IsSecretKey(name), func(at leaf) json.RawMessage {
 		if at.underSecretKey || HasCredential(textOf(at.value)) {
-			was[at.pointer()] = bytes.Clone(at.value)
+			was[then.of(at)] = bytes.Clone(at.value)
 		}
 		return nil
 	})
 	restored, failure := rewrite(value, IsSecretKey(name), func(at leaf) json.RawMessage {
-		old := was[at.pointer()]
+		old := was[now.of(at)]
 		if old != nil && (Hidden(at.value) || string(at.value) == urlMask || bytes.Equal(at.value, redact(old))) {
 			return old
 		} else if (at.underSecretKey && Hidden(at.value)) || maskedURL.Match(at.value) {

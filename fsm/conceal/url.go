@@ -9,8 +9,10 @@ import (
 )
 
 var (
-	// urlParts splits a URL into scheme, user, host, path and query.
-	urlParts = regexp.MustCompile(`([A-Za-z][A-Za-z0-9+.-]*://)(?:([^\s/?#"'<>]*)@)?([^\s/?#"'<>@]*)([^\s?#"'<>]*)(\?[^\s#"'<>]*)?`)
+	// urlParts splits a URL into scheme, user, host, path and query. The second form of user has a password that was
+	// pasted in with its / ? or #, and so cannot be a port.
+	urlParts = regexp.MustCompile(`([A-Za-z][A-Za-z0-9+.-]*://)` +
+		`(?:([^\s/?#"'<>]*|[\w.%-]*:\d*[^\d\s/?#"'<>{$][^\s"'<>@]*)@)?([^\s/?#"'<>@]*)([^\s?#"'<>]*)(\?[^\s#"'<>]*)?`)
 	// hookPath finds the webhooks of chat services, whose path is all that a sender needs.
 	hookPath = regexp.MustCompile(`^/(services/T\w*/B\w*/|api/webhooks/\d+/|webhookb2/|bot\d+:|hooks/[a-z0-9]{26}$)`)
 	// tokenUser finds the access tokens that Git hosts take in place of a user's name.

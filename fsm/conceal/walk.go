@@ -17,8 +17,6 @@ type leaf struct {
 	decoder        *jsontext.Decoder
 }
 
-func (l leaf) pointer() string { return string(l.decoder.StackPointer()) }
-
 func newDecoder(data []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 )
@@ -149,7 +150,8 @@ func (m *Machine) Decide(vote Vote) (Gate, error) {
 	if err := g.Allows(user, vote.Approved); err != nil {
 		return Gate{}, err
 	}
-	g.Decisions = append(g.Decisions, Decision{By: user, Approved: vote.Approved, Comment: vote.Comment, Time: m.ledger.Now()})
+	comment := conceal.RedactURLs(vote.Comment, conceal.Evident)
+	g.Decisions = append(g.Decisions, Decision{By: user, Approved: vote.Approved, Comment: comment, Time: m.ledger.Now()})
 	switch {
 	case !vote.Approved:
 		m.Close(g.ID, Rejected)

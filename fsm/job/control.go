@@ -52,7 +52,7 @@ func (j *liveJob) whyNoFurther() string {
 	case j.Stopped:
 		return "not started: the job was stopped"
 	case j.Job.Batch != "" && j.Job.Failures-j.Passed > j.Tolerated:
-		return fmt.Sprintf("not started: more than %d nodes have failed", j.Tolerated)
+		return fmt.Sprintf("not started: more nodes have failed than --max-failures allows (%d)", j.Tolerated)
 	}
 	return ""
 }

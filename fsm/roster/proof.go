@@ -2,6 +2,9 @@ package roster
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 
 	"opsmesh/fsm/access"
 	"opsmesh/fsm/core"
@@ -18,21 +21,56 @@ func (n *Node) Proves(fits match.Target) bool {
 	return fits(match.Subject{Name: n.Name, Labels: n.Assigned, Proof: &match.Proof{Name: n.NameFixed}})
 }
 
-// Unproven is the error of a node that only its own word puts in a target. It says how to mend that.
-type Unproven struct{ Node string }
-
-func (u Unproven) Error() string {
-	return fmt.Sprintf(`only its own word puts %[1]s in the target: `+
-		`confirm its name with "opsmesh node accept %[1]s", `+
-		`or the target's labels with "opsmesh node label %[1]s KEY=VALUE"`, u.Node)
+// Prove returns an error, which says how to mend that, unless the node is proven to fit the target.
+func (m *Machine) Prove(name string, fits match.Target) error {
+	node := m.nodes.Get(name)
+	if node == nil {
+		return fmt.Errorf("%s is no longer in the mesh", name)
+	} else if node.Proves(fits) {
+		return nil
+	}
+	return fmt.Errorf("only its own word puts %s in the target: %s", name, node.remedy(fits))
 }
 
-// Prove returns Unproven unless the node is proven to fit the target.
-func (m *Machine) Prove(name string, fits match.Target) error {
-	if node := m.nodes.Get(name); node == nil || !node.Proves(fits) {
-		return Unproven{Node: name}
+// remedy names the least that an admin would have to confirm of what the node says.
+func (n *Node) remedy(fits match.Target) string {
+	accept := fmt.Sprintf(`confirm its name with "opsmesh node accept %s"`, n.Name)
+	tried := Node{Name: n.Name, NameFixed: true, Assigned: n.Assigned}
+	if tried.Proves(fits) {
+		return accept
 	}
-	return nil
+	tried.Assigned = Labels{}
+	for _, labels := range []map[string]string{n.Facts, n.Labels} {
+		maps.Copy(tried.Assigned, labels)
+	}
+	if !tried.Proves(fits) {
+		return "select it by a name or a label, since an address cannot be proven"
+	}
+	label := "opsmesh node label " + n.Name
+	for _, key := range slices.Sorted(maps.Keys(tried.Assigned)) {
+		if _, assigned := n.Assigned[key]; assigned {
+			continue
+		}
+		value := tried.Assigned[key]
+		if delete(tried.Assigned, key); !tried.Proves(fits) {
+			tried.Assigned[key] = value
+			label += " " + shownPair(key, value)
+		}
+	}
+	if tried.NameFixed = n.NameFixed; tried.Proves(fits) {
+		return fmt.Sprintf(`confirm its labels with "%s"`, label)
+	}
+	return fmt.Sprintf(`%s, and its labels with "%s"`, accept, label)
+}
+
+// plainWord is what a shell takes as it stands. A node chooses its labels, and an admin may paste the command.
+var plainWord = regexp.MustCompile(`^[\w.:/-]+$`)
+
+func shownPair(key, value string) string {
+	if !plainWord.MatchString(key) || !plainWord.MatchString(value) {
+		return "KEY=VALUE"
+	}
+	return key + "=" + value
 }
 
 // ProveName is Prove for a node that is selected by its name.

@@ -116,8 +116,13 @@ func (l Launching) Take(given param.Vars, by Launcher) (param.Vars, error) {
 	if err := given.CheckGiven(); err != nil {
 		return nil, err
 	}
+	given = param.Merge(given)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if err := l.Refuses(name, by); err != nil {
+		err := l.Refuses(name, by)
+		if err == nil && !l.Survey.Asks(name) {
+			given[name], err = param.AsDeclared(name, given[name], l.Vars[name])
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,18 +96,22 @@ func mayHoldValues(t reflect.Type) bool {
 	return slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Struct, reflect.Slice, reflect.Map}, t.Kind())
 }
 
-// itemName goes by an item's own name if it has one, so that a hidden value follows it when a list is reordered.
+// itemName goes by an item's own name, or else also by its content, so that a hidden value never passes to another item
+// when a list changes.
 func itemName(item reflect.Value, index int) string {
-	switch named := item.Interface().(type) {
-	case param.Question:
-		return named.Variable
-	case rulebook.Rule:
-		return named.Name
-	case rulebook.EventSource:
-		return named.Name
+	if question, ok := item.Interface().(param.Question); ok {
+		return question.Variable
 	}
-	return strconv.Itoa(index)
+	if item.Kind() == reflect.Struct {
+		if name := item.FieldByName("Name"); name.Kind() == reflect.String && name.String() != "" {
+			return name.String()
+		}
+	}
+	return strconv.Itoa(index) + "#" + conceal.Fingerprint(core.JSON(item.Interface()))
 }
+
+// pathMarks finds what a path holds that its user did not write.
+var pathMarks = regexp.MustCompile(`#[0-9a-f]{16}|` + regexp.QuoteMeta(templateMarker))
 
 // changeSent treats the arguments of event.send as the data that they are.
 func (r *Remote) changeSent(path string, change changer) {
@@ -183,7 +188,7 @@ func (r Resource) Seal(applied Resource, keys secret.Keys) (err error) {
 	changeValues(reflect.ValueOf(&r).Elem(), "", func(path, name string, value json.RawMessage) json.RawMessage {
 		sealed, failure := resealValue(path, name, value, earlier[path], keys)
 		if failure != nil && err == nil {
-			err = fmt.Errorf("%s: %w", strings.TrimSuffix(path[1:], templateMarker), failure)
+			err = fmt.Errorf("%s: %w", pathMarks.ReplaceAllString(path[1:], ""), failure)
 		}
 		return sealed
 	})

@@ -2,9 +2,11 @@ package spec_test
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"testing"
 
+	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/secret"
@@ -70,4 +72,39 @@ func TestOrdinaryValuesStayReadable(t *testing.T) {
 	resource, err := sealed(t, text, spec.Resource{})
 	fsmtest.Equal(t, "sealing", err, nil)
 	fsmtest.Equal(t, "shown", string(core.JSON(resource)), text)
+}
+
+func TestASecretStaysWithItsItemWhenAListChanges(t *testing.T) {
+	template := func(items ...string) string {
+		return `{"kind":"JobTemplate","name":"j","run":"x","vars":{"dbs":[` + strings.Join(items, ",") + `]}}`
+	}
+	const a, b = `{"name":"a","password":"of a"}`, `{"name":"b","password":"of b"}`
+	const maskedA, maskedB = `{"name":"a","password":"***"}`, `{"name":"b","password":"***"}`
+	const first, second, maskedURL = `"db://u:1x@one"`, `"db://u:2x@two"`, `"***://***"`
+	applied, _ := sealed(t, template(a, b, first, second), spec.Resource{})
+	for edited, want := range map[string]string{
+		template(maskedB):                         "[" + b + "]",
+		template(maskedB, maskedA):                "[" + b + "," + a + "]",
+		template(maskedURL, maskedURL):            "[" + first + "," + second + "]",
+		template(maskedA, maskedB, maskedURL):     "",
+		template(`{"name":"c","password":"***"}`): "",
+	} {
+		again, err := sealed(t, edited, applied)
+		fsmtest.Equal(t, "refusing "+edited, errors.Is(err, conceal.ErrMasked), want == "")
+		if err == nil {
+			fsmtest.Equal(t, edited, string(secret.Rewrite(again.JobTemplate.Vars["dbs"], fsmtest.Keys.OpenValue)), want)
+		}
+	}
+}
+
+func TestPasswordsAsPeopleWriteThemAreSealed(t *testing.T) {
+	for vars, hidden := range map[string]bool{
+		`"ansible_ssh_pass":"HIDE"`: true, `"ansible_become_pass":"HIDE"`: true, `"DB_PASS":"HIDE"`: true,
+		`"dsn":"postgres://u:HIDE/u4#x@127.0.0.1/d"`: true, `"dsn":"postgres://u:4x?HIDE@127.0.0.1/d"`: true,
+		`"tests_pass":"HIDE"`: false, `"page":"http://127.0.0.1:80/HIDE/@me"`: false, `"page":"http://[::1]:80/HIDE/@me"`: false,
+	} {
+		resource, err := sealed(t, `{"kind":"JobTemplate","name":"j","run":"x","vars":{`+vars+`}}`, spec.Resource{})
+		fsmtest.Equal(t, "sealing", err, nil)
+		fsmtest.Equal(t, vars+" is hidden", !bytes.Contains(core.JSON(resource), []byte("HIDE")), hidden)
+	}
 }

@@ -95,7 +95,7 @@ func (m *Machine) mayResume(from Resumption) error {
 	case old.Parent != "":
 		return core.Refuse(core.Conflict, "run %s is a step of run %s: resume that", old.ID, old.Parent)
 	case resumedAs != "":
-		return core.Refuse(core.Conflict, "run %s was already resumed, as %s", old.ID, resumedAs)
+		return core.Refuse(core.Conflict, "run %s was already resumed, as %s: go on with that run", old.ID, resumedAs)
 	case from.plan() == nil:
 		return core.Refuse(core.Gone, "the plan of run %s is no longer kept", old.ID)
 	case len(from.Skip) > 0 && !m.byAdmin(): // that would skip gates too
