@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,8 @@ func examplesOf(cmd *cobra.Command) string {
 	var lines []string
 	path := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ") + " "
 	for _, example := range examples {
-		if !cmd.HasSubCommands() && strings.HasPrefix(example+" ", path) {
+		ofVerb := func(verb *cobra.Command) bool { return strings.HasPrefix(example+" ", path+verb.Name()+" ") }
+		if strings.HasPrefix(example+" ", path) && !slices.ContainsFunc(cmd.Commands(), ofVerb) {
 			lines = append(lines, "  opsmesh "+example)
 		}
 	}

@@ -141,3 +141,6 @@ func (m *Machine) first(wanted string, sorted func(facts) []string) (first strin
 	}
 	return first
 }
+
+// WeightOf estimates the memory of one resource.
+func (m *Machine) WeightOf(header meta.Header) int { return m.facts[header.Ref()].Weight }

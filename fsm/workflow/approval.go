@@ -138,7 +138,9 @@ func (m *Machine) openGate(r *run, v *vertex, progress *Progress) error {
 	room := reviewRoom(r.top.graph.gates)
 	review, size := m.review(r, v, room)
 	rules := *v.spec.Approval
-	rules.Message = r.scope(v).fill(rules.Message)
+	var read int
+	rules.Message, read = r.scope(v).fill(rules.Message)
+	m.ledger.SpendBytes(decodingCost * read)
 	weight := shown.weight() + nameWeight*len(nodes) + size + len(rules.Message) + gateWeight
 	if err := m.roomInRun(r, weight); err != nil {
 		return err

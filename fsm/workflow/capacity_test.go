@@ -3,6 +3,7 @@ package workflow_test
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -112,4 +113,19 @@ func TestWideWorkProceedsInSlices(t *testing.T) {
 		}
 		fsmtest.Equal(t, step+": the replicas agree", bytes.Equal(core.JSON(whole.Events), core.JSON(restarted.Events)), true)
 	}
+}
+
+func TestAMessageReadsEachVariableOnce(t *testing.T) {
+	r := fsmtest.New(t, "a")
+	r.Apply(wide(1, `approval: "`+strings.Repeat("{{ big }} {{ cfg.n }} ", 100)+`"`))
+	vars := fmt.Sprintf(`{"big": %q, "cfg": {"n": 1.50, "rest": %[1]q}}`, strings.Repeat("x", 100<<10))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	fsmtest.Equal(t, "launch", launch(r, "w", vars), nil)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 25<<20 {
+		t.Errorf("one gate took %d MiB", allocated>>20)
+	}
+	g, _ := r.Gates.Get("g1")
+	fsmtest.Equal(t, "the message", g.Message, strings.Repeat(strings.Repeat("x", 200)+"… 1.50 ", 100))
 }

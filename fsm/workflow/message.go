@@ -1,13 +1,15 @@
 package workflow
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"opsmesh/fsm/conceal"
-	"opsmesh/fsm/spec/param"
+	"opsmesh/fsm/core"
 )
 
 // mention finds {{ name }} and {{ name.field }}, also written from vars.
@@ -16,30 +18,54 @@ var mention = regexp.MustCompile(`\{\{\s*(?:vars\.)?([A-Za-z_]\w*)((?:\.[\w-]+)*
 // maxMention bounds the characters of one value in a message. The gate lists it whole among its variables.
 const maxMention = 200
 
+// decodingCost is how much dearer it is to decode a byte than to copy it.
+const decodingCost = 8
+
 // fill puts variables into a gate's message, each as text on one line. A name that has no value stays as written.
-func (s scope) fill(message string) string {
+// It also gives the bytes that it had to read.
+func (s scope) fill(message string) (filled string, read int) {
 	var names []string
 	for _, found := range mention.FindAllStringSubmatch(message, -1) {
 		names = append(names, found[1])
 	}
-	vars := s.pick(names...)
-	return mention.ReplaceAllStringFunc(message, func(written string) string {
+	// Each variable is decoded once, however often it is named.
+	decoded := map[string]any{}
+	for name, value := range s.pick(slices.Compact(slices.Sorted(slices.Values(names)))...) {
+		var whole any
+		decoder := json.NewDecoder(bytes.NewReader(conceal.Shown(name, value)))
+		decoder.UseNumber()
+		_ = decoder.Decode(&whole) // it was checked on its way in
+		decoded[name], read = whole, read+len(value)
+	}
+	texts := map[string]string{}
+	filled = mention.ReplaceAllStringFunc(message, func(written string) string {
 		found := mention.FindStringSubmatch(written)
-		value := conceal.Shown(found[1], vars[found[1]])
-		for field := range strings.FieldsFuncSeq(found[2], func(r rune) bool { return r == '.' }) {
-			var fields param.Vars
-			_ = json.Unmarshal(value, &fields) // anything but a map has no fields
-			value = fields[field]
+		path := found[1] + found[2]
+		if text, known := texts[path]; known {
+			return text
 		}
-		if len(value) == 0 {
-			return written
+		value, exists := any(decoded), true
+		for field := range strings.SplitSeq(path, ".") {
+			fields, _ := value.(map[string]any)
+			if value, exists = fields[field]; !exists {
+				return written
+			}
 		}
-		text := string(value)
-		_ = json.Unmarshal(value, &text) // any other value stays JSON
-		text = strings.Join(strings.Fields(text), " ")
-		if cut := fmt.Sprintf("%.*s", maxMention, text); cut != text {
-			return cut + "…"
+		text, isText := value.(string)
+		if !isText {
+			text = string(core.JSON(value))
 		}
-		return text
+		read += len(text)
+		texts[path] = oneLine(text)
+		return texts[path]
 	})
+	return filled, read
+}
+
+func oneLine(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if cut := fmt.Sprintf("%.*s", maxMention, text); cut != text {
+		return cut + "…"
+	}
+	return text
 }

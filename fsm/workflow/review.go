@@ -17,7 +17,7 @@ const (
 	maxReview     = 256 << 10
 	minReview     = 512
 	maxRunReviews = 8 << 20
-	maxFullReview = 32 << 20
+	maxFullReview = 8 << 20
 
 	// itemSize is what an entry of a review takes beside its texts.
 	itemSize = 48

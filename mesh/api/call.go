@@ -111,9 +111,17 @@ func find[R any](c *call, what string, get func(*fsm.State) (R, bool), history c
 	if found {
 		return record, nil
 	}
-	record, found, err := replica.Archived(c.replica, history, key)
+	record, found, err := archived(c, history, key)
 	if err == nil && !found {
 		err = core.Refuse(core.NotFound, "there is no %s", what)
 	}
 	return record, err
+}
+
+// archived reads a record of history, once there is room for it.
+func archived[R any](c *call, history core.History[R], key string) (record R, found bool, err error) {
+	if err := c.w.hold(c.replica.StoredSize(core.Bucket(history), key)); err != nil {
+		return record, false, err
+	}
+	return replica.Archived(c.replica, history, key)
 }

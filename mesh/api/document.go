@@ -75,6 +75,13 @@ func (d *document) extend(fields any, name string) (end func()) {
 	return d.closer("}}")
 }
 
+// nextMap ends the map that extend has opened, and opens another beside it.
+func (d *document) nextMap(name string) {
+	d.closer("}")()
+	d.key(name)
+	d.pending.WriteByte('{')
+}
+
 func (d *document) closer(text string) func() {
 	return func() {
 		d.pending.WriteString(text)
@@ -93,7 +100,7 @@ func (d *document) key(name string) {
 func (d *document) value(v any) bool {
 	d.encode(v)
 	if d.err == nil && d.pending.Len() >= freeAnswer {
-		d.w.lease.shrink(documentCost + answerWeight*int64(d.pending.Len()))
+		d.w.lease.shrink(max(d.w.held, documentCost+answerWeight*int64(d.pending.Len())))
 		d.sent, d.err = true, d.w.send(d.w.lease, d.pending.Bytes())
 		d.pending.Reset()
 	}

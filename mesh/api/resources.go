@@ -96,8 +96,8 @@ func (c *call) listResources(in *ofKind, emit func(json.RawMessage) bool) error 
 		return invalid(err)
 	}
 	for _, resource := range live(c, func(s *fsm.State) []spec.Resource { return s.Catalog.List(kind) }) {
-		if !emit(core.JSON(resource)) {
-			break
+		if shown, err := c.showResource(resource); err != nil || !emit(shown) {
+			return err
 		}
 	}
 	return nil
@@ -110,6 +110,13 @@ func (c *call) getResource(in *resourceRef) (json.RawMessage, error) {
 	}
 	resource, err := replica.Lookup(c.replica, func(s *fsm.State) (spec.Resource, error) { return s.Catalog.Get(kind, in.name(kind)) })
 	if err != nil {
+		return nil, err
+	}
+	return c.showResource(resource)
+}
+
+func (c *call) showResource(resource spec.Resource) (json.RawMessage, error) {
+	if err := c.w.hold(live(c, func(s *fsm.State) int { return s.Catalog.WeightOf(resource.Header()) })); err != nil {
 		return nil, err
 	}
 	return core.JSON(resource), nil

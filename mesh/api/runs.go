@@ -2,6 +2,8 @@ package api
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/access"
@@ -29,9 +31,8 @@ type runOrStep struct {
 func (s *server) runRoutes() {
 	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow or a rollout", access.Operate}, (*call).startRun)
 	handle(s, route{"getSurvey", "GET /api/v1/surveys/{name}", "Read the questions of a workflow or a rollout", access.Read}, (*call).survey)
-	handleList(s, route{"listRuns", "GET /api/v1/runs", "List the runs, newest first", access.Read}, (*call).listRuns)
-	handle(s, route{"getRun", "GET /api/v1/runs/{id}", "Read a run", access.Read},
-		func(c *call, in *byID) (workflow.Run, error) { return c.findRun(in.ID) })
+	handleDocument[[]workflow.Run](s, route{"listRuns", "GET /api/v1/runs", "List the runs, newest first", access.Read}, (*call).listRuns)
+	handleDocument[workflow.Run](s, route{"getRun", "GET /api/v1/runs/{id}", "Read a run", access.Read}, (*call).getRun)
 	handleList(s, route{"runLogs", "GET /api/v1/runs/{id}/logs", "Read what the steps printed", access.Read}, (*call).runLogs)
 	handle(s, route{"cancelRun", "POST /api/v1/runs/{id}/cancel", "Cancel a run, or one step", access.Operate}, steer(fsm.CancelRun))
 	handle(s, route{"stopRun", "POST /api/v1/runs/{id}/stop", "Start nothing more, and let running work finish", access.Operate}, steer(fsm.StopRun))
@@ -49,15 +50,52 @@ func (c *call) runReader() *workflow.Reader {
 			})
 		},
 		Archived: func(key string) (workflow.Archive, bool, error) {
-			return replica.Archived(c.replica, workflow.Archives, key)
+			return archived(c, workflow.Archives, key)
 		},
 		Plan: func(key string) (workflow.Frozen, bool, error) {
-			return replica.Archived(c.replica, workflow.Plans, key)
+			return archived(c, workflow.Plans, key)
 		},
 	}
 }
 
 func (c *call) findRun(id string) (workflow.Run, error) { return viewRun(c.runReader(), id) }
+
+func (c *call) getRun(in *byID, d *document) error {
+	run, err := c.findRun(in.ID)
+	if err == nil {
+		d.run(run)
+	}
+	return err
+}
+
+// isLarge reports whether a run's artifacts are too much to encode at once.
+func isLarge(run workflow.Run) bool {
+	size := 0
+	for _, step := range run.Steps {
+		size += step.Artifacts.Size()
+	}
+	return size > 1<<20
+}
+
+// run is value for a run, whose artifacts and steps it writes one by one if they are large.
+func (d *document) run(run workflow.Run) bool {
+	if !isLarge(run) {
+		return d.value(run)
+	}
+	artifacts, steps := run.Artifacts, run.Steps
+	run.Artifacts, run.Steps = nil, nil
+	defer d.extend(run, "artifacts")()
+	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
+		d.key(name)
+		d.value(artifacts[name])
+	}
+	d.nextMap("steps")
+	for _, name := range slices.Sorted(maps.Keys(steps)) {
+		d.key(name)
+		d.value(steps[name])
+	}
+	return d.err == nil
+}
 
 func viewRun(reader *workflow.Reader, id string) (workflow.Run, error) {
 	archive, err := reader.Read(id)
@@ -69,26 +107,27 @@ func viewRun(reader *workflow.Reader, id string) (workflow.Run, error) {
 
 // Brevity lets a caller that changes a run do without its steps.
 type Brevity struct {
-	Brief bool `query:"brief" doc:"Answer with the run's summary alone."`
+	Brief bool `query:"brief" doc:"Answer with the run's summary alone, as is also done if its steps have over 1 MiB of artifacts."`
 }
 
 // answer adds the steps to the summary that a command has answered with. The change is made, so if they cannot be
 // read, the summary must do.
 func (b Brevity) answer(c *call, summary workflow.Summary, err error) (workflow.Run, error) {
 	if err == nil && !b.Brief && c.cluster.Sync(c.ctx()) == nil {
-		if run, err := c.findRun(summary.ID); err == nil {
+		if run, err := c.findRun(summary.ID); err == nil && !isLarge(run) {
 			return run, nil
 		}
 	}
 	return workflow.Run{Summary: summary}, err
 }
 
-func (c *call) listRuns(q *runQuery, emit func(workflow.Run) bool) error {
+func (c *call) listRuns(q *runQuery, d *document) error {
 	wanted, err := c.runTest(q)
 	if err != nil {
 		return err
 	}
-	emit = upTo(q.Limit, emit)
+	defer d.list()()
+	emit := upTo(q.Limit, d.run)
 	reader := c.runReader()
 	scanErr := c.eachRun(q.newestFirst(core.IDKey), func(r workflow.Summary) bool {
 		if !wanted(r) {

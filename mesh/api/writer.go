@@ -40,9 +40,21 @@ type writer struct {
 	http.ResponseWriter
 	call  *call
 	lease *lease
+	// held is what the answer's records take until it has been written.
+	held int64
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// hold waits until the budget has room for a record of this size, if that is more than any read is allowed.
+func (w *writer) hold(size int) (err error) {
+	if cost := answerWeight * int64(size); cost > max(readCost, w.held) {
+		w.release() // or two readers could each wait for what the other has
+		w.held = cost
+		w.lease, err = w.call.answers.acquire(w.call.ctx(), w.call.token.Name, cost)
+	}
+	return err
+}
 
 // Write takes p for the whole answer, or the last of it.
 func (w *writer) Write(p []byte) (_ int, err error) {
@@ -52,7 +64,7 @@ func (w *writer) Write(p []byte) (_ int, err error) {
 	case len(p) <= freeAnswer:
 		w.release()
 	case w.lease != nil:
-		w.lease.shrink(cost)
+		w.lease.shrink(max(cost, w.held))
 	default:
 		if w.lease, err = w.call.answers.acquire(w.call.ctx(), w.call.token.Name, cost); err != nil {
 			return 0, err

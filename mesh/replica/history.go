@@ -83,3 +83,14 @@ func decode[R any](history core.History[R], key string, value []byte) (R, error)
 	}
 	return record, err
 }
+
+// StoredSize gives the bytes of a record of history without reading it, or 0 if the store does not have it yet.
+func (r *Replica) StoredSize(bucket core.Bucket, key string) (size int) {
+	_ = r.Stored().Scan(bucket, store.Range{Prefix: key}, func(found string, value []byte) (bool, error) { // reading it reports a fault
+		if found == key {
+			size = len(value)
+		}
+		return false, nil
+	})
+	return size
+}
