@@ -32,7 +32,7 @@ type Survey struct {
 	answers  map[check]*answers
 }
 
-// Role is the part that an address has in a survey. A filter narrows what is shown, but not what it is measured against.
+// Role is an address's part in a survey. A filter narrows what is shown, but not what that is measured against.
 type Role uint8
 
 // The roles.
