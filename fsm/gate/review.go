@@ -68,6 +68,8 @@ type Next struct {
 	Revision string   `json:"revision,omitempty"`
 
 	Vars    param.Vars `json:"vars,omitempty" doc:"The step's own variables."`
+	User    string     `json:"user,omitempty" doc:"The account on the node."`
+	Env     param.Vars `json:"env,omitempty" doc:"The texts that it sets in the environment."`
 	Secrets []string   `json:"secret_names,omitempty" doc:"The names of the secrets that it gets."`
 }
 
@@ -89,7 +91,11 @@ func (n Next) Summary() string {
 	add("on", n.Target)
 	add("for inventory", n.Inventory)
 	add("limited to", n.Limit)
+	add("as", n.User)
 	add("when", n.When)
+	if len(n.Env) > 0 {
+		add("with env", string(core.JSON(n.Env)))
+	}
 	if len(n.Vars) > 0 {
 		add("with", string(core.JSON(n.Vars)))
 	}

@@ -19,3 +19,12 @@ func TestACallWithAUserNamesNoFunctionThatIgnoresIt(t *testing.T) {
 	fsmtest.Equal(t, "the function as it is sent", builtin.Lookup(call.Function).Name, "")
 	fsmtest.Equal(t, "the function that runs", call.PlainFunction(), builtin.Shell)
 }
+
+func TestAnApproverSeesTheUserAndEnvOfWhatFollows(t *testing.T) {
+	r := fsmtest.New(t, "a")
+	r.Apply(`{kind: Workflow, name: w, target: a, steps: {ask: {approval: Go, on_success: [s]},
+		s: {run: x, user: app, env: {MODE: wipe, DB_PASSWORD: hidden}}}}`)
+	fsmtest.Equal(t, "launch", launch(r, "w", "{}"), nil)
+	g, _ := r.Gates.Get("g1")
+	fsmtest.Equal(t, "what follows", g.Follows[0].Summary(), `run on a as app with env {"DB_PASSWORD":"***","MODE":"wipe"}`)
+}

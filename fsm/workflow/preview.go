@@ -10,6 +10,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/param"
 )
 
 // follows lists the work that an approval lets go, up to the next gates. A nested run's gate also holds back what
@@ -81,6 +82,12 @@ func (w *reviewer) describe(next *gate.Next, r *run, place spec.Placement, step 
 	next.Script = w.excerpt(step.Run)
 	for _, arg := range shownArgs(step.Remote) {
 		next.Args = append(next.Args, w.excerpt(arg))
+	}
+	next.User = step.User
+	for name, v := range step.Env {
+		if v.Secret == "" {
+			next.Env = param.Merge(next.Env, param.Vars{name: conceal.Shown(name, core.JSON(v.Value))})
+		}
 	}
 	next.Secrets = slices.AppendSeq(slices.Collect(maps.Values(step.Secrets)), maps.Values(step.Env.Secrets()))
 	slices.Sort(next.Secrets)
