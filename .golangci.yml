@@ -60,6 +60,7 @@ linters:
   exclusions:
     rules:
       - {linters: [forbidigo], path-except: ^fsm/}
+      - {linters: [forbidigo], path: _bench_test\.go$}
       - {linters: [errcheck], source: "^\\s*(defer|go) .*\\.Close\\(\\)"}
 formatters:
   enable: [gofmt]

@@ -97,8 +97,8 @@ func (r *run) turn(ctx context.Context, m *Matcher) (caughtUp bool, err error) {
 	if all := m.Take(events, through, now); !all || m.full() {
 		busy = m.busiest()
 	}
-	if interrupted := ctx.Err() != nil; interrupted {
-		return false, nil // the next run takes these events again
+	if ctx.Err() != nil {
+		return false, nil //nolint:nilerr // the next run takes these events again
 	}
 	caughtUp = through == seq && !m.full()
 	if err := r.advance(m.books, m.Drain()); err != nil {

@@ -113,11 +113,12 @@ func Seal(data json.RawMessage, seal Sealer, named ...string) (json.RawMessage, 
 		return data, nil
 	}
 	return rewrite(data, false, func(at leaf) json.RawMessage {
-		if at.underSecretKey && (string(at.value) == "null" || Hidden(at.value)) {
+		switch {
+		case at.underSecretKey && (string(at.value) == "null" || Hidden(at.value)):
 			return nil
-		} else if at.underSecretKey {
+		case at.underSecretKey:
 			return seal(at.value)
-		} else if !Suspect(at.value) || !HasCredential(textOf(at.value)) {
+		case !Suspect(at.value) || !HasCredential(textOf(at.value)):
 			return nil
 		}
 		// A text that is only being masked keeps all but its credentials.

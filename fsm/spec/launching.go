@@ -116,13 +116,8 @@ func (l Launching) Take(given param.Vars, by Launcher) (param.Vars, error) {
 	if err := given.CheckGiven(); err != nil {
 		return nil, err
 	}
-	given = param.Merge(given)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		err := l.Refuses(name, by)
-		if err == nil && !l.Survey.Asks(name) {
-			given[name], err = param.AsDeclared(name, given[name], l.Vars[name])
-		}
-		if err != nil {
+		if err := l.Refuses(name, by); err != nil {
 			return nil, err
 		}
 	}

@@ -66,7 +66,7 @@ func (l Level) check(p *check.Problems, taken map[string]bool) {
 
 // Check finds what is wrong with the resource alone.
 func (r *Rollout) Check(p *check.Problems) {
-	r.Launching.check(p)
+	r.check(p)
 	if r.Job == "" || len(r.Stages) == 0 {
 		p.Add(errors.New("a rollout needs a job and stages"))
 	}

@@ -32,7 +32,7 @@ func (t *JobTemplate) Check(p *check.Problems) {
 	if t.actions() != 1 {
 		p.Add(errors.New("give exactly one of run, playbook and function"))
 	}
-	t.Remote.check(p)
+	t.check(p)
 	t.Survey.Check(p)
 }
 
@@ -62,7 +62,7 @@ func (s *Step) take(template *JobTemplate) error {
 	return s.coherent()
 }
 
-// noteCleared remembers which of its written keys a job step sets to false, 0 or [].
+// NoteKeys remembers which of its written keys a job step sets to false, 0 or [].
 func (s *Step) NoteKeys(written []string) {
 	for _, key := range written {
 		if s.Job != "" && s.cleared(key) != nil {

@@ -34,7 +34,7 @@ func (w *Workflow) Order() (order, cycle []string) { return dag.ParentsFirst(w.S
 
 // Check finds what is wrong with the resource alone.
 func (w *Workflow) Check(p *check.Problems) {
-	w.Launching.check(p)
+	w.check(p)
 	p.Add(check.Target(w.Target), "target")
 	if len(w.Steps) == 0 || len(w.Steps) > MaxSteps {
 		p.Add(fmt.Errorf("a workflow has 1 to %d steps, and this has %d", MaxSteps, len(w.Steps)), "steps")

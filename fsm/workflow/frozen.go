@@ -11,6 +11,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/meta"
+	"opsmesh/fsm/spec/param"
 )
 
 // Frozen is a plan with the revisions and hosts of its launch. The runs that are launched while nothing in it has
@@ -28,6 +29,7 @@ type Frozen struct {
 	users        int
 	secrets      []string
 	shapes       map[*spec.Workflow]*shape
+	compared     param.Vars
 	gates        map[*spec.Workflow]int
 	templateVars map[string][]layer
 }
@@ -183,4 +185,11 @@ func (m *Machine) UserOf(secret string) string {
 		}
 	}
 	return append(slices.Sorted(maps.Keys(users)), "")[0]
+}
+
+func (f *Frozen) comparedDefaults() param.Vars {
+	if f.compared == nil {
+		f.compared = f.Plan.Compared()
+	}
+	return f.compared
 }

@@ -72,7 +72,11 @@ func (m *Machine) launch(owner core.Owner, frozen *Frozen, setup *Setup, launch 
 	}
 	setup.Context, setup.GivenBy, setup.ByAdmin, setup.Declared = terms.Context, who.User, m.byAdmin(), launch.Declared
 	by := spec.Launcher{Admin: setup.ByAdmin, Declared: setup.Declared, InPerson: launch.ByPerson}
-	if err := setup.take(root, launch.Vars, by); err != nil {
+	vars, err := launch.Vars.As(frozen.comparedDefaults())
+	if err != nil {
+		return nil, err
+	}
+	if err := setup.take(root, vars, by); err != nil {
 		return nil, err
 	}
 	r, err := m.create(m.ledger.Envelope(owner), frozen, root, setup, Summary{StartedBy: who.User})

@@ -44,12 +44,13 @@ func (s scope) fill(message string) (filled string, read int) {
 		if text, known := texts[path]; known {
 			return text
 		}
-		value, exists := any(decoded), true
+		value := any(decoded)
 		for field := range strings.SplitSeq(path, ".") {
 			fields, _ := value.(map[string]any)
-			if value, exists = fields[field]; !exists {
+			if _, exists := fields[field]; !exists {
 				return written
 			}
+			value = fields[field]
 		}
 		text, isText := value.(string)
 		if !isText {

@@ -107,11 +107,12 @@ func (h halt) urgency() urgency {
 }
 
 func (m *Machine) haltStep(r *run, v *vertex) {
-	if v.progress.State != StepPending {
+	switch {
+	case v.progress.State != StepPending:
 		m.stopStep(r, v, r.Halt.urgency())
-	} else if r.skipper(v.name) != "" {
+	case r.skipper(v.name) != "":
 		m.record(r, v, r.bypassed(v))
-	} else {
+	default:
 		m.record(r, v, Progress{State: StepSkipped, Refused: v.holdsGate})
 	}
 }

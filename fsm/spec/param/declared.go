@@ -3,15 +3,27 @@ package param
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"opsmesh/fsm/conceal"
 )
 
-// AsDeclared gives a launch's value the type of the variable's default, if that is a switch or a number. As a text it
-// would make every comparison in a condition false, and so skip a gate or ignore a dry run.
-func AsDeclared(name string, value, declared json.RawMessage) (json.RawMessage, error) {
-	if conceal.Hidden(value) {
+// As gives each value the type of its default, if that is a switch or a number. As a text it would make every
+// comparison in a condition false, and so skip a gate or ignore a dry run.
+func (v Vars) As(defaults Vars) (typed Vars, err error) {
+	typed = Merge(v)
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if typed[name], err = asDeclared(name, v[name], defaults[name]); err != nil {
+			return nil, err
+		}
+	}
+	return typed, nil
+}
+
+func asDeclared(name string, value, declared json.RawMessage) (json.RawMessage, error) {
+	if declared == nil || conceal.Hidden(value) {
 		return value, nil
 	}
 	text := string(value)
@@ -33,7 +45,7 @@ func AsDeclared(name string, value, declared json.RawMessage) (json.RawMessage, 
 	default:
 		want = "a number"
 	}
-	return nil, fmt.Errorf("variable %q must be %s, as its default %s is: to take any text, write the default in quotes", name, want, declared)
+	return nil, fmt.Errorf("variable %q must be %s, since a condition reads it and its default is %s", name, want, declared)
 }
 
 func isNumber(text string) bool {
