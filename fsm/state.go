@@ -13,6 +13,7 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
+	"opsmesh/fsm/lock"
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/reaction"
 	"opsmesh/fsm/roster"
@@ -34,6 +35,7 @@ type State struct {
 	Jobs          *job.Machine
 	Gates         *gate.Machine
 	Runs          *workflow.Machine
+	Locks         *lock.Machine
 	Addresses     *ipqueue.Machine
 	Cursors       *cursor.Machine
 	Secrets       *secret.Machine
@@ -55,7 +57,7 @@ func New() *State {
 	ledger.Conceal = conceal.ForBus
 	s := &State{
 		Ledger: ledger, Tokens: access.New(ledger), Nodes: roster.New(ledger), Catalog: catalog.New(ledger),
-		Gates: gate.New(ledger), Cursors: cursor.New(ledger), Secrets: secret.New(ledger),
+		Gates: gate.New(ledger), Locks: lock.New(ledger), Cursors: cursor.New(ledger), Secrets: secret.New(ledger),
 		founding: core.NewTable[Keys](ledger, "founding"),
 		chunks:   core.NewTable[[]byte](ledger, "chunks"),
 		holds:    core.NewTable[Hold](ledger, "hold"),
@@ -66,7 +68,7 @@ func New() *State {
 	s.Projects = project.New(ledger, s.Catalog)
 	s.Runs = workflow.New(ledger, workflow.Peers{
 		Catalog: s.Catalog, Nodes: s.Nodes, Tasks: s.Tasks, Jobs: s.Jobs, Gates: s.Gates,
-		Secrets: s.Secrets, Projects: s.Projects, Addresses: s.Addresses,
+		Secrets: s.Secrets, Projects: s.Projects, Addresses: s.Addresses, Locks: s.Locks,
 	})
 	s.Schedules = schedule.New(ledger, s.Catalog, s.Tasks, s.Runs)
 	s.Subscriptions = subscription.New(ledger, s.Catalog, s.Cursors)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"opsmesh/fsm/gate"
+	"opsmesh/fsm/spec"
 	"opsmesh/mesh/client"
 )
 
@@ -41,6 +42,7 @@ func (a *app) printGate(g gate.Gate) {
 	fields.field("Approvers", joined(g.Approvers))
 	fields.field("Not from", joined(g.Barred))
 	fields.field("Expires", clock(g.Deadline))
+	describeControls(&fields, spec.Controls{}, g.Options)
 	fields.field("Next steps", joined(g.Next))
 	fields.field("Nodes", joined(g.Nodes))
 	for _, d := range g.Decisions {

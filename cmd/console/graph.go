@@ -40,7 +40,11 @@ func drawGraph(run workflow.Run) table {
 		}
 	}
 	for _, root := range slices.DeleteFunc(slices.Clone(run.Order), func(name string) bool { return d.undrawn[name] > 0 }) {
-		d.chain(edge{to: root}, 0, "● ")
+		mark := "● "
+		if run.Steps[root].Finally {
+			mark = "● finally: "
+		}
+		d.chain(edge{to: root}, 0, mark)
 	}
 	return d.rows
 }
@@ -72,7 +76,10 @@ func detail(step workflow.Step) string {
 	if step.Kept {
 		return "kept from the earlier run"
 	}
-	return cmp.Or(step.Reason, step.Gate, step.Child)
+	if step.State == workflow.StepPending {
+		return cmp.Or(step.Reason, joined(step.Nodes), step.Message, step.Description, step.Runs)
+	}
+	return cmp.Or(step.Reason, step.Gate, step.Child, step.Description)
 }
 
 var (

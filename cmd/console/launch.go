@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/spec/yamldoc"
 	"opsmesh/fsm/workflow"
@@ -23,9 +24,12 @@ const waitUsage = "wait for the end: success 0, failed 1, error 3, canceled 4"
 func (a *app) startRunCommand() *cobra.Command {
 	var launch workflow.Launch
 	var extraVars []string
-	var wait, noInput bool
-	cmd := a.writes("start NAME", "Start a workflow or a rollout, and print the run's id", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) (err error) {
+	var wait, noInput, dryRun bool
+	cmd := a.writes("start NAME", "Start a workflow, a rollout or a job template, and print the run's id", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) (err error) {
 		launch.Workflow = args[0]
+		if dryRun {
+			return a.plan(ctx, mesh, launch)
+		}
 		if launch.Vars, err = parseVars(extraVars); err == nil && !noInput && term.IsTerminal(int(os.Stdin.Fd())) {
 			err = a.askSurvey(ctx, mesh, launch)
 		}
@@ -42,9 +46,54 @@ func (a *app) startRunCommand() *cobra.Command {
 	cmd.Example = "  opsmesh run start patch -e release=stable --wait"
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&extraVars, "extra-vars", "e", nil, "a variable as `KEY=TEXT`, a JSON object of them, or @FILE with one; may be repeated")
-	flags.StringVar(&launch.Inventory, "inventory", "", "the inventory, if the workflow asks for one")
+	launchFlags(cmd, &launch)
+	flags.BoolVar(&dryRun, "dry-run", false, "only show the plan")
 	flags.BoolVar(&noInput, "no-input", false, "do not ask the survey's questions")
 	flags.BoolVar(&wait, "wait", false, waitUsage)
+	return cmd
+}
+
+func launchFlags(cmd *cobra.Command, launch *workflow.Launch) {
+	flags := cmd.Flags()
+	flags.StringVar(&launch.Inventory, "inventory", "", "the inventory, if the workflow asks for one")
+	flags.StringVar(&launch.Limit, "limit", "", "only these of the nodes or hosts: a target, or Ansible's `pattern`")
+	flags.BoolVar(&launch.Check, "check", false, "run playbooks with --check, and no script")
+	flags.StringSliceVar(&launch.Tags, "tags", nil, "run only the playbooks' tasks with these tags")
+	flags.StringSliceVar(&launch.SkipTags, "skip-tags", nil, "skip the playbooks' tasks with these tags")
+	flags.StringVar(&launch.Branch, "branch", "", "take every project at this branch, tag or revision")
+}
+
+func (a *app) plan(ctx context.Context, mesh *client.Client, launch workflow.Launch) error {
+	plan, err := mesh.PlanRun(ctx, launch)
+	return show(a, plan, err, func() { a.printPlan(plan) })
+}
+
+func (a *app) planRunCommand() *cobra.Command {
+	var launch workflow.Launch
+	cmd := a.reads("plan NAME", "Show which nodes a launch would take, in which order, behind which gates", cobra.ExactArgs(1),
+		func(ctx context.Context, mesh *client.Client, args []string) error {
+			launch.Workflow = args[0]
+			return a.plan(ctx, mesh, launch)
+		})
+	launchFlags(cmd, &launch)
+	return cmd
+}
+
+func (a *app) rollBackCommand() *cobra.Command {
+	var wait bool
+	cmd := a.writes("rollback ID", "Start a run that rolls back the nodes which a finished rollout has touched", cobra.ExactArgs(1),
+		func(ctx context.Context, mesh *client.Client, args []string) error {
+			options := workflow.ResumeOptions{Rollback: true}
+			if !wait {
+				return a.runStarted(mesh.ResumeRun(ctx, args[0], options))
+			}
+			run, err := mesh.ResumeToEnd(ctx, args[0], options, a.noteStart, a.runProgress())
+			if run.Steps[spec.RollbackStep].State == workflow.StepSuccess {
+				return show(a, run, err, func() { a.printRun(run) })
+			}
+			return a.runEnded(run, err)
+		})
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end: 0 if every node was rolled back")
 	return cmd
 }
 

@@ -78,7 +78,7 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(), a.loginCommand(), a.statusCommand(),
 		a.applyCommand(), a.getCommand(), a.deleteCommand(),
 		a.nodeCommand(), a.tokenCommand(), a.eventCommand(), a.execCommand(), a.jobCommand(), a.copyCommand(),
-		a.runCommand(), a.gateCommand(), a.ipCommand(), a.secretCommand(),
+		a.runCommand(), a.gateCommand(), a.lockCommand(), a.ipCommand(), a.secretCommand(),
 		a.inventoryCommand(), a.scheduleCommand(), a.subscriptionCommand(), a.ruleCommand(), a.beaconCommand(),
 		a.backupCommand(), a.holdCommand(), a.digestCommand(),
 	)

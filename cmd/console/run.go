@@ -20,7 +20,7 @@ var runExitCodes = map[workflow.RunState]exitCode{workflow.RunFailed: 1, workflo
 
 func (a *app) runCommand() *cobra.Command {
 	return group("run", "Start, follow and cancel runs of workflows",
-		a.startRunCommand(), a.resumeRunCommand(), a.listRunsCommand(), a.logsCommand(),
+		a.startRunCommand(), a.planRunCommand(), a.rollBackCommand(), a.resumeRunCommand(), a.listRunsCommand(), a.logsCommand(),
 		a.reads("show ID", "Show a run and draw its graph, also with -o mermaid", cobra.ExactArgs(1), func(ctx context.Context, mesh *client.Client, args []string) error {
 			run, err := mesh.Run(ctx, args[0])
 			if err == nil && a.format == formatMermaid {
@@ -62,7 +62,11 @@ func (a *app) runProgress() func(event.Event) {
 func (a *app) noteStep(e event.Event) {
 	var change workflow.StepChange
 	switch {
-	case json.Unmarshal(e.Data, &change) != nil || change.Step == "":
+	case json.Unmarshal(e.Data, &change) != nil:
+	case change.Step == "":
+		if change.State == workflow.StepWaiting && change.Reason != "" {
+			a.notef("the run %s", change.Reason)
+		}
 	case change.State == workflow.StepWaiting && change.Gate != "":
 		a.notef("%s: waiting; to go on, run: opsmesh gate approve %s", change.Step, change.Gate)
 	default:
@@ -92,6 +96,7 @@ func (a *app) printRun(run workflow.Run) {
 	fields.field("Resumes", run.ResumedFrom)
 	fields.field("Resumed as", run.ResumedAs)
 	fields.field("Inventory", run.Inventory)
+	describeControls(&fields, run.Controls, run.Options)
 	for _, project := range slices.Sorted(maps.Keys(run.Revisions)) {
 		fields.field("Project "+project, run.Revisions[project])
 	}
@@ -103,5 +108,5 @@ func (a *app) printRun(run workflow.Run) {
 	}
 	a.printTable(fields)
 	a.printf("")
-	a.printTable(drawGraph(run))
+	a.printTable(drawRun(run))
 }

@@ -12,12 +12,13 @@ import (
 
 // Review is what an approver needs to know. Its secrets are masked.
 type Review struct {
-	Vars      []Value  `json:"vars,omitempty" doc:"The run's variables, first those that were set at launch."`
-	Artifacts []Value  `json:"artifacts,omitempty"`
-	Before    []Past   `json:"before,omitempty" doc:"All steps that have failed, and then those that led here, nearest first."`
-	Follows   []Next   `json:"follows,omitempty" doc:"The steps that an approval lets go, up to the next gates."`
-	Changes   []string `json:"changes,omitempty" doc:"What differs from the run that this one resumes."`
-	Abridged  bool     `json:"abridged,omitempty" doc:"Some was left out. Reading the pending gate by its id gives up to 32 MiB."`
+	Vars      []Value      `json:"vars,omitempty" doc:"The run's variables, first those that were set at launch."`
+	Artifacts []Value      `json:"artifacts,omitempty"`
+	Before    []Past       `json:"before,omitempty" doc:"All steps that have failed, and then those that led here, nearest first."`
+	Follows   []Next       `json:"follows,omitempty" doc:"The steps that an approval lets go, up to the next gates."`
+	Changes   []string     `json:"changes,omitempty" doc:"What differs from the run that this one resumes."`
+	Options   spec.Options `json:"options,omitzero" doc:"The limit, tags, branch and check mode of the launch."`
+	Abridged  bool         `json:"abridged,omitempty" doc:"Some was left out. Reading the pending gate by its id gives up to 32 MiB."`
 }
 
 // Len counts the review's entries.
@@ -50,11 +51,12 @@ type Past struct {
 
 // Next is a step that waits behind a gate.
 type Next struct {
-	Workflow string        `json:"workflow"`
-	Step     string        `json:"step"`
-	Type     spec.StepType `json:"type"`
-	Runs     string        `json:"runs,omitempty" doc:"The job template or workflow that the step names."`
-	When     string        `json:"when,omitempty"`
+	Workflow    string        `json:"workflow"`
+	Step        string        `json:"step"`
+	Type        spec.StepType `json:"type"`
+	Runs        string        `json:"runs,omitempty" doc:"The job template or workflow that the step names."`
+	When        string        `json:"when,omitempty"`
+	Description string        `json:"description,omitempty"`
 
 	Target    string `json:"target,omitempty"`
 	Inventory string `json:"inventory,omitempty"`

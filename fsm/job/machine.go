@@ -39,6 +39,8 @@ type liveJob struct {
 	Artifacts map[string]param.Vars `cbor:"Artifacts"`
 	Canceled  bool                  `cbor:"Canceled"`
 	Stopped   bool                  `cbor:"stopped,omitempty"`
+	// Began means that some node may have started the work.
+	Began bool `cbor:"began,omitempty"`
 	// Tolerated is how many nodes of a batch may fail. Passed counts the failures that are only nodes passed over.
 	Tolerated int `cbor:"tolerated,omitempty"`
 	Passed    int `cbor:"passed,omitempty"`
@@ -171,6 +173,7 @@ func (m *Machine) ended(t *task.Task, result task.Result) {
 	if result.Truncated {
 		j.noteTruncated(t.Node)
 	}
+	j.Began = j.Began || (result.Ending != task.Unreachable && (!t.Started.IsZero() || !t.Waiting))
 	// Only an attempt that is known to have ended can be followed by another.
 	if result.Success || result.Unconfirmed || j.Canceled || t.Attempt > j.Terms.Retries {
 		m.conclude(j, t.Node, result)
@@ -246,7 +249,7 @@ func (m *Machine) finish(j *liveJob) {
 	}
 	m.ledger.End(j.Envelope, core.End{
 		Noun: "job", ID: j.Job.JID, Outcome: core.Outcome(j.Job.State), Reason: reason,
-		Artifacts: artifacts, SealedBy: sealedBy, FailedNodes: slices.Sorted(slices.Values(j.Failed)),
+		Artifacts: artifacts, SealedBy: sealedBy, Began: j.Began, FailedNodes: slices.Sorted(slices.Values(j.Failed)),
 	})
 }
 

@@ -2,10 +2,14 @@ package spec
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/match"
 	"opsmesh/fsm/spec/param"
 )
 
@@ -28,47 +32,94 @@ func (p Place) Path() string {
 // Pool limits the nodes of a stage or group: how many work at once, and how many may fail.
 type Pool struct {
 	Place
-	Concurrency int `cbor:"Concurrency"`
-	Budget      int `cbor:"Budget"`
+	Concurrency int `json:"max_concurrency" cbor:"Concurrency"`
+	Budget      int `json:"max_allowed_failures" cbor:"Budget"`
 }
 
 // compiler adds steps behind a frontier: the steps that must all have ended before the next ones start.
 type compiler struct {
-	workflow *Workflow
-	rollout  *Rollout
+	workflow  *Workflow
+	rollout   *Rollout
+	find      Finder
+	resolve   Resolver
+	taken     map[string]bool // the nodes that a group has
+	nodeLocks Locks
 }
 
+// RollbackStep is the name of a rollout's rollback. No user's step can have parentheses in its name.
+const RollbackStep = "(rollback)"
+
 // Compile gives the rollout as a workflow. Its steps are named stage/group/node; a step named as a stage or group
-// marks its end; and the gates and waits are named as in stage:before, stage/group:after and stage:wait.
-func (r *Rollout) Compile(resolve Resolver) (*Workflow, error) {
-	c := compiler{rollout: r, workflow: &Workflow{Header: r.Header, Launching: r.Launching, Steps: map[string]Step{}}}
-	taken := map[string]bool{}
+// marks its end; and the others are named as in stage:before, stage/group:after, stage:wait and stage:verify.
+func (r *Rollout) Compile(find Finder, resolve Resolver) (*Workflow, error) {
+	c := compiler{rollout: r, find: find, resolve: resolve, taken: map[string]bool{}, workflow: &Workflow{
+		Header: r.Header, Launching: r.Launching, Controls: r.Controls, Steps: map[string]Step{},
+	}}
+	c.workflow.Lock, c.nodeLocks = r.Lock.Split()
+	c.nodeLocks = append(c.nodeLocks, RolloutLock)
 	var frontier []string
+	var err error
 	for _, stage := range r.Stages {
-		place := Place{Stage: stage.Name}
-		frontier = c.hold(frontier, c.gates(place, "before", stage.Before))
-		var groupEnds []string
-		total := 0
-		for _, group := range stage.Groups {
-			nodes, err := resolve(group.Target)
-			if err != nil {
-				return nil, fmt.Errorf("stage %q, group %q: %w", stage.Name, group.Name, err)
-			}
-			nodes = slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return taken[node] })
-			for _, node := range nodes {
-				taken[node] = true
-			}
-			total += len(nodes)
-			groupEnds = append(groupEnds, c.group(frontier, stage, group, nodes)...)
+		if frontier, err = c.stage(frontier, stage); err != nil {
+			return nil, fmt.Errorf("stage %q, %w", stage.Name, err)
 		}
-		c.pool(place, total, stage.MaxConcurrency, cmp.Or(stage.MaxAllowedFailures, "100%")) // without one, the groups' budgets decide
-		after := c.gates(place, "after", stage.After)
-		if stage.Wait > 0 {
-			after = append(after, c.add(stage.Name+":wait", Step{Wait: new(stage.Wait), Place: place}))
+	}
+	if len(c.taken) == 0 {
+		return nil, errors.New("no node of any group is within the launch's limit")
+	}
+	if r.Rollback != "" {
+		step, err := c.named(r.Rollback)
+		if err != nil {
+			return nil, fmt.Errorf("rollback: %w", err)
 		}
-		frontier = c.end(c.hold(groupEnds, after), place)
+		step.Final, step.Rollback, step.Lock, step.StartWithin = true, true, c.nodeLocks, r.StartWithin
+		c.add(RollbackStep, step)
 	}
 	return c.workflow, nil
+}
+
+// named gives a step that runs the workflow, or else the job template, with a name.
+func (c compiler) named(name string) (Step, error) {
+	if _, err := c.find(KindWorkflow, name); err == nil {
+		return Step{Workflow: name}, nil
+	} else if _, err := c.find(KindJobTemplate, name); err == nil {
+		return Step{Job: name}, nil
+	}
+	return Step{}, fmt.Errorf("no Workflow or JobTemplate is named %q", name)
+}
+
+func (c compiler) stage(frontier []string, stage Stage) ([]string, error) {
+	place := Place{Stage: stage.Name}
+	frontier = c.hold(frontier, c.gates(place, "before", stage.Before))
+	var ends, all, targets []string
+	for _, group := range stage.Groups {
+		nodes, err := c.resolve(group.Target)
+		if err != nil {
+			return nil, fmt.Errorf("group %q: %w", group.Name, err)
+		}
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return c.taken[node] })
+		for _, node := range nodes {
+			c.taken[node] = true
+		}
+		all, targets = append(all, nodes...), append(targets, "("+group.Target+")")
+		ends = append(ends, c.group(frontier, stage, group, nodes)...)
+	}
+	// Without a budget of the stage's own, those of its groups decide.
+	c.pool(place, len(all), stage.MaxConcurrency, cmp.Or(stage.MaxAllowedFailures, "100%"))
+	var pause []string
+	if stage.Wait > 0 {
+		pause = []string{c.add(stage.Name+":wait", Step{Wait: &Wait{For: stage.Wait}, Place: place})}
+	}
+	if stage.Verify != "" && len(all) > 0 {
+		verify, err := c.named(stage.Verify)
+		if err != nil {
+			return nil, fmt.Errorf("verify: %w", err)
+		}
+		verify.Place, verify.Fallback = place, match.Limit(strings.Join(targets, " or "), "L@"+strings.Join(all, ","))
+		verify.Vars = param.Vars{"stage": core.JSON(stage.Name), "nodes": core.JSON(all)}
+		ends, pause = c.hold(c.hold(ends, pause), []string{c.add(stage.Name+":verify", verify)}), nil
+	}
+	return c.end(c.hold(ends, append(c.gates(place, "after", stage.After), pause...)), place), nil
 }
 
 func (c compiler) group(frontier []string, stage Stage, group Group, nodes []string) []string {
@@ -77,8 +128,9 @@ func (c compiler) group(frontier []string, stage Stage, group Group, nodes []str
 	steps := make([]string, len(nodes))
 	for i, node := range nodes {
 		steps[i] = c.add(place.Path()+"/"+node, Step{
-			Job: c.rollout.Job, Remote: Remote{Target: group.Target, StartWithin: c.rollout.StartWithin},
-			Place: Place{Stage: stage.Name, Group: group.Name, Node: node},
+			Job: c.rollout.Job, Workflow: c.rollout.Workflow, Lock: c.nodeLocks,
+			Remote: Remote{Target: group.Target, StartWithin: c.rollout.StartWithin},
+			Place:  Place{Stage: stage.Name, Group: group.Name, Node: node},
 		})
 	}
 	budget := param.Share("0")
@@ -90,10 +142,14 @@ func (c compiler) group(frontier []string, stage Stage, group Group, nodes []str
 }
 
 func (c compiler) pool(place Place, nodes int, concurrency, failures param.Share) {
+	c.workflow.Pools = append(c.workflow.Pools, newPool(place, nodes, concurrency, failures))
+}
+
+func newPool(place Place, members int, concurrency, failures param.Share) Pool {
 	pool := Pool{Place: place}
-	pool.Concurrency, _ = concurrency.Concurrency(nodes) // both were checked when they were parsed
-	pool.Budget, _ = failures.Budget(nodes)
-	c.workflow.Pools = append(c.workflow.Pools, pool)
+	pool.Concurrency, _ = concurrency.Concurrency(members) // both were checked when they were parsed
+	pool.Budget, _ = failures.Budget(members)
+	return pool
 }
 
 func (c compiler) add(name string, step Step) string {

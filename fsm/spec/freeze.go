@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -77,13 +76,18 @@ type freezer struct {
 	*Plan
 	find    Finder
 	resolve Resolver
-	sizes   map[[2]string]size // by workflow and inventory
+	sizes   map[visit]size
+}
+
+type visit struct {
+	workflow string
+	site     RunSite
 }
 
 type size struct{ steps, text, depth int }
 
 func newFreezer(find Finder) *freezer {
-	return &freezer{find: find, sizes: map[[2]string]size{}, Plan: &Plan{
+	return &freezer{find: find, sizes: map[visit]size{}, Plan: &Plan{
 		Nested: map[string]*Workflow{}, Templates: map[string]*JobTemplate{},
 		Projects: map[string]*Project{}, Inventories: map[string]*Inventory{},
 	}}
@@ -92,17 +96,17 @@ func newFreezer(find Finder) *freezer {
 // Definition gives the workflow with this name, or the rollout as a workflow over the nodes of now.
 func Definition(name string, find Finder, resolve Resolver) (*Workflow, error) {
 	if resource, err := find(KindRollout, name); err == nil {
-		return resource.Rollout.Compile(resolve)
+		return resource.Rollout.Compile(find, resolve)
 	}
 	resource, err := find(KindWorkflow, name)
 	return resource.Workflow, err
 }
 
-// Freeze gathers what a run of the workflow, with this inventory, needs.
-func Freeze(root *Workflow, inventory string, find Finder, resolve Resolver) (*Plan, error) {
+// Freeze gathers what a run of the workflow, at this site, needs.
+func Freeze(root *Workflow, site RunSite, find Finder, resolve Resolver) (*Plan, error) {
 	f := newFreezer(find)
 	f.Root, f.resolve = root, resolve
-	switch total, err := f.walk(root, inventory, []string{root.Name}); {
+	switch total, err := f.walk(root, site, []string{root.Name}); {
 	case err != nil:
 		return nil, err
 	case total.depth > MaxNesting:
@@ -117,12 +121,12 @@ func Freeze(root *Workflow, inventory string, find Finder, resolve Resolver) (*P
 
 var errTooDeep = fmt.Errorf("workflows are nested more than %d deep", MaxNesting)
 
-func (f *freezer) walk(w *Workflow, inventory string, path []string) (total size, err error) {
-	if err := f.include("", inventory); err != nil {
+func (f *freezer) walk(w *Workflow, site RunSite, path []string) (total size, err error) {
+	if err := f.include("", site.Inventory); err != nil {
 		return total, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Steps)) {
-		own, err := f.step(w, w.Steps[name], inventory, path)
+		own, err := f.step(w, w.Steps[name], site, path)
 		if errors.Is(err, errTooDeep) {
 			return total, err
 		} else if err != nil {
@@ -134,7 +138,7 @@ func (f *freezer) walk(w *Workflow, inventory string, path []string) (total size
 	return total, nil
 }
 
-func (f *freezer) step(w *Workflow, step Step, inventory string, path []string) (size, error) {
+func (f *freezer) step(w *Workflow, step Step, site RunSite, path []string) (size, error) {
 	if step.Job != "" && f.Templates[step.Job] == nil {
 		resource, err := f.find(KindJobTemplate, step.Job)
 		if err != nil {
@@ -152,16 +156,16 @@ func (f *freezer) step(w *Workflow, step Step, inventory string, path []string) 
 	own := size{text: len(step.Run) + builtin.Size(step.Args)}
 	switch {
 	case step.Workflow != "":
-		return f.nest(step, inventory, path)
+		return f.nest(w, step, site, path)
 	case step.Emit != nil:
 		own.text = len(step.Emit.Data)
-	case step.Type().OnNodes() && step.Place.Node == "":
-		err = w.Placement(step, inventory).check(step)
+	case step.Type().OnNodes() && step.Place.Node == "" && !step.Rollback:
+		err = w.Placement(step, site).check(step)
 	}
 	return own, err
 }
 
-func (f *freezer) nest(step Step, inventory string, path []string) (size, error) {
+func (f *freezer) nest(w *Workflow, step Step, site RunSite, path []string) (size, error) {
 	if slices.Contains(path, step.Workflow) {
 		return size{}, fmt.Errorf("recursion: %s -> %s", strings.Join(path, " -> "), step.Workflow)
 	} else if len(path) > MaxNesting {
@@ -178,9 +182,14 @@ func (f *freezer) nest(step Step, inventory string, path []string) (size, error)
 	if step.Inventory != "" && !child.AskInventory {
 		return size{}, fmt.Errorf("%s does not set ask_inventory_on_launch", child.Ref())
 	}
-	key := [2]string{child.Name, child.InventoryWithin(step, inventory)}
+	if step.Rollback {
+		step.Place.Node = AnyNode
+	} else if step.Batch != "" && w.Placement(step, site).Target == "" {
+		return size{}, errors.New("batch needs a target, whose nodes it takes through the workflow")
+	}
+	key := visit{child.Name, w.SiteWithin(step, site, child).General()}
 	if _, known := f.sizes[key]; !known {
-		nested, err := f.walk(child, key[1], append(slices.Clip(path), child.Name))
+		nested, err := f.walk(child, key.site, append(slices.Clip(path), child.Name))
 		if err != nil {
 			return size{}, err
 		}
@@ -208,12 +217,4 @@ func (f *freezer) include(project, inventory string) error {
 	}
 	f.Inventories[inventory] = resource.Inventory
 	return resource.Inventory.includeProjects(f)
-}
-
-// InventoryWithin is the inventory of this workflow's run when a step of a run with the given one starts it.
-func (w *Workflow) InventoryWithin(step Step, outer string) string {
-	if w.AskInventory {
-		return cmp.Or(outer, step.Inventory, w.Inventory)
-	}
-	return w.Inventory
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"opsmesh/fsm/spec/meta"
 )
@@ -26,13 +25,8 @@ type guardSearch struct {
 	holdsGate map[string]bool // by the name of each workflow that was searched
 }
 
-// definition lets a group's target stand for its nodes, which may not have joined yet.
 func (g guardSearch) definition(name string) *Workflow {
-	groups := 0
-	w, err := Definition(name, g.find, func(string) ([]string, error) {
-		groups++
-		return []string{strconv.Itoa(groups)}, nil
-	})
+	w, err := Definition(name, g.find, standIns())
 	if err != nil {
 		return &Workflow{} // the check of references says so
 	}
@@ -56,6 +50,9 @@ func (g guardSearch) search(name string) (holdsGate bool) {
 		if !seen[behind[0]] {
 			seen[behind[0]] = true
 			g.guard(w.Steps[behind[0]])
+			if w.Steps[behind[0]].Place.Node != "" { // only a node that is past the gate is ever rolled back
+				g.guard(w.Steps[RollbackStep])
+			}
 			behind = append(behind, w.Steps[behind[0]].Children()...)
 		}
 	}

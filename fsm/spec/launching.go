@@ -11,6 +11,7 @@ import (
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/secret"
 	"opsmesh/fsm/spec/check"
+	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/param"
 )
 
@@ -33,6 +34,7 @@ type Launching struct {
 	AskVariables *bool `json:"ask_variables_on_launch,omitempty"`
 	// Standalone lets anyone start by itself what another workflow puts behind a gate.
 	Standalone bool `json:"standalone,omitempty"`
+	Prompts
 }
 
 func (l Launching) check(p *check.Problems) {
@@ -99,16 +101,34 @@ func (r Resource) Questions() param.Survey {
 // SteersAnsible reports whether a variable says how Ansible connects and what it executes.
 func SteersAnsible(name string) bool { return strings.HasPrefix(name, "ansible_") }
 
-// FindLaunching looks up the workflow or rollout with this name.
-func FindLaunching(find Finder, name string) (Launching, error) {
-	if resource, err := find(KindRollout, name); err == nil {
-		return resource.Rollout.Launching, nil
+// JobPrefix starts the name of a run of one template. No workflow's name has a colon, so it shares no queue.
+const JobPrefix = "job:"
+
+// Launchable is Definition for what can be started by its name, which includes a job template.
+func Launchable(name string, find Finder, resolve Resolver) (*Workflow, error) {
+	_, noWorkflow := find(KindWorkflow, name)
+	if _, noRollout := find(KindRollout, name); noWorkflow == nil || noRollout == nil {
+		return Definition(name, find, resolve)
 	}
-	resource, err := find(KindWorkflow, name)
+	resource, err := find(KindJobTemplate, strings.TrimPrefix(name, JobPrefix))
+	if err != nil {
+		return nil, core.Refuse(core.NotFound, "no Workflow is named %q, nor a Rollout or a JobTemplate", name)
+	}
+	t := resource.JobTemplate
+	return &Workflow{
+		Header:       meta.Header{Kind: KindJobTemplate, Name: JobPrefix + t.Name, Description: t.Description},
+		Launching:    Launching{Vars: t.Vars, Survey: t.Survey, Overlap: OverlapAllow, AskVariables: t.AskVariables, Prompts: t.Prompts},
+		AskInventory: t.AskInventory, Inventory: t.Inventory, Steps: map[string]Step{t.Name: {Job: t.Name}},
+	}, nil
+}
+
+// FindLaunching looks up how the workflow, rollout or job template with this name takes its input.
+func FindLaunching(find Finder, name string) (Launching, error) {
+	w, err := Launchable(name, find, standIns())
 	if err != nil {
 		return Launching{}, err
 	}
-	return resource.Workflow.Launching, nil
+	return w.Launching, nil
 }
 
 // Take checks the variables of a launch, and adds the survey's defaults.

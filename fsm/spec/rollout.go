@@ -2,11 +2,13 @@ package spec
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
+	"opsmesh/fsm/budget"
 	"opsmesh/fsm/spec/check"
 	"opsmesh/fsm/spec/meta"
 	"opsmesh/fsm/spec/param"
@@ -14,11 +16,15 @@ import (
 
 const maxGatesAtOnce = 10
 
-// Rollout runs one job over nodes, stage by stage.
+// Rollout takes nodes through a job or a workflow, stage by stage.
 type Rollout struct {
 	meta.Header
 	Launching
-	Job         string         `json:"job"`
+	Controls
+	Job      string `json:"job,omitempty"`
+	Workflow string `json:"workflow,omitempty"`
+	// Rollback names a workflow or a job template, for each node on which work began if the rollout fails.
+	Rollback    string         `json:"rollback,omitempty"`
 	StartWithin param.Duration `json:"start_within,omitempty"`
 	Stages      []Stage        `json:"stages"`
 }
@@ -37,6 +43,8 @@ type Stage struct {
 	Level
 	Groups []Group        `json:"groups"`
 	Wait   param.Duration `json:"wait,omitempty"`
+	// Verify names a workflow or a job template that must succeed before the rollout goes on.
+	Verify string `json:"verify,omitempty"`
 }
 
 // Group is the nodes of a target that no earlier group has.
@@ -65,10 +73,16 @@ func (l Level) check(p *check.Problems, taken map[string]bool) {
 }
 
 // Check finds what is wrong with the resource alone.
-func (r *Rollout) Check(p *check.Problems) {
-	r.check(p)
-	if r.Job == "" || len(r.Stages) == 0 {
-		p.Add(errors.New("a rollout needs a job and stages"))
+func (r *Rollout) Check(p *check.Problems) { r.CheckWithin(budget.New(context.Background()), p) }
+
+// CheckWithin is Check under a budget that other resources share.
+func (r *Rollout) CheckWithin(b *budget.Budget, p *check.Problems) {
+	r.Controls.check(b, p)
+	r.Launching.check(p)
+	if (r.Job == "") == (r.Workflow == "") || len(r.Stages) == 0 {
+		p.Add(errors.New("a rollout needs stages, and either a job or a workflow"))
+	} else if r.Workflow != "" && r.StartWithin != 0 {
+		p.Add(errors.New("start_within is for a job: give it to the steps of the workflow"), "start_within")
 	}
 	stages := map[string]bool{}
 	for i, stage := range r.Stages {
@@ -82,7 +96,7 @@ func (r *Rollout) Check(p *check.Problems) {
 					if group.check(p, groups); group.Target == "" {
 						p.Add(errors.New("target is missing"))
 					}
-					p.Add(check.Target(group.Target), "target")
+					p.Add(cmp.Or(noTemplate("target", group.Target), check.Target(group.Target)), "target")
 				})
 			}
 		})
@@ -93,9 +107,25 @@ func (r *Rollout) checkReferences(find Finder) error {
 	if _, err := find(KindWorkflow, r.Name); err == nil {
 		return fmt.Errorf("a Workflow is also named %q, and \"run start\" could not tell them apart", r.Name)
 	}
-	resource, err := find(KindJobTemplate, r.Job)
-	if err == nil && resource.JobTemplate.Playbook != "" && resource.JobTemplate.Inventory != "" {
-		return fmt.Errorf("%s runs a playbook on an inventory, but a rollout runs its job on each node, against that node", resource.Header().Ref())
+	w, err := r.Compile(find, standIns())
+	if err != nil {
+		return err
 	}
+	for _, step := range []Step{{Job: r.Job}, w.Steps[RollbackStep]} {
+		resource, _ := find(KindJobTemplate, step.Job) // Freeze says so if it is missing
+		if t := resource.JobTemplate; t != nil && t.Playbook != "" && t.Inventory != "" {
+			return fmt.Errorf("%s runs a playbook on an inventory, but a rollout runs its job on each node, against that node", t.Ref())
+		}
+	}
+	_, err = Freeze(w, RunSite{}, find, standIns())
 	return err
+}
+
+// standIns gives each target one node of its own, for checks that must not depend on which nodes have joined.
+func standIns() Resolver {
+	count := 0
+	return func(string) ([]string, error) {
+		count++
+		return []string{"node-" + strconv.Itoa(count)}, nil
+	}
 }

@@ -13,7 +13,7 @@ import (
 	"opsmesh/fsm/spec/recurrence"
 )
 
-// Schedule starts a workflow or a rollout at set times.
+// Schedule starts a workflow, a rollout or a job template at set times.
 type Schedule struct {
 	meta.Header
 	Workflow string `json:"workflow"`
@@ -52,18 +52,16 @@ func (s *Schedule) CheckWithin(b *budget.Budget, p *check.Problems) {
 }
 
 func (s *Schedule) checkReferences(find Finder) error {
-	launching, err := FindLaunching(find, s.Workflow)
+	w, err := Launchable(s.Workflow, find, standIns())
 	if err != nil {
 		return err
 	}
-	if _, err := launching.Take(s.Vars, Launcher{Admin: true}); err != nil {
+	if _, err := w.Take(s.Vars, Launcher{Admin: true}); err != nil {
 		return err
 	}
-	if s.Inventory == "" {
-		return nil
-	}
-	if resource, _ := find(KindWorkflow, s.Workflow); resource.Workflow == nil || !resource.Workflow.AskInventory {
+	if s.Inventory != "" && !w.AskInventory {
 		return fmt.Errorf("%s does not set ask_inventory_on_launch", s.Workflow)
 	}
-	return newFreezer(find).include("", s.Inventory)
+	_, err = Freeze(w, RunSite{Inventory: cmp.Or(s.Inventory, w.Inventory)}, find, standIns())
+	return err
 }

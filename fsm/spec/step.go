@@ -17,19 +17,22 @@ import (
 
 // Step is one node of a workflow.
 type Step struct {
+	Description string `json:"description,omitempty"`
 	Remote
-	Job             string          `json:"job,omitempty"`
-	Workflow        string          `json:"workflow,omitempty"`
-	Approval        *Approval       `json:"approval,omitempty"`
-	Emit            *Emit           `json:"emit,omitempty"`
-	Wait            *param.Duration `json:"wait,omitempty"`
-	ProjectUpdate   string          `json:"project_update,omitempty"`
-	InventoryUpdate string          `json:"inventory_update,omitempty"`
-	Management      *Management     `json:"management,omitempty"`
-	ValidateIPs     *ValidateIPs    `json:"validate_ips,omitempty"`
+	Job             string       `json:"job,omitempty"`
+	Workflow        string       `json:"workflow,omitempty"`
+	Approval        *Approval    `json:"approval,omitempty"`
+	Emit            *Emit        `json:"emit,omitempty"`
+	Wait            *Wait        `json:"wait,omitempty"`
+	ProjectUpdate   string       `json:"project_update,omitempty"`
+	InventoryUpdate string       `json:"inventory_update,omitempty"`
+	Management      *Management  `json:"management,omitempty"`
+	ValidateIPs     *ValidateIPs `json:"validate_ips,omitempty"`
 
 	When     string   `json:"when,omitempty"`
 	Converge Converge `json:"converge,omitempty"`
+	Lock     Locks    `json:"lock,omitempty"`
+	Repetition
 	Edges
 
 	// Cleared lists the keys that a job step sets to false, 0 or [], which would otherwise read as not set.
@@ -39,6 +42,12 @@ type Step struct {
 	OpenInventory bool         `json:"-" cbor:"open_inventory,omitempty"` // the run's inventory replaces the step's
 	Survey        param.Survey `json:"-" cbor:"survey,omitempty"`
 	Place         Place        `json:"-" cbor:"place,omitzero"`
+	// Final marks a step of finally, and Rollback a rollout's rollback, which is one.
+	Final    bool `json:"-" cbor:"final,omitempty"`
+	Rollback bool `json:"-" cbor:"rollback,omitempty"`
+	// Fallback is the target for work that has none at all.
+	Fallback string          `json:"-" cbor:"fallback,omitempty"`
+	Item     json.RawMessage `json:"-" cbor:"item,omitempty"`
 }
 
 var stepName = check.NewNameRule(`^[\pL\pN_][\pL\pN_.: -]*$`, 128)

@@ -53,10 +53,10 @@ var stepTypes = []stepType{
 	{name: StepRun, is: func(s *Step) bool { return s.Run != "" }, onNodes: true},
 	{name: StepPlaybook, is: func(s *Step) bool { return s.Playbook != "" }, onNodes: true},
 	{name: StepFunction, is: func(s *Step) bool { return s.Function != "" }, onNodes: true},
-	{name: StepWorkflow, is: func(s *Step) bool { return s.Workflow != "" }, keys: []string{"vars", "inventory"}},
+	{name: StepWorkflow, is: func(s *Step) bool { return s.Workflow != "" }, keys: []string{"vars", "inventory", "timeout"}},
 	{name: StepApproval, is: func(s *Step) bool { return s.Approval != nil }, check: checkApproval},
 	{name: StepEmit, is: func(s *Step) bool { return s.Emit != nil }, check: checkEmit},
-	{name: StepWait, is: func(s *Step) bool { return s.Wait != nil }},
+	{name: StepWait, is: func(s *Step) bool { return s.Wait != nil }, check: checkWait},
 	{name: StepProjectUpdate, is: func(s *Step) bool { return s.ProjectUpdate != "" }},
 	{name: StepInventoryUpdate, is: func(s *Step) bool { return s.InventoryUpdate != "" }},
 	{name: StepManagement, is: func(s *Step) bool { return s.Management != nil }, check: checkManagement},
@@ -93,6 +93,13 @@ func (s Step) check(p *check.Problems) {
 		return
 	}
 	s.Remote.check(p)
+	s.checkRepetition(p)
+	p.Add(s.Lock.check(), "lock")
+	p.Add(noTemplate("target", s.Target), "target")
+	p.Add(noTemplate("limit", s.Limit), "limit")
+	if s.Batch != "" {
+		t.keys = append(slices.Clip(t.keys), "target")
+	}
 	if t.check != nil {
 		t.check(&s, p)
 	}

@@ -24,7 +24,9 @@ type JobTemplate struct {
 	AskInventory bool         `json:"ask_inventory_on_launch,omitempty"`
 	Survey       param.Survey `json:"survey,omitempty"` // answered by the variables of the step and the run
 	// Standalone lets anyone start by itself a template that a workflow puts behind a gate.
-	Standalone bool `json:"standalone,omitempty"`
+	Standalone   bool  `json:"standalone,omitempty"`
+	AskVariables *bool `json:"ask_variables_on_launch,omitempty"`
+	Prompts
 }
 
 // Check finds what is wrong with the resource alone.
@@ -33,6 +35,8 @@ func (t *JobTemplate) Check(p *check.Problems) {
 		p.Add(errors.New("give exactly one of run, playbook and function"))
 	}
 	t.check(p)
+	p.Add(noTemplate("target", t.Target), "target")
+	p.Add(noTemplate("limit", t.Limit), "limit")
 	t.Survey.Check(p)
 }
 

@@ -17,6 +17,7 @@ type Chore struct {
 	Fetch      *Fetch      `cbor:"Fetch,omitempty"`
 	Cleanup    *Cleanup    `cbor:"Cleanup,omitempty"`
 	Occurrence *Occurrence `cbor:"Occurrence,omitempty"`
+	Opening    *Opening    `cbor:"opening,omitempty"`
 }
 
 // Condition returns whether a step's condition holds.
@@ -41,4 +42,10 @@ type Cleanup struct {
 type Occurrence struct {
 	Schedule *spec.Schedule `cbor:"Schedule"`
 	After    time.Time      `cbor:"After"`
+}
+
+// Opening returns when a window opened, if it is open at the given time, and otherwise when it next does.
+type Opening struct {
+	Window *spec.Window `cbor:"window"`
+	At     time.Time    `cbor:"at"`
 }

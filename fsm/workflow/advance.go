@@ -15,8 +15,15 @@ const (
 )
 
 func (m *Machine) enter(r *run, state RunState) {
-	if r.Summary.State == state {
-		return
+	if !state.Final() {
+		reason, until := "", time.Time{}
+		if state == RunWaiting {
+			reason, until = r.delay()
+		}
+		if r.Summary.State == state && r.Summary.Reason == reason {
+			return
+		}
+		r.Summary.Reason, r.Summary.WaitsUntil = reason, until
 	}
 	defer m.ledger.ActFor(r.Envelope)()
 	r.Summary.State = state
@@ -42,12 +49,16 @@ func (m *Machine) advance(r *run) {
 	defer m.ledger.ActFor(r.Envelope)()
 	r.advancing = true
 	paused := m.work(r)
+	if r.graph.mainOpen == 0 && r.Ended.State == "" {
+		m.endMain(r)
+		paused = m.work(r)
+	}
 	r.advancing = false
 	switch {
 	case r.graph.open() == 0:
 		m.finish(r)
 		return
-	case r.graph.counts[StepRunning] == 0 && r.Halt.State == "" && !paused:
+	case r.graph.counts[StepRunning] == 0 && (r.Halt.State == "" || r.Ended.State != "") && !paused && !r.asksWindow():
 		m.enter(r, RunWaiting)
 	default:
 		m.enter(r, RunRunning)
@@ -59,11 +70,11 @@ func (m *Machine) advance(r *run) {
 func (m *Machine) work(r *run) (paused bool) {
 	for len(r.graph.agenda) > 0 {
 		v := r.graph.next()
-		act := r.action(v)
+		act := m.action(r, v)
 		if act == nil {
 			continue
 		}
-		crowded := r.top.inFlight >= MaxInFlight && r.Halt.State == ""
+		crowded := r.top.inFlight >= MaxInFlight && !r.halted(v)
 		if crowded || m.ledger.Exhausted() {
 			r.graph.list(v)
 			m.pause(r, crowded)
@@ -83,15 +94,16 @@ func (m *Machine) pause(r *run, crowded bool) {
 }
 
 // action gives what there is to do for a step, if anything.
-func (r *run) action(v *vertex) func(*Machine, *run, *vertex) {
-	if v.progress.State.Settled() {
+func (m *Machine) action(r *run, v *vertex) func(*Machine, *run, *vertex) {
+	switch {
+	case v.progress.State.Settled() || (v.spec.Final && r.Ended.State == ""):
 		return nil
-	}
-	if r.Halt.State != "" {
-		if v.progress.Stopping >= r.Halt.urgency() {
-			return nil
-		}
+	case r.halted(v) && v.progress.Stopping < r.Halt.urgency():
 		return (*Machine).haltStep
+	case r.needless(v):
+		return (*Machine).skipStep
+	case r.halted(v) || r.AwaitsLock != "":
+		return nil
 	}
 	start, skip := v.due()
 	_, kept := r.setup.Carry.kept(v.name)
@@ -102,10 +114,18 @@ func (r *run) action(v *vertex) func(*Machine, *run, *vertex) {
 		return (*Machine).keepStep
 	case bypassed && (start || v.onlyWaits()):
 		return (*Machine).bypassStep
-	case start && v.poolsFull():
+	case v.progress.Granted:
+		return (*Machine).goOnLocked
+	case !start:
+		return nil
+	case v.poolsFull():
 		v.park()
-	case start:
+		return nil
+	}
+	if closed := m.closedWindow(r, v); closed == nil {
 		return (*Machine).reachStep
+	} else if !closed.Window.awaited() {
+		return (*Machine).askWindow
 	}
 	return nil
 }
@@ -125,26 +145,31 @@ func (m *Machine) finish(r *run) {
 	}
 	m.ledger.End(r.Envelope, end)
 	m.forgetLive(r)
-	m.paused.Clear(id)
-	m.overdue.Clear(id)
+	for _, alarm := range []core.Alarm{m.paused, m.overdue, m.timeouts, m.opens} {
+		alarm.Clear(id)
+	}
+	m.peers.Tasks.Cancel(r.Window.Task)
+	m.peers.Locks.Release(id)
 	m.leave(r)
 }
 
 // conclude sets a run's reason, and gives its end.
 func (m *Machine) conclude(r *run) core.End {
-	state, refused := r.Halt.State, r.frozen.countGates(r.workflow) > 0
-	r.Summary.Reason = r.Halt.Reason
-	if r.graph != nil {
-		refused = r.graph.refused()
+	outcome := r.outcome()
+	r.Summary.Reason, r.Summary.WaitsUntil = outcome.Reason, time.Time{}
+	end := core.End{Noun: "run", ID: r.Summary.ID, Outcome: core.Outcome(outcome.State), Reason: outcome.Reason}
+	if r.graph == nil {
+		end.Refused = r.frozen.countGates(r.workflow) > 0
+		return end
 	}
-	if state == "" {
-		var culprit *vertex
-		state, culprit = r.graph.outcome()
-		if culprit != nil {
-			r.Summary.Reason = culprit.blame()
-		}
+	end.Refused = r.graph.refused()
+	if r.setup.FanOut != nil {
+		end.FailedNodes = r.unfinishedNodes()
 	}
-	return core.End{Noun: "run", ID: r.Summary.ID, Outcome: core.Outcome(state), Reason: r.Summary.Reason, Refused: refused}
+	for rank := range r.graph.firstFinal {
+		end.Began = end.Began || r.graph.steps[rank].progress.Began != 0
+	}
+	return end
 }
 
 func (m *Machine) forgetLive(r *run) {
@@ -159,6 +184,9 @@ func (m *Machine) forgetLive(r *run) {
 			m.account(r, r.graph.steps[i].progress, Progress{})
 			m.progress.Delete(stepKey(r, &r.graph.steps[i]))
 		}
+	}
+	if r.setup.FanOut != nil {
+		r.frozen.forget(r.workflow)
 	}
 	m.charge(r, -r.weight)
 	m.release(r.frozen)

@@ -44,20 +44,21 @@ type reach struct {
 	all  *union[destination]
 }
 
-func (f *Frozen) reach(w *spec.Workflow, inventory string) *reach {
+func (f *Frozen) reach(w *spec.Workflow, site spec.RunSite) *reach {
+	site = site.General()
 	s := f.shape(w)
-	if s.behind[inventory] != nil {
-		return s.behind[inventory]
+	if s.behind[site] != nil {
+		return s.behind[site]
 	}
 	found, own := &reach{from: make([]*union[destination], len(s.order))}, make([]*union[destination], len(s.order))
 	for rank, n := range slices.Backward(s.order) {
-		own[rank] = f.destinations(s, n, inventory)
+		own[rank] = f.destinations(s, n, site)
 		if !s.gated(n) {
 			found.from[rank] = unite(nil, append(found.behind(n), own[rank])...)
 		}
 	}
 	found.all = unite(nil, own...)
-	s.behind[inventory] = found
+	s.behind[site] = found
 	return found
 }
 
@@ -76,32 +77,36 @@ func (s *shape) gated(n *node) bool {
 	return n.spec.Approval != nil
 }
 
-func (f *Frozen) destinations(s *shape, n *node, inventory string) *union[destination] {
-	switch step := n.spec; {
-	case step.Place.Node != "":
-		return unite(map[string]destination{"\x01" + step.Place.Node: {node: step.Place.Node}})
-	case step.Workflow != "":
-		child := f.Plan.Nested[step.Workflow]
-		return f.reach(child, child.InventoryWithin(step, inventory)).all
-	case n.kind.OnNodes():
-		place := s.workflow.Placement(step, inventory)
-		own := map[string]destination{placementKey(place): {place: place}}
+func (f *Frozen) destinations(s *shape, n *node, site spec.RunSite) *union[destination] {
+	step, own := n.spec, map[string]destination{}
+	var within *union[destination]
+	if child := f.Plan.Nested[step.Workflow]; child != nil && !step.Rollback {
+		within = f.reach(child, s.workflow.SiteWithin(step, site, child)).all
+	}
+	switch place := s.workflow.Placement(step, site); {
+	case step.Rollback || (!n.kind.OnNodes() && step.Batch == "" && step.Place.Node == ""):
+	case place.Node != "":
+		own["\x01"+place.Node] = destination{node: place.Node}
+	default:
+		own[placementKey(place)] = destination{place: place}
 		if hosts := (spec.Placement{Inventory: place.Inventory, Limit: place.Limit}); hosts.Inventory != "" {
 			own[placementKey(hosts)] = destination{place: hosts} // of a playbook
 		}
-		return unite(own)
 	}
-	return nil
+	return unite(own, within)
 }
 
 // freezeNodes resolves the destinations behind a gate.
 func (m *Machine) freezeNodes(r *run, v *vertex) (shown shownNodes, all []string, err error) {
-	behind := unite(nil, r.frozen.reach(r.workflow, r.setup.Inventory).behind(v.node)...).flatten()
+	behind := unite(nil, r.frozen.reach(r.workflow, r.setup.RunSite).behind(v.node)...).flatten()
 	shown, names, count := shownNodes{}, map[string]bool{}, 0
 	m.ledger.Spend(len(behind) / stepsPerUnit)
 	for _, key := range slices.Sorted(maps.Keys(behind)) {
 		to := behind[key]
-		if to.node != "" {
+		if to.node == spec.AnyNode {
+			to.node = r.setup.RunSite.Node
+		}
+		if to.place == (spec.Placement{}) {
 			names[to.node] = true
 			continue
 		}
@@ -109,7 +114,8 @@ func (m *Machine) freezeNodes(r *run, v *vertex) (shown shownNodes, all []string
 			continue // it is read only behind the gate
 		}
 		shown[key], _ = m.resolve(r, to.place) // none is an answer too
-		for _, name := range shown[key] {
+		within, _ := m.narrow(r, to.place, shown[key])
+		for _, name := range within {
 			names[name] = true
 		}
 		count += 1 + len(shown[key])
@@ -117,6 +123,7 @@ func (m *Machine) freezeNodes(r *run, v *vertex) (shown shownNodes, all []string
 			return nil, nil, err
 		}
 	}
+	delete(names, "")
 	return shown, slices.Sorted(maps.Keys(names)), nil
 }
 

@@ -3,7 +3,6 @@ package workflow
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
@@ -66,6 +65,8 @@ func (m *Machine) keep(archive Archive) {
 // workflow is what the run ran, given the plan of its top run.
 func (a *Archive) workflow(plan *spec.Plan) *spec.Workflow {
 	switch {
+	case a.Setup.FanOut != nil:
+		return a.Setup.FanOut.Workflow()
 	case a.Setup.Plan != nil:
 		return a.Setup.Plan.Root
 	case a.Summary.Parent != "":
@@ -100,7 +101,7 @@ func (a *Archive) layers() []layer {
 	var outer []layer
 	if a.outer != nil {
 		step := a.outer.workflow(a.outer.frozen.Plan).Steps[a.Summary.ParentStep]
-		outer = slices.Concat([]layer{{vars: step.Vars}}, a.outer.layers())
+		outer = offered([]layer{{vars: step.Vars}}, append(a.outer.layers(), layers(identity(step), byMesh)...), &a.Setup)
 	}
 	w := a.workflow(a.frozen.Plan)
 	return runLayers([]layer{{vars: w.Vars}}, w, &a.Setup, a.Summary.StartedBy, outer)
@@ -116,19 +117,26 @@ func (a Archive) View() Run {
 	for name, pinned := range a.pins().Revisions {
 		run.Revisions[name] = pinned.Revision
 	}
+	run.Options, run.Pools, run.Controls = a.Setup.Options, w.Pools, w.Controls
 	run.Order, _ = w.Order()
 	for _, name := range run.Order {
 		step, progress := a.frozen.Plan.Expand(w.Steps[name]), a.progress(name)
 		progress.Artifacts = progress.Artifacts.Shown()
 		view := Step{Progress: progress, Type: step.Type(), Converge: step.Converge, When: step.When, Place: step.Place, Edges: step.Edges}
-		if view.Type.OnNodes() {
-			view.Target = cmp.Or(step.Place.Node, w.Placement(step, a.Setup.Inventory).Target)
+		view.Description, view.Runs, view.Finally = step.Description, cmp.Or(step.Job, step.Workflow), step.Final
+		if place := w.Placement(step, a.Setup.RunSite); (view.Type.OnNodes() && step.Fallback == "") || step.Target != "" {
+			view.Target = cmp.Or(place.Node, place.Target)
+		} else if step.Approval != nil {
+			view.Message = step.Approval.Message
 		}
 		run.Steps[name] = view
 		// A gate's decision is for the steps behind it, and no product of the run.
 		if step.Approval == nil {
 			maps.Copy(run.Artifacts, progress.Artifacts)
 		}
+	}
+	if w.Kind == spec.KindRollout && a.Summary.State.Final() && a.Setup.PlanID != "" {
+		maps.Copy(run.Artifacts, nodeLists(w, a.progress, a.Setup.Carry))
 	}
 	return run
 }

@@ -34,8 +34,11 @@ const (
 
 func weighVars(vars param.Vars) int { return vars.Size() + entryWeight*len(vars) }
 
-func (s *Setup) weight() int {
-	return runWeight + weighVars(s.Given) + weighVars(s.Defaults) + weighVars(s.Context) + s.Carry.weight()
+func (s *Setup) weight() (weight int) {
+	if fan := s.FanOut; fan != nil {
+		weight = len(core.Encode(fan)) + 2*nodeWeight*fan.Len()
+	}
+	return weight + runWeight + len(s.RunSite.Target) + len(s.Options.Limit) + weighVars(s.Given) + weighVars(s.Defaults) + weighVars(s.Context) + s.Carry.weight()
 }
 
 func (c *Carry) weight() (weight int) {

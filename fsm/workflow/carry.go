@@ -48,6 +48,7 @@ func (from Resumption) carry(old Archive, changed bool, redo map[string]bool) *C
 	c := &Carry{Kept: map[string]Progress{}, Failed: map[string]Progress{}, Nested: map[string]*Carry{}}
 	graph, afresh := old.workflow(from.plan()), map[string]bool{}
 	order, _ := graph.Order()
+	takenBack, unverified := rolledBack(old.progress(spec.RollbackStep)), map[string]bool{}
 	for _, name := range order {
 		step, progress := graph.Steps[name], old.progress(name)
 		if earlier, kept := old.Setup.Carry.kept(name); kept && progress.State == StepSkipped {
@@ -63,12 +64,21 @@ func (from Resumption) carry(old Archive, changed bool, redo map[string]bool) *C
 		nested, isNested := from.Nested[progress.Child]
 		isNested = isNested && nested.workflow(from.plan()) != nil
 		updates := step.ProjectUpdate != "" || step.InventoryUpdate != ""
+		undone, inRollback := takenBack[step.Place.Node]
 		switch {
+		case step.Final || undone || (len(takenBack) > 0 && followsNodes(step)):
+		case step.Fallback != "" && unverified[step.Place.Stage]:
+		case step.Place.Node != "" && (again || inRollback || progress.State == StepSkipped) && !progress.Bypassed:
+			unverified[step.Place.Stage] = true // the node starts over
+			if began := touchedAt(name, progress, old.Setup.Carry); began != 0 {
+				c.Failed[name] = Progress{Began: began}
+			}
+		case changed && step.Each != nil && again: // its items may be others now
 		case afresh[name] || (changed && step.Approval != nil && !progress.Bypassed) || (from.Latest && updates):
 		case isNested && (again || (changed && from.approved(nested))):
 			c.Nested[name] = from.carry(nested, changed, redo)
 		case changed && !isNested && progress.Child != "": // whether it held a gate is no longer known
-		case again && step.Place.Node == "":
+		case again:
 			c.Failed[name] = Progress{Failed: progress.Failed, Artifacts: progress.Artifacts, Weight: progress.Weight}
 		case !again && (progress.State == StepSuccess || progress.Bypassed):
 			progress.Kept = true
@@ -76,6 +86,11 @@ func (from Resumption) carry(old Archive, changed bool, redo map[string]bool) *C
 		}
 	}
 	return c
+}
+
+// followsNodes is true of a rollout's waits, checks and gates that judge what its nodes have done.
+func followsNodes(step spec.Step) bool {
+	return step.Place.Stage != "" && step.Place.Node == "" && step.Place.Timing != "before"
 }
 
 // approved reports whether a nested run, or one within it, went through a gate.

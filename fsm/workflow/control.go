@@ -21,7 +21,7 @@ func (m *Machine) live(id string) (*run, error) {
 
 // halt keeps the first reason, except that a cancel overrides one that lets work finish.
 func (m *Machine) halt(r *run, h halt) {
-	if r.Halt.State != "" && (!h.Kills || r.Halt.Kills) {
+	if (r.Ended.State != "" && !h.Abandons) || (r.Halt.State != "" && h.urgency() <= r.Halt.urgency()) {
 		return
 	}
 	r.Halt = h
@@ -38,6 +38,9 @@ func (m *Machine) end(id, verb string, kills bool) (*run, error) {
 	r, err := m.live(id)
 	if err != nil {
 		return nil, err
+	}
+	if r.Ended.State != "" {
+		return nil, core.Refuse(core.Conflict, "only the finally steps or the rollback of run %s are left: to end one, cancel it by its name", id)
 	}
 	if m.passesGate(r.parent, r.parentStep) {
 		return nil, core.Refuse(core.Conflict, "run %s is nested, and waits at a gate or has yet to reach one: "+
@@ -69,7 +72,7 @@ func (m *Machine) passesGate(r *run, v *vertex) bool {
 func (m *Machine) asks(v *vertex) bool {
 	child := m.run(v.progress.Child)
 	if child == nil || child.graph == nil {
-		return v.progress.State == StepWaiting
+		return v.progress.State == StepWaiting && v.progress.Gate != ""
 	}
 	for i := range child.graph.steps {
 		if inner := &child.graph.steps[i]; inner.holdsGate && m.asks(inner) {
@@ -111,14 +114,28 @@ func (v *vertex) state() StepState {
 	return v.progress.State
 }
 
+// waitsForPeople reports whether only gates hold a run.
+func (m *Machine) waitsForPeople(r *run) bool {
+	if r.Summary.State != RunWaiting || r.Summary.Reason != "" || r.graph.lockWaits > 0 {
+		return false
+	}
+	for i := range r.graph.steps {
+		if child := m.run(r.graph.steps[i].progress.Child); child != nil && !m.waitsForPeople(child) {
+			return false
+		}
+	}
+	return true
+}
+
 // Interrupt cancels every top run that would go on without a decision, and returns them as they were.
+// What they knew of the nodes may be long out of date, so their finally steps and rollbacks do not run either.
 func (m *Machine) Interrupt() (interrupted []Summary) {
 	var runs []*run
 	// All are halted before any ends, since the end of one begins the next in its queue.
 	for _, r := range m.runs.Sorted() {
-		if r.Summary.Parent == "" && r.Summary.State != RunWaiting {
+		if r.Summary.Parent == "" && !m.waitsForPeople(r) {
 			interrupted, runs = append(interrupted, r.Summary), append(runs, r)
-			m.halt(r, halt{State: RunCanceled, Reason: "interrupted by a restore or recovery", Kills: true})
+			m.halt(r, halt{State: RunCanceled, Reason: "interrupted by a restore or recovery", Kills: true, Abandons: true})
 		}
 	}
 	for _, r := range slices.Backward(runs) { // so that none begins only to be canceled

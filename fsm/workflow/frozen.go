@@ -31,22 +31,30 @@ type Frozen struct {
 	shapes       map[*spec.Workflow]*shape
 	compared     param.Vars
 	gates        map[*spec.Workflow]int
+	claims       map[*spec.Workflow]claimSet
 	templateVars map[string][]layer
 }
 
 // freeze gives the plan for a launch, which is not stored until a run uses it.
-func (m *Machine) freeze(name, inventory string) (_ *Frozen, chosen string, err error) {
-	key := name + "/" + inventory
+func (m *Machine) freeze(name, inventory string, options spec.Options) (_ *Frozen, chosen string, err error) {
+	if err := options.Valid(); err != nil {
+		return nil, "", err
+	}
+	key := fmt.Sprintf("%q", []string{name, inventory, options.Limit, options.Branch})
 	if f := m.reusable(key); f != nil {
 		return f, cmp.Or(inventory, f.Plan.Root.Inventory), nil
 	}
 	f, find, resolve := m.newFrozen()
-	root, err := spec.Definition(name, find, resolve)
+	find, resolve = onBranch(options.Branch, find), withinLimit(options.Limit, resolve)
+	root, err := spec.Launchable(name, find, resolve)
 	if err != nil {
 		return nil, "", err
 	}
 	f.Key = key
 	chosen, err = m.complete(f, root, inventory, find, resolve)
+	if err == nil && options.Branch != "" && len(f.Plan.Projects) == 0 {
+		err = fmt.Errorf("--branch: %s uses no project", root.Ref())
+	}
 	return f, chosen, err
 }
 
@@ -73,7 +81,7 @@ func (m *Machine) complete(f *Frozen, root *spec.Workflow, inventory string, fin
 		return "", fmt.Errorf("%s takes no inventory at launch: it does not set ask_inventory_on_launch", root.Ref())
 	}
 	chosen = cmp.Or(inventory, root.Inventory)
-	f.Plan, err = spec.Freeze(root, chosen, find, resolve)
+	f.Plan, err = spec.Freeze(root, spec.RunSite{Inventory: chosen}, find, resolve)
 	if err != nil && root.AskInventory && chosen == "" {
 		return "", fmt.Errorf("%s asks for an inventory: give --inventory", root.Ref())
 	} else if err != nil {
@@ -142,6 +150,7 @@ func (m *Machine) hold(f *Frozen) {
 		return
 	}
 	f.shapes, f.gates, f.templateVars = map[*spec.Workflow]*shape{}, map[*spec.Workflow]int{}, map[string][]layer{}
+	f.claims = map[*spec.Workflow]claimSet{}
 	for _, resource := range f.Plan.Resources() {
 		f.secrets = append(f.secrets, resource.Secrets()...)
 	}

@@ -18,6 +18,8 @@ type graph struct {
 	failed []*vertex // by rank
 	// undecided counts the gates, and the nested runs with one, that have not ended.
 	undecided int
+	// mainOpen counts the steps outside finally that have not ended, and lockWaits those that wait for a lock.
+	mainOpen, lockWaits int
 }
 
 type vertex struct {
@@ -54,6 +56,7 @@ func newGraph(s *shape) *graph {
 			g.undecided++
 		}
 	}
+	g.mainOpen = s.firstFinal
 	g.addPools(s.workflow.Pools)
 	g.listAll()
 	return g
@@ -78,6 +81,12 @@ func (g *graph) set(v *vertex, progress Progress) {
 	if v.progress.State == StepPending && (progress.State != StepSkipped || progress.Bypassed) {
 		g.gather(v)
 	}
+	if v.progress.AwaitsLock && v.progress.State.active() {
+		g.lockWaits--
+	}
+	if progress.AwaitsLock && progress.State.active() {
+		g.lockWaits++
+	}
 	v.progress = progress
 	if progress.State.Settled() {
 		g.settle(v)
@@ -86,8 +95,14 @@ func (g *graph) set(v *vertex, progress Progress) {
 
 // gather takes in what the steps before a step pass on. They have all ended once it is reached.
 func (g *graph) gather(v *vertex) {
-	sets := make([]*artifacts, len(v.parents))
-	for i, rank := range v.parents {
+	parents := v.parents
+	if v.spec.Final && len(parents) == 0 { // it sees all that the run has made
+		for rank := range g.firstFinal {
+			parents = append(parents, rank)
+		}
+	}
+	sets := make([]*artifacts, len(parents))
+	for i, rank := range parents {
 		parent := &g.steps[rank]
 		if !parent.ran() {
 			continue
@@ -96,7 +111,7 @@ func (g *graph) gather(v *vertex) {
 		if parent.spec.Approval != nil {
 			last = parent
 		}
-		if last != nil && (v.gate == nil || last.rank > v.gate.rank) {
+		if last != nil && !v.spec.Final && (v.gate == nil || last.rank > v.gate.rank) {
 			v.gate = last
 		}
 		sets[i] = parent.passesOn
@@ -115,6 +130,9 @@ func (g *graph) settle(v *vertex) {
 	}
 	if v.holdsGate {
 		g.undecided--
+	}
+	if !v.spec.Final {
+		g.mainOpen--
 	}
 	if failed {
 		at, _ := slices.BinarySearchFunc(g.failed, v, func(a, b *vertex) int { return cmp.Compare(a.rank, b.rank) })
@@ -158,7 +176,7 @@ func (v *vertex) cutsOff() cutOff {
 	return v.progress.CutOff
 }
 
-func (v *vertex) handlesFailure() bool { return len(v.onFailure)+len(v.always) > 0 }
+func (v *vertex) handlesFailure() bool { return len(v.onFailure)+len(v.always) > 0 || v.pools != nil }
 
 // due says whether a pending step is to run now, or to be skipped. As in AWX, "any" is no race: it waits for every
 // parent. "all" gives up at the first edge that does not fire, once no gate before it can still be refused.
@@ -192,17 +210,19 @@ func (g *graph) open() int {
 	return g.counts[StepPending] + g.counts[StepRunning] + g.counts[StepWaiting]
 }
 
-// outcome judges a graph whose steps have all settled, and names the step to blame.
-func (g *graph) outcome() (RunState, *vertex) {
-	if i := slices.IndexFunc(g.failed, func(v *vertex) bool { return !v.handlesFailure() }); i >= 0 {
-		return RunFailed, g.failed[i]
-	}
-	for i := range g.steps {
-		if v := &g.steps[i]; v.progress.State.unsuccessful() || v.progress.Tainted {
-			return RunError, v
+// outcome judges the steps of finally, or else the others, once they have all settled.
+func (g *graph) outcome(final bool) halt {
+	for _, v := range g.failed {
+		if v.spec.Final == final && !v.handlesFailure() {
+			return halt{State: RunFailed, Reason: v.blame()}
 		}
 	}
-	return RunSuccess, nil
+	for i := range g.steps {
+		if v := &g.steps[i]; v.spec.Final == final && (v.progress.State.unsuccessful() || v.progress.Tainted) {
+			return halt{State: RunError, Reason: v.blame()}
+		}
+	}
+	return halt{State: RunSuccess}
 }
 
 // refused reports whether a finished graph holds a gate that did not pass: one that was refused, or one that a

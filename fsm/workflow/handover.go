@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/task"
@@ -19,7 +20,11 @@ func (m *Machine) Inputs(step, node string) func(*task.Call) {
 		return func(call *task.Call) { call.Vars = secrets }
 	}
 	work, seen, excluded := v.spec, r.scope(v), v.progress.Excluded
-	place := r.workflow.Placement(work, r.setup.Inventory)
+	place := r.placement(v)
+	work.PlaybookOptions = r.playOptions(work.PlaybookOptions)
+	if narrowed := v.progress.Nodes; narrowed != nil {
+		place.Limit = strings.Join(narrowed, ",")
+	}
 	hosts := m.hostsAt(r, place.Inventory, v.progress.Generation)
 	secrets, _ := m.peers.Secrets.Resolve(work.Secrets)
 	credentials, _ := m.peers.Secrets.Resolve(work.Credentials.ByUse())

@@ -14,11 +14,12 @@ import (
 	"opsmesh/fsm/spec/param"
 )
 
-// Launch asks for a run of a workflow or a rollout.
+// Launch asks for a run of a workflow, a rollout or a job template.
 type Launch struct {
 	Workflow  string     `json:"workflow"`
 	Vars      param.Vars `json:"vars,omitempty"`
 	Inventory string     `json:"inventory,omitempty"`
+	spec.Options
 	// ByPerson makes the survey's required questions need an answer even where they have a default.
 	ByPerson bool `json:"-" cbor:"by_person,omitempty"`
 	// Declared names the variables that an admin wrote in a rule, which the workflow need not declare.
@@ -57,17 +58,20 @@ func (m *Machine) settled(r *run, err error) (Summary, error) {
 }
 
 func (m *Machine) start(owner core.Owner, launch Launch, terms Terms) (*run, error) {
-	frozen, inventory, err := m.freeze(launch.Workflow, launch.Inventory)
+	frozen, inventory, err := m.freeze(launch.Workflow, launch.Inventory, launch.Options)
 	if err != nil {
 		return nil, err
 	}
-	return m.launch(owner, frozen, &Setup{Inventory: inventory}, launch, terms)
+	return m.launch(owner, frozen, &Setup{RunSite: spec.RunSite{Inventory: inventory}, Options: launch.Options}, launch, terms)
 }
 
 // launch is where all ways to start a run meet.
 func (m *Machine) launch(owner core.Owner, frozen *Frozen, setup *Setup, launch Launch, terms Terms) (*run, error) {
 	root, who := frozen.Plan.Root, m.ledger.Origin.Principal
 	if err := m.mayStart(root); err != nil {
+		return nil, err
+	}
+	if err := root.Allows(launch.Options); err != nil && !m.byAdmin() {
 		return nil, err
 	}
 	setup.Context, setup.GivenBy, setup.ByAdmin, setup.Declared = terms.Context, who.User, m.byAdmin(), launch.Declared
@@ -96,7 +100,7 @@ func (m *Machine) mayStart(root *spec.Workflow) error {
 	if m.byAdmin() {
 		return nil
 	}
-	ref := meta.Header{Kind: root.Kind, Name: strings.TrimPrefix(root.Name, jobPrefix)}
+	ref := meta.Header{Kind: root.Kind, Name: strings.TrimPrefix(root.Name, spec.JobPrefix)}
 	resource, _ := m.peers.Catalog.Get(ref.Kind, ref.Name) // one that was deleted is behind no gate
 	if guard := m.peers.Catalog.GuardOf(ref.Ref()); guard != "" && !resource.Standalone() {
 		return core.Refuse(core.Forbidden, "%s puts %s behind a gate, so only an admin may start it by itself: "+
@@ -124,7 +128,7 @@ func (s *Setup) take(w *spec.Workflow, given param.Vars, by spec.Launcher) error
 
 // create makes a run, unless the workflow's overlap or a limit forbids it. The caller must then admit it.
 func (m *Machine) create(envelope core.Envelope, frozen *Frozen, w *spec.Workflow, setup *Setup, summary Summary) (*run, error) {
-	queues, err := m.mustQueue(w)
+	queues, err := m.mustQueue(w, setup)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +150,7 @@ func (m *Machine) create(envelope core.Envelope, frozen *Frozen, w *spec.Workflo
 		m.plans.Put(frozen.ID, frozen)
 	}
 	setup.Top, setup.PlanID = cmp.Or(setup.Top, summary.ID), frozen.ID
-	if frozen.ID == "" {
+	if frozen.ID == "" && setup.FanOut == nil {
 		setup.Plan = &spec.Plan{Root: w}
 	}
 	r := &run{Envelope: envelope, Summary: summary}

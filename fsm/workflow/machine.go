@@ -9,6 +9,7 @@ import (
 	"opsmesh/fsm/gate"
 	"opsmesh/fsm/ipqueue"
 	"opsmesh/fsm/job"
+	"opsmesh/fsm/lock"
 	"opsmesh/fsm/project"
 	"opsmesh/fsm/roster"
 	"opsmesh/fsm/secret"
@@ -26,6 +27,13 @@ type run struct {
 	Skips map[string]string `cbor:"skips,omitempty"`
 	// StartBy is when a queued run is given up, if ever.
 	StartBy time.Time `cbor:"start_by,omitzero"`
+	// AwaitsLock says which of its own locks the run has yet to get, if any.
+	AwaitsLock string  `cbor:"awaits_lock,omitempty"`
+	Window     opening `cbor:"window,omitzero"`
+	// UnderWay means that the run is for one node or item of many, and that a job has been started within it.
+	UnderWay bool `cbor:"under_way,omitempty"`
+	// Ended is how its own steps ended, once only those of finally are left.
+	Ended halt `cbor:"ended,omitzero"`
 
 	setup      *Setup
 	frozen     *Frozen
@@ -48,6 +56,8 @@ type halt struct {
 	State  RunState `cbor:"State"`
 	Reason string   `cbor:"Reason"`
 	Kills  bool     `cbor:"Kills"` // whether running work is stopped too
+	// Abandons means that not even finally steps run.
+	Abandons bool `cbor:"abandons,omitempty"`
 }
 
 // Peers are the machines that steps work with.
@@ -60,6 +70,7 @@ type Peers struct {
 	Secrets   *secret.Machine
 	Projects  *project.Machine
 	Addresses *ipqueue.Machine
+	Locks     *lock.Machine
 }
 
 // Machine holds the runs that have not finished.
@@ -78,7 +89,7 @@ type Machine struct {
 	resumed map[string]string    // the live run that resumes each finished one
 	weight  int
 
-	waits, paused, overdue core.Alarm
+	waits, paused, overdue, timeouts, opens core.Alarm
 }
 
 // New adds the machine to a ledger.
@@ -95,6 +106,10 @@ func New(ledger *core.Ledger, peers Peers) *Machine {
 	m.waits = ledger.Deadlines.Alarm("wait", m.waitEnded)
 	m.paused = ledger.Deadlines.Alarm("run-paused", func(id string) { m.advance(m.run(id)) }).Punctual()
 	m.overdue = ledger.Deadlines.Alarm("run-overdue", func(id string) { m.giveUp(m.run(id)) }).Punctual()
+	m.timeouts = ledger.Deadlines.Alarm("run-timeout", m.timedOut)
+	m.opens = ledger.Deadlines.Alarm(windowOwner, m.windowOpened).Punctual()
+	peers.Tasks.Handle(windowOwner, task.Handler{Ended: m.openingFound})
+	ledger.OnEnd(lock.OwnerKind, m.lockGranted)
 	peers.Projects.Pinned = m.pinnedTrees
 	ledger.OnEnd(core.OwnerStep, m.workEnded)
 	peers.Tasks.Handle(core.OwnerStep, task.Handler{Ended: m.choreEnded})
@@ -136,6 +151,9 @@ func (m *Machine) attach(r *run, setup *Setup, frozen *Frozen) {
 		r.parent, r.parentStep = m.locate(r.Summary.Parent, r.Summary.ParentStep)
 		r.top, r.workflow = r.parent.top, frozen.Plan.Nested[r.Summary.Workflow]
 	}
+	if setup.FanOut != nil {
+		r.workflow = setup.FanOut.Workflow()
+	}
 	if r.Summary.ResumedFrom != "" {
 		m.resumed[r.Summary.ResumedFrom] = r.Summary.ID
 	}
@@ -147,7 +165,7 @@ func (m *Machine) attach(r *run, setup *Setup, frozen *Frozen) {
 func (m *Machine) build(r *run) {
 	var outer []layer
 	if r.parent != nil {
-		outer = slices.Concat(r.parentStep.ownVars, r.parent.layers)
+		outer = offered(r.parentStep.ownVars, r.parent.stepLayers(r.parentStep), r.setup)
 	}
 	r.graph = newGraph(r.frozen.shape(r.workflow))
 	r.layers = runLayers(r.graph.vars, r.workflow, r.setup, r.setup.givenBy(r.Summary), outer)

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"maps"
 
 	"opsmesh/fsm/core"
@@ -12,14 +13,19 @@ import (
 func (m *Machine) createChild(r *run, v *vertex, progress *Progress) (err error) {
 	child := r.frozen.Plan.Nested[v.spec.Workflow]
 	setup := &Setup{
-		Top: r.setup.Top, Inventory: child.InventoryWithin(v.spec, r.setup.Inventory),
-		GivenBy: r.setup.givenBy(r.Summary), Carry: r.setup.Carry.within(v.name),
+		RunSite:    r.workflow.SiteWithin(v.spec, r.setup.RunSite, child),
+		Concurrent: v.pools != nil || r.setup.Concurrent,
 	}
 	// An artifact answers a question that nothing else does, rather than lose to its default.
 	answers := r.scope(v).pick(child.Survey.Variables()...)
 	if err := setup.take(child, answers, spec.Launcher{Admin: true}); err != nil {
 		return err
 	}
+	return m.nest(r, v, child, setup, progress)
+}
+
+func (m *Machine) nest(r *run, v *vertex, child *spec.Workflow, setup *Setup, progress *Progress) error {
+	setup.Top, setup.GivenBy, setup.Carry = r.setup.Top, r.setup.givenBy(r.Summary), r.setup.Carry.within(v.name)
 	summary := Summary{StartedBy: r.Summary.StartedBy, Parent: r.Summary.ID, ParentStep: v.name}
 	nested, err := m.create(m.ledger.Envelope(stepOwner(r, v)), r.frozen, child, setup, summary)
 	if err == nil {
@@ -28,24 +34,26 @@ func (m *Machine) createChild(r *run, v *vertex, progress *Progress) (err error)
 	return err
 }
 
-// mirror shows a step as waiting while only gates hold its nested run.
+// mirror shows a step as waiting while its nested run is.
 func (m *Machine) mirror(child *run) {
 	if child.parent == nil {
 		return
 	}
-	if progress := child.parentStep.progress; progress.State != StepState(child.Summary.State) {
-		progress.State = StepState(child.Summary.State)
+	progress := child.parentStep.progress
+	if state := StepState(child.Summary.State); progress.State != state || progress.Reason != child.Summary.Reason {
+		progress.State, progress.Reason = state, child.Summary.Reason
 		m.record(child.parent, child.parentStep, progress)
 		m.advance(child.parent)
 	}
 }
 
-// childEnd words the end of a nested run for its step, which fails if a gate in the run did not pass.
-func childEnd(end core.End) core.End {
+// childEnd words the end of a nested run for its step, which fails if a gate in the run did not pass. In a rollout
+// or a fan-out, so does one whose run had any failure.
+func childEnd(r *run, end core.End) core.End {
 	if end.Outcome != core.Succeeded {
 		end.Reason = "run " + end.ID + " ended as " + string(end.Outcome) + ": " + end.Reason
 	}
-	if end.Refused && end.Outcome != core.Canceled {
+	if (end.Refused && end.Outcome != core.Canceled) || (end.Outcome == core.Recovered && r.graph.pools != nil) {
 		end.Outcome = core.Failed
 	}
 	return end
@@ -63,6 +71,12 @@ func (r *run) products() (made param.Vars, sealedBy string) {
 			maps.Copy(made, v.progress.Artifacts)
 			secrets = secrets.and(madeBy(v).secrets)
 		}
+	}
+	switch {
+	case r.setup.FanOut != nil:
+		maps.Copy(made, r.results())
+	case r.workflow.Kind == spec.KindRollout:
+		maps.Copy(made, nodeLists(r.workflow, func(step string) Progress { return cmp.Or(r.graph.step(step), &vertex{}).progress }, r.setup.Carry))
 	}
 	return made, secrets.owner
 }

@@ -33,9 +33,6 @@ type OneJob struct {
 	Declared []string `json:"-" cbor:"declared,omitempty"`
 }
 
-// jobPrefix starts the name of a run of one template. No workflow's name has a colon, so it shares no queue.
-const jobPrefix = "job:"
-
 // StartJob runs a template as a workflow of one step, which gives it its project, inventory, survey and secrets.
 func (m *Machine) StartJob(owner core.Owner, job OneJob, terms Terms) (string, error) {
 	launch := Launch{Vars: job.Vars, Declared: job.Declared}
@@ -104,7 +101,7 @@ func (m *Machine) wrap(job OneJob) (*spec.Workflow, error) {
 			step.Target = match.Limit(step.Target, hostlist.AsTarget(limit))
 		}
 	}
-	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: jobPrefix + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
+	root := &spec.Workflow{Header: meta.Header{Kind: spec.KindJobTemplate, Name: spec.JobPrefix + job.Name}, Steps: map[string]spec.Step{job.Name: step}}
 	root.Overlap = spec.OverlapAllow
 	return root, nil
 }

@@ -91,6 +91,8 @@ func (m *Machine) pin(plan *spec.Plan) Pins {
 	var updates []spec.Step
 	for _, name := range slices.Sorted(maps.Keys(plan.Projects)) {
 		revision, known := m.peers.Projects.Revision(name)
+		applied, _ := m.peers.Catalog.Get(spec.KindProject, name)
+		known = known && plan.Projects[name].SameSource(applied.Project) // which it is not on another branch
 		if known {
 			pins.Revisions[name] = revision
 		}
@@ -117,7 +119,10 @@ func (m *Machine) pin(plan *spec.Plan) Pins {
 func prepend(w spec.Workflow, updates []spec.Step) *spec.Workflow {
 	w.Steps = maps.Clone(w.Steps)
 	roots := maps.Clone(w.Steps)
-	for _, step := range w.Steps {
+	for name, step := range w.Steps {
+		if step.Final {
+			delete(roots, name)
+		}
 		for _, child := range step.Children() {
 			delete(roots, child)
 		}

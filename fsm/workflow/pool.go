@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
 	"slices"
@@ -8,7 +9,7 @@ import (
 	"opsmesh/fsm/spec"
 )
 
-// pool counts the nodes of a rollout's stage or group.
+// pool counts the nodes of a rollout's stage or group, or the items of a fan-out.
 type pool struct {
 	spec.Pool
 	running, failed int
@@ -26,14 +27,14 @@ func (g *graph) addPools(specs []spec.Pool) {
 		g.pools[limits.Stage] = append(g.pools[limits.Stage], byPath[limits.Path()])
 	}
 	for i := range g.steps {
-		if place := g.steps[i].spec.Place; place.Node != "" {
-			g.steps[i].pools = []*pool{byPath[place.Path()], byPath[place.Stage]}
+		if step := &g.steps[i].spec; step.Place.Node != "" || step.Item != nil {
+			g.steps[i].pools = distinct([]*pool{byPath[step.Place.Path()], byPath[step.Place.Stage]})
 		}
 	}
 }
 
 func (p *pool) count(state StepState, change int) {
-	if state == StepRunning {
+	if state.active() {
 		p.running += change
 	} else if state.unsuccessful() {
 		p.failed += change
@@ -63,13 +64,14 @@ func (g *graph) wake(groups ...*pool) {
 				break
 			}
 			heap.Pop(&group.queue)
+			v.parked = false
 		}
 	}
 }
 
-// judge halts a rollout that a step's failure has put past a budget, or whose gate has said no.
+// judge halts a rollout or a fan-out that a step's failure has put past a budget, or whose gate or check has said no.
 func (m *Machine) judge(r *run, v *vertex) {
-	if r.Summary.Kind != spec.KindRollout || !v.progress.State.unsuccessful() {
+	if r.graph.pools == nil || v.spec.Final || !v.progress.State.unsuccessful() {
 		return
 	}
 	if v.pools == nil {
@@ -77,7 +79,7 @@ func (m *Machine) judge(r *run, v *vertex) {
 	}
 	for _, p := range v.pools {
 		if p.failed > p.Budget {
-			reason := fmt.Sprintf("%s may have %d failures, and has %d; %s", p.Path(), p.Budget, p.failed, v.blame())
+			reason := fmt.Sprintf("%s may have %d failures, and has %d; %s", cmp.Or(p.Path(), "it"), p.Budget, p.failed, v.blame())
 			m.halt(r, halt{State: RunFailed, Reason: reason})
 		}
 	}

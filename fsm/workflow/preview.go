@@ -21,15 +21,15 @@ func (w *reviewer) follows(r *run, v *vertex) {
 		w.walk(append(slices.Clip(v.onSuccess[:min(len(v.onSuccess), w.room)]), v.always...), func(rank int) ([]int, bool) {
 			n := r.graph.order[rank]
 			if n.spec.Approval != nil {
-				return nil, w.preview(r, r.workflow, r.setup.Inventory, n.name, n.spec, groups)
+				return nil, w.preview(r, r.workflow, r.setup.RunSite, n.name, n.spec, groups)
 			}
-			return n.children(), w.preview(r, r.workflow, r.setup.Inventory, n.name, n.spec, groups)
+			return n.children(), w.preview(r, r.workflow, r.setup.RunSite, n.name, n.spec, groups)
 		})
 	}
 }
 
 // preview lists one step, and the steps of a workflow that it runs. The nodes of a rollout's group share one entry.
-func (w *reviewer) preview(r *run, in *spec.Workflow, inventory, name string, step spec.Step, listed map[string]bool) bool {
+func (w *reviewer) preview(r *run, in *spec.Workflow, site spec.RunSite, name string, step spec.Step, listed map[string]bool) bool {
 	if step.Place.Node != "" {
 		name = step.Place.Path()
 	}
@@ -37,9 +37,9 @@ func (w *reviewer) preview(r *run, in *spec.Workflow, inventory, name string, st
 		return true
 	}
 	listed[in.Name+"/"+name] = true
-	next := gate.Next{Workflow: in.Name, Step: name, Type: step.Type(), Runs: cmp.Or(step.Job, step.Workflow), When: step.When}
-	if next.Type.OnNodes() {
-		w.describe(&next, r, in.Placement(step, inventory), step)
+	next := gate.Next{Workflow: in.Name, Step: name, Type: step.Type(), Runs: cmp.Or(step.Job, step.Workflow), When: step.When, Description: step.Description}
+	if next.Type.OnNodes() || step.Target != "" {
+		w.describe(&next, r, in.Placement(step, site), step)
 	}
 	if size := step.Vars.Size(); size > w.room/4 {
 		w.Abridged = true
@@ -55,7 +55,7 @@ func (w *reviewer) preview(r *run, in *spec.Workflow, inventory, name string, st
 		return true
 	}
 	for _, inner := range r.frozen.ordered(child) {
-		if !w.preview(r, child, child.InventoryWithin(step, inventory), inner.name, inner.spec, listed) {
+		if !w.preview(r, child, in.SiteWithin(step, site, child), inner.name, inner.spec, listed) {
 			return false
 		}
 	}

@@ -43,6 +43,11 @@ func (m *Machine) placePlay(r *run, v *vertex, place spec.Placement, secrets sec
 	}
 	entries, _ := hosts.Size()
 	m.ledger.Spend(entries / stepsPerUnit)
+	if r.limit() != "" {
+		if progress.Nodes, err = m.nodesAt(r, v, spec.Placement{Inventory: place.Inventory, Limit: place.Limit}); err != nil {
+			return err
+		}
+	}
 	// A key and known hosts stay on the controller.
 	credentials := v.spec.Credentials
 	credentials.SSHKey, credentials.KnownHosts = "", ""
@@ -57,6 +62,9 @@ func (m *Machine) placePlay(r *run, v *vertex, place spec.Placement, secrets sec
 	selected, limitErr := hosts.Select(place.Limit)
 	if err = errors.Join(err, limitErr); err != nil {
 		return err
+	}
+	if progress.Nodes != nil {
+		selected = progress.Nodes
 	}
 	listing := roster.Listing{Inventory: r.frozen.Plan.Inventories[place.Inventory], Hosts: hosts, Play: true}
 	excluded := m.peers.Nodes.ProveHosts(listing, all)

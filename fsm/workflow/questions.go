@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"opsmesh/fsm/conceal"
 	"opsmesh/fsm/secret"
@@ -19,8 +20,12 @@ type Questions struct{ Own, Within param.Survey }
 
 // Questions changes nothing.
 func (m *Machine) Questions(name string) (found Questions) {
-	for _, kind := range []meta.Kind{spec.KindWorkflow, spec.KindRollout} {
-		if resource, err := m.peers.Catalog.Get(kind, name); err == nil {
+	kinds := []meta.Kind{spec.KindJobTemplate, spec.KindWorkflow, spec.KindRollout}
+	if strings.HasPrefix(name, spec.JobPrefix) {
+		kinds = kinds[:1]
+	}
+	for _, kind := range kinds {
+		if resource, err := m.peers.Catalog.Get(kind, strings.TrimPrefix(name, spec.JobPrefix)); err == nil {
 			found.Own = resource.Questions()
 			for _, used := range m.peers.Catalog.Uses(resource.Header().Ref()) {
 				found.Within = append(found.Within, used.Questions()...)

@@ -28,9 +28,9 @@ func (m *Machine) Queued(id string) bool {
 }
 
 // mustQueue says whether a new run of the workflow has to wait, or refuses it.
-func (m *Machine) mustQueue(w *spec.Workflow) (bool, error) {
+func (m *Machine) mustQueue(w *spec.Workflow, setup *Setup) (bool, error) {
 	switch q := m.queues[w.Name]; {
-	case q == nil || w.Overlap == spec.OverlapAllow:
+	case q == nil || w.Overlap == spec.OverlapAllow || setup.Concurrent:
 		return false, nil
 	case w.Overlap == spec.OverlapSkip:
 		return false, core.Refuse(core.Conflict, "skipped: a run of %s is active, and its overlap is skip", w.Name)
@@ -41,7 +41,9 @@ func (m *Machine) mustQueue(w *spec.Workflow) (bool, error) {
 }
 
 func (m *Machine) admit(r *run) {
-	if queues, _ := m.mustQueue(r.workflow); !queues {
+	// A run within the holder of a lock takes its turn by a lock too, so that it cannot queue behind one that waits for it.
+	byLock := r.frozen.takesTurns(r.workflow) && m.peers.Locks.HoldsAny(r.around())
+	if queues, _ := m.mustQueue(r.workflow, r.setup); !queues || byLock {
 		m.begin(r)
 		return
 	}
@@ -60,6 +62,13 @@ func (m *Machine) begin(r *run) {
 	m.ledger.Spend(len(r.graph.steps) / stepsPerUnit)
 	r.Summary.Started = m.ledger.Now()
 	m.enter(r, RunRunning)
+	if timeout := r.timeout(); timeout > 0 {
+		m.timeouts.Set(r.Summary.ID, r.Summary.Started.Add(time.Duration(timeout)))
+	}
+	if err := m.lockRun(r); err != nil {
+		r.AwaitsLock = "has no lock"
+		m.halt(r, halt{State: RunFailed, Reason: err.Error()})
+	}
 	m.advance(r)
 }
 

@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"cmp"
+
 	"opsmesh/fsm/core"
 	"opsmesh/fsm/spec"
 )
@@ -55,7 +57,7 @@ func (r *Reader) read(id string, withSteps bool) (_ *Archive, err error) {
 
 func (r *Reader) planOf(setup Setup) (found *Frozen, err error) {
 	if setup.PlanID == "" {
-		return &Frozen{Plan: setup.Plan}, nil
+		return &Frozen{Plan: cmp.Or(setup.Plan, &spec.Plan{})}, nil
 	} else if r.plan != nil && r.plan.ID == setup.PlanID {
 		return r.plan, nil
 	}

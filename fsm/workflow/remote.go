@@ -19,7 +19,7 @@ const nodesPerUnit = 4
 
 // startJob gives the job none of the step's variables: its nodes get them when their tasks are handed over.
 func (m *Machine) startJob(r *run, v *vertex, progress *Progress) (err error) {
-	step, place := v.spec, r.workflow.Placement(v.spec, r.setup.Inventory)
+	step, place := v.spec, r.placement(v)
 	terms := job.Terms{Retries: step.Retries, RetryDelay: step.RetryDelay, Sent: sent(step.Remote)}
 	if terms.Call.Tree, err = m.checkInputs(r, step.Remote); err != nil {
 		return err
@@ -28,7 +28,7 @@ func (m *Machine) startJob(r *run, v *vertex, progress *Progress) (err error) {
 	if err := m.checkVars(seen, step); err != nil {
 		return err
 	}
-	if terms.Nodes, err = m.place(r, v, place); err != nil {
+	if terms.Nodes, err = m.nodesAt(r, v, place); err != nil {
 		return err
 	}
 	secrets := seen.secrecy().and(secrecy{present: len(step.Secrets) > 0 || step.Env.HoldsSecret()})
@@ -44,7 +44,7 @@ func (m *Machine) startJob(r *run, v *vertex, progress *Progress) (err error) {
 		return err
 	}
 	progress.Generation = m.generation(r, place.Inventory)
-	request := job.Request{Target: cmp.Or(place.Target, "inventory "+place.Inventory), Timeout: step.Timeout, StartWithin: step.StartWithin}
+	request := job.Request{Target: cmp.Or(place.Target, "inventory "+place.Inventory), Timeout: step.Timeout, StartWithin: m.startWithin(r, v)}
 	request.Function, request.Args = step.Call()
 	if terms.Sent != nil {
 		request.Args = shownArgs(step.Remote)
@@ -85,6 +85,9 @@ func (m *Machine) submit(r *run, v *vertex, request job.Request, terms job.Terms
 	terms.Key = r.Summary.Workflow + "/" + v.name
 	started, err := m.peers.Jobs.Start(stepOwner(r, v), request, terms)
 	progress.JID, progress.Width = started.JID, len(terms.Nodes)
+	if err == nil {
+		m.markUnderWay(r)
+	}
 	return err
 }
 
@@ -117,33 +120,54 @@ func (m *Machine) checkVars(seen scope, step spec.Step) error {
 	return err
 }
 
-// place finds a step's nodes or hosts: those that the last gate showed, or else those of now.
-func (m *Machine) place(r *run, v *vertex, place spec.Placement) ([]string, error) {
-	if node := v.spec.Place.Node; node != "" {
-		return []string{node}, nil
-	}
-	shown, wasShown := r.shownAt(v)[placementKey(place)]
-	switch {
-	case !wasShown:
-		return m.resolve(r, place)
-	case len(shown) == 0:
-		return nil, fmt.Errorf("%q matched no node when the gate before this step opened", cmp.Or(place.Target, place.Inventory))
-	}
-	return shown, nil
+func (r *run) placement(v *vertex) spec.Placement {
+	return r.workflow.Placement(v.spec, r.setup.RunSite)
 }
 
+// nodesAt finds the nodes or hosts of a step, or of a run if the step is nil: those that it has locked, those that the
+// last gate showed, or else those of now.
+func (m *Machine) nodesAt(r *run, v *vertex, place spec.Placement) (nodes []string, err error) {
+	controller := place.Target != "" && place.Inventory != ""
+	var wasShown bool
+	if v != nil {
+		nodes, wasShown = r.shownAt(v)[placementKey(place)]
+	}
+	switch {
+	case place.Node != "":
+		return []string{place.Node}, nil
+	case v != nil && v.progress.Nodes != nil && !controller:
+		return v.progress.Nodes, nil
+	case !wasShown:
+		nodes, err = m.resolve(r, place)
+	case len(nodes) == 0:
+		err = fmt.Errorf("%q matched no node when the gate before this step opened", cmp.Or(place.Target, place.Inventory))
+	}
+	if err != nil || controller {
+		return nodes, err
+	}
+	return m.narrow(r, place, nodes)
+}
+
+// resolve is lookUp, charged to the log entry's budget.
 func (m *Machine) resolve(r *run, place spec.Placement) ([]string, error) {
 	const scannedPerUnit = 50
 	if place.Target != "" {
 		m.ledger.Spend(m.peers.Nodes.Len() / scannedPerUnit)
+	} else {
+		entries, _ := m.hostsAt(r, place.Inventory, m.generation(r, place.Inventory)).Size()
+		m.ledger.Spend(entries / stepsPerUnit)
+	}
+	return m.lookUp(r, place)
+}
+
+func (m *Machine) lookUp(r *run, place spec.Placement) ([]string, error) {
+	if place.Target != "" {
 		return m.peers.Nodes.Resolve(place.Target)
 	}
 	hosts, err := m.hosts(r, place.Inventory)
 	if err != nil {
 		return nil, err
 	}
-	entries, _ := hosts.Size()
-	m.ledger.Spend(entries / stepsPerUnit)
 	selected, err := hosts.Select(place.Limit)
 	if err == nil && len(selected) == 0 {
 		err = fmt.Errorf("inventory %s has no host within the limit %q", place.Inventory, cmp.Or(place.Limit, "all"))

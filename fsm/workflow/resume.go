@@ -16,9 +16,10 @@ import (
 
 // ResumeOptions adjust a resume.
 type ResumeOptions struct {
-	Latest bool     `json:"latest,omitempty" doc:"Take up the templates and revisions of now. Gates then ask again."`
-	Skip   []string `json:"skip,omitempty" doc:"Parts of a rollout to skip. Only an admin may."`
-	Nodes  string   `json:"nodes,omitempty" doc:"If a failure step may have undone work: all repeats that too, and failed does not."`
+	Latest   bool     `json:"latest,omitempty" doc:"Take up the templates and revisions of now. Gates then ask again."`
+	Skip     []string `json:"skip,omitempty" doc:"Parts of a rollout to skip. Only an admin may."`
+	Rollback bool     `json:"rollback,omitempty" doc:"Only run a rollout's rollback, on the nodes on which work began."`
+	Nodes    string   `json:"nodes,omitempty" doc:"If a failure step may have undone work: all repeats that too, and failed does not."`
 }
 
 // Resumption is a finished run to go on with. A Reader copies it from history, with the runs within it.
@@ -104,6 +105,9 @@ func (m *Machine) mayResume(from Resumption) error {
 	if err := cmp.Or(m.mayStart(from.plan().Root), check.OneOf("nodes", from.Nodes, NodesAll, NodesFailed)); err != nil {
 		return err
 	}
+	if from.Rollback {
+		return from.mayRollBack()
+	}
 	if len(from.Undone.Steps) > 0 && from.Nodes == "" {
 		return from.Undone.question(old.ID)
 	}
@@ -125,6 +129,7 @@ func (m *Machine) refreeze(from Resumption) (_ *Frozen, _ *Setup, err error) {
 	old, pins := from.Run, from.Pins.with(from.Run.Pins)
 	setup := old.Setup
 	setup.Plan, setup.Top, setup.Changes, setup.GivenBy = nil, "", nil, setup.givenBy(old.Summary)
+	setup.RollBack = from.Rollback
 	if !from.Latest {
 		for _, name := range slices.Sorted(maps.Keys(pins.Revisions)) {
 			if !m.peers.Projects.HasTree(pins.Revisions[name].Tree) {
@@ -161,12 +166,12 @@ func (m *Machine) freezeLatest(from Resumption, setup *Setup) (frozen *Frozen, e
 	switch root := from.plan().Root; {
 	case setup.Job != nil:
 		return m.freezeJob(*setup.Job)
-	case root.Kind == spec.KindJobTemplate:
+	case root.Kind == spec.KindJobTemplate && from.Run.Setup.PlanID == "":
 		return nil, core.Refuse(core.Gone, "run %s does not record how its rule narrowed the template: resume it without --latest", from.Run.Summary.ID)
 	case setup.Inventory == root.Inventory:
 		setup.Inventory = ""
 	}
-	frozen, setup.Inventory, err = m.freeze(from.Run.Summary.Workflow, setup.Inventory)
+	frozen, setup.Inventory, err = m.freeze(from.Run.Summary.Workflow, setup.Inventory, setup.Options)
 	return frozen, err
 }
 

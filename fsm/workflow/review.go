@@ -50,7 +50,8 @@ func (m *Machine) review(r *run, v *vertex, room int) (_ gate.Review, size int) 
 		part(r, v)
 	}
 	w.Changes = r.top.setup.Changes[:min(len(r.top.setup.Changes), room/minReview)]
-	return w.Review, room - w.room
+	w.Options = r.top.setup.Options
+	return w.Review, room - w.room + len(core.Encode(w.Options))
 }
 
 // fits takes room for an entry, or notes that there was none.

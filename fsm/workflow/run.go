@@ -26,7 +26,9 @@ const (
 )
 
 // Final reports whether the run is over.
-func (s RunState) Final() bool { return s != RunQueued && s != RunRunning && s != RunWaiting }
+func (s RunState) Final() bool {
+	return s != RunQueued && s != RunRunning && s != RunWaiting && s != RunPlanned
+}
 
 // StepState is a step's standing.
 type StepState string
@@ -61,6 +63,7 @@ type Summary struct {
 	ParentStep  string    `json:"parent_step,omitempty"`
 	ResumedFrom string    `json:"resumed_from,omitempty"`
 	ResumedAs   string    `json:"resumed_as,omitempty"`
+	WaitsUntil  time.Time `json:"waits_until,omitzero" doc:"When the window opens for which the run waits."`
 	Created     time.Time `json:"created"`
 	Started     time.Time `json:"started,omitzero"`
 	Finished    time.Time `json:"finished,omitzero"`
@@ -96,6 +99,14 @@ type Progress struct {
 	// Excluded lists the hosts that are left out of a play, and Unproven says why that fails the step, if it does.
 	Excluded []string `json:"-" cbor:"excluded,omitempty"`
 	Unproven string   `json:"-" cbor:"unproven,omitempty"`
+	// AwaitsLock marks a step that has asked for locks, and has not started. Granted says that it has them.
+	AwaitsLock bool `json:"-" cbor:"awaits_lock,omitempty"`
+	Granted    bool `json:"-" cbor:"granted,omitempty"`
+	// Nodes are those that the step has locked, or that a rollback takes back.
+	Nodes []string `json:"-" cbor:"nodes,omitempty"`
+	// Position orders the starts of steps. Began is the same, once it is known that work has started on a node.
+	Position uint64 `json:"-" cbor:"position,omitempty"`
+	Began    uint64 `json:"-" cbor:"began,omitempty"`
 	// Width counts the step's nodes, and Weight is the memory of what it has brought in.
 	Width  int `json:"-" cbor:"width,omitempty"`
 	Weight int `json:"-" cbor:"weight,omitempty"`
@@ -104,11 +115,16 @@ type Progress struct {
 // Step is one step of a run, as readers see it.
 type Step struct {
 	Progress
-	Type     spec.StepType `json:"type"`
-	Target   string        `json:"target,omitempty"`
-	Converge spec.Converge `json:"converge,omitempty"`
-	When     string        `json:"when,omitempty"`
-	Place    spec.Place    `json:"place,omitzero" doc:"Where in a rollout the step stands."`
+	Type        spec.StepType `json:"type"`
+	Target      string        `json:"target,omitempty"`
+	Converge    spec.Converge `json:"converge,omitempty"`
+	When        string        `json:"when,omitempty"`
+	Place       spec.Place    `json:"place,omitzero" doc:"Where in a rollout the step stands."`
+	Description string        `json:"description,omitempty"`
+	Runs        string        `json:"runs,omitempty" doc:"The job template or workflow that the step names."`
+	Message     string        `json:"message,omitempty" doc:"Of a gate."`
+	Finally     bool          `json:"finally,omitempty"`
+	Nodes       []string      `json:"nodes,omitempty" doc:"In a plan: the nodes or hosts of now."`
 	spec.Edges
 }
 
@@ -120,6 +136,10 @@ type Run struct {
 	Inventory string            `json:"inventory,omitempty"`
 	Revisions map[string]string `json:"revisions,omitempty" doc:"The revision of each project that the run is pinned to."`
 	Changes   []string          `json:"changes,omitempty" doc:"What differs from the run that this one resumes."`
+	Options   spec.Options      `json:"options,omitzero"`
+	Pools     []spec.Pool       `json:"pools,omitempty" doc:"The limits of a rollout's stages and groups."`
+	Controls  spec.Controls     `json:"controls,omitzero"`
+	Nested    map[string]Run    `json:"nested,omitempty" doc:"In a plan: the workflows and rollouts within."`
 	Order     []string          `json:"order,omitzero" doc:"The steps' names, each after its parents."`
 	Steps     map[string]Step   `json:"steps,omitzero"`
 }
@@ -128,10 +148,17 @@ type Run struct {
 type Setup struct {
 	// PlanID names the run's frozen plan. One of data folder format 2 has its Plan here instead: whole in a top run,
 	// and only its own workflow in a nested one.
-	PlanID    string     `cbor:"plan_id,omitempty"`
-	Plan      *spec.Plan `cbor:"Plan,omitempty"`
-	Top       string     `cbor:"Top"` // the outermost run
-	Inventory string     `cbor:"Inventory"`
+	PlanID string     `cbor:"plan_id,omitempty"`
+	Plan   *spec.Plan `cbor:"Plan,omitempty"`
+	Top    string     `cbor:"Top"` // the outermost run
+	spec.RunSite
+	Options spec.Options `cbor:"options,omitzero"`
+	// FanOut is set for the run in which a step goes through its items or nodes.
+	FanOut *spec.FanOut `cbor:"fan_out,omitempty"`
+	// Concurrent means that the run is for one of many items or nodes, and so does not queue behind the others.
+	Concurrent bool `cbor:"concurrent,omitempty"`
+	// RollBack means that the run only rolls back the one that it resumes.
+	RollBack bool `cbor:"roll_back,omitempty"`
 	// Job is set for a run of one job template.
 	Job *OneJob `cbor:"job,omitempty"`
 

@@ -35,14 +35,40 @@ func (l layer) has(name string) bool {
 	return set && !param.SetByGate(name) && !slices.ContainsFunc(l.through, refuses)
 }
 
+// byMesh is who has set the variables that say which node or item a step is for, or how its run ended.
+const byMesh = "opsmesh"
+
+// offered gives what a step hands to its nested run. A fan-out's items have the step's own variables themselves.
+func offered(own, run []layer, nested *Setup) []layer {
+	if nested.FanOut != nil {
+		return run
+	}
+	return slices.Concat(own, run)
+}
+
 // runLayers lists a run's variables. outer is those that the step of a nested run offers it.
 func runLayers(own []layer, w *spec.Workflow, setup *Setup, by string, outer []layer) []layer {
 	all := slices.Clone(own)
+	var identities []layer
 	for _, l := range outer {
-		l.through = append(slices.Clip(l.through), w)
+		if l.setBy == byMesh {
+			identities = append(identities, l)
+			continue
+		} else if setup.FanOut == nil {
+			l.through = append(slices.Clip(l.through), w)
+		}
 		all = append(all, l)
 	}
-	return slices.Concat(all, layers(setup.Context, by), layers(setup.Defaults, gate.ByDefault), layers(setup.Given, by))
+	return slices.Concat(all, layers(setup.Context, by), layers(setup.Defaults, gate.ByDefault), layers(setup.Given, by), identities)
+}
+
+// stepLayers is the run's variables, with those that the mesh tells one of its steps.
+func (r *run) stepLayers(v *vertex) []layer {
+	all := slices.Concat(r.layers, layers(identity(v.spec), byMesh))
+	if v.spec.Final {
+		all = append(all, r.ending()...)
+	}
+	return all
 }
 
 // scope is all that a step sees, each part beating those before it.
@@ -53,7 +79,7 @@ type scope struct {
 }
 
 func (r *run) scope(v *vertex) scope {
-	return scope{template: v.templateVars, artifacts: r.inherited(v), over: slices.Concat(v.ownVars, r.layers)}
+	return scope{template: v.templateVars, artifacts: r.inherited(v), over: slices.Concat(v.ownVars, r.stepLayers(v))}
 }
 
 func (r *run) inherited(v *vertex) (sets []*artifacts) {

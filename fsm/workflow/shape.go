@@ -15,8 +15,10 @@ type shape struct {
 	vars     []layer
 	// gates counts the approvals in a run, with those of its nested runs.
 	gates int
-	// behind holds, for an inventory, what each step leads to.
-	behind map[string]*reach
+	// firstFinal is the rank from which the steps are those of finally.
+	firstFinal int
+	// behind holds what each step leads to.
+	behind map[spec.RunSite]*reach
 }
 
 // node is one step of a shape. Its edges are ranks, which are places in the shape's order.
@@ -33,6 +35,10 @@ type node struct {
 	holdsGate bool
 	// guards counts the parents whose success edge could bring a gate's refusal.
 	guards int
+	// urgent is true of a step that waits for no window: one that checks, or only cleans up.
+	urgent bool
+	// failureEdges counts the incoming edges that fire only after some failure.
+	failureEdges int
 }
 
 func (n *node) children() []int { return slices.Concat(n.onSuccess, n.onFailure, n.always) }
@@ -45,11 +51,14 @@ func (f *Frozen) shape(w *spec.Workflow) *shape {
 		return s
 	}
 	names, _ := w.Order()
-	s := &shape{workflow: w, byName: make(map[string]*node, len(names)), vars: layers(w.Vars, ""), behind: map[string]*reach{}}
+	s := &shape{workflow: w, byName: make(map[string]*node, len(names)), vars: layers(w.Vars, ""), behind: map[spec.RunSite]*reach{}}
 	for rank, name := range names {
 		n := &node{name: name, rank: rank, spec: f.Plan.Expand(w.Steps[name])}
 		n.kind, n.templateVars, n.ownVars = n.spec.Type(), f.templateLayers(n.spec.Job), layers(n.spec.Vars, "")
 		s.order, s.byName[name] = append(s.order, n), n
+		if !n.spec.Final {
+			s.firstFinal = rank + 1
+		}
 	}
 	for _, n := range s.order {
 		gates := f.gatesIn(n)
@@ -61,8 +70,29 @@ func (f *Frozen) shape(w *spec.Workflow) *shape {
 			}
 		}
 	}
+	s.markUrgent()
 	f.shapes[w] = s
 	return s
+}
+
+func (s *shape) markUrgent() {
+	for _, n := range s.order {
+		handler, handlers := n.failureEdges > 0 && n.failureEdges == len(n.parents), n.onFailure
+		if handler {
+			handlers = n.children()
+		}
+		for _, child := range handlers {
+			s.order[child].failureEdges++
+		}
+		n.urgent = handler || n.spec.Final || n.spec.Fallback != ""
+	}
+}
+
+// forget drops what was worked out for a workflow that only one run had.
+func (f *Frozen) forget(w *spec.Workflow) {
+	delete(f.shapes, w)
+	delete(f.gates, w)
+	delete(f.claims, w)
 }
 
 func (s *shape) link(parent *node, children []string) (ranks []int) {

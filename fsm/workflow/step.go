@@ -41,6 +41,9 @@ func (m *Machine) record(r *run, v *vertex, progress Progress) {
 	if v.pools != nil {
 		r.graph.wake(r.graph.pools[v.spec.Place.Stage]...)
 	}
+	if settled && v.spec.Lock != nil {
+		m.peers.Locks.Release(stepKey(r, v))
+	}
 	if settled {
 		m.judge(r, v)
 	}
@@ -64,7 +67,7 @@ func (m *Machine) keepStep(r *run, v *vertex) {
 func (m *Machine) reachStep(r *run, v *vertex) {
 	if v.spec.When == "" {
 		r.graph.gather(v)
-		m.startStep(r, v)
+		m.lockStep(r, v)
 		return
 	}
 	chore := task.Chore{Condition: &task.Condition{Text: v.spec.When}}
@@ -81,8 +84,13 @@ func (m *Machine) delegate(r *run, v *vertex, chore task.Chore, progress *Progre
 
 func (m *Machine) startStep(r *run, v *vertex) {
 	defer m.ledger.ActFor(r.Envelope)()
-	progress := Progress{State: StepRunning, Started: m.ledger.Now()}
-	if err := starters[v.kind](m, r, v, &progress); err != nil {
+	progress, start := Progress{State: StepRunning, Started: m.ledger.Now(), Position: m.ledger.Head().LastSeq}, starters[v.kind]
+	if v.fansOut() {
+		start = (*Machine).fanOut
+	}
+	if m.skipsForCheck(r, v) {
+		progress = Progress{State: StepSkipped, Bypassed: true, Reason: "it has no check mode"}
+	} else if err := start(m, r, v, &progress); err != nil {
 		progress = Progress{State: StepFailed, Started: progress.Started, Reason: err.Error(), Refused: v.holdsGate}
 	}
 	m.record(r, v, progress)
@@ -97,10 +105,14 @@ type urgency uint8
 const (
 	letFinish urgency = 1 + iota
 	kill
+	abandon
 )
 
 func (h halt) urgency() urgency {
-	if h.Kills {
+	switch {
+	case h.Abandons:
+		return abandon
+	case h.Kills:
 		return kill
 	}
 	return letFinish
@@ -125,15 +137,17 @@ func (m *Machine) stopStep(r *run, v *vertex, how urgency) {
 	m.ledger.Spend(1 + progress.Width/nodesPerUnit)
 	switch {
 	case progress.Child != "":
-		if child := m.run(progress.Child); child != nil {
-			m.halt(child, halt{State: RunCanceled, Reason: "ended with run " + r.Summary.ID, Kills: how == kill})
+		// A node that has begun its workflow finishes it, or it could be left drained.
+		if child := m.run(progress.Child); child != nil && (how >= kill || !child.UnderWay) {
+			reason := "ended with run " + r.Summary.ID
+			m.halt(child, halt{State: RunCanceled, Reason: reason, Kills: how >= kill, Abandons: how == abandon})
 			m.advance(child)
 		}
 	case progress.Gate != "":
 		m.peers.Gates.Close(progress.Gate, gate.Canceled)
-	case progress.Task != "" && (how == kill || progress.Deciding):
+	case progress.Task != "" && (how >= kill || progress.Deciding):
 		m.peers.Tasks.Cancel(progress.Task)
-	case progress.JID != "" && how == kill:
+	case progress.JID != "" && how >= kill:
 		_, _ = m.peers.Jobs.Cancel(progress.JID) // it may just have ended
 	case progress.JID == "" && progress.Task == "":
 		m.waits.Clear(stepKey(r, v))
@@ -148,8 +162,8 @@ func (m *Machine) workEnded(key string, end core.End) {
 	case v == nil || !v.progress.State.active():
 	case v.spec.InventoryUpdate != "":
 		m.sourceRead(r, v, end)
-	case v.spec.Workflow != "":
-		m.endStep(r, v, childEnd(end))
+	case v.progress.Child != "":
+		m.endStep(r, v, childEnd(r, end))
 	default:
 		m.endStep(r, v, m.withExcluded(v, end))
 	}
@@ -162,7 +176,10 @@ func (m *Machine) endStep(r *run, v *vertex, end core.End) {
 		progress.State, progress.Tainted = StepSuccess, true
 	}
 	progress.Bypassed = end.Outcome == core.Skipped && !progress.Deciding
-	progress.Refused = end.Refused
+	progress.Refused = end.Refused || (progress.AwaitsLock && v.holdsGate)
+	if end.Began {
+		progress.Began = max(1, progress.Position)
+	}
 	if progress.Deciding {
 		progress.Refused = v.barred || (v.holdsGate && end.Outcome != core.Skipped)
 	}
@@ -198,15 +215,17 @@ func (m *Machine) waitEnded(key string) {
 func (m *Machine) choreEnded(t *task.Task, result task.Result) {
 	r, v := m.locateKey(t.Owner.ID)
 	switch {
-	case t.Canceled || (v.progress.Deciding && r.Halt.State != ""):
+	case t.Canceled || (r.halted(v) && (v.progress.Deciding || v.spec.Wait != nil)):
 		m.endStep(r, v, core.End{Outcome: core.Canceled})
 	case !result.Success:
 		m.endStep(r, v, core.End{Outcome: core.Failed, Reason: result.Reason})
 	case v.progress.Deciding && string(result.Return) == "true":
-		m.startStep(r, v)
+		m.lockStep(r, v)
 		m.advance(r)
 	case v.progress.Deciding:
 		m.endStep(r, v, core.End{Outcome: core.Skipped, Reason: "its condition does not hold"})
+	case v.spec.Wait != nil:
+		m.waitUntil(r, v, result)
 	case v.spec.ProjectUpdate != "":
 		m.projectFetched(r, v, result)
 	default:

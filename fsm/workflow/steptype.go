@@ -53,8 +53,25 @@ func (m *Machine) emit(r *run, v *vertex, progress *Progress) error {
 }
 
 func (m *Machine) wait(r *run, v *vertex, progress *Progress) error {
-	m.waits.Set(stepKey(r, v), progress.Started.Add(time.Duration(*v.spec.Wait)))
-	return nil
+	if v.spec.Wait.Until == "" {
+		m.waits.Set(stepKey(r, v), progress.Started.Add(time.Duration(v.spec.Wait.For)))
+		return nil
+	}
+	schedule, err := v.spec.Wait.Schedule()
+	if err == nil {
+		m.delegate(r, v, task.Chore{Occurrence: &task.Occurrence{Schedule: schedule, After: progress.Started}}, progress)
+	}
+	return err
+}
+
+// waitUntil takes the time that the leader has found for a time of day.
+func (m *Machine) waitUntil(r *run, v *vertex, result task.Result) {
+	var until time.Time
+	_ = json.Unmarshal(result.Return, &until) // the leader has just written it
+	progress := v.progress
+	progress.Task, progress.Width, progress.Reason = "", 0, "until "+until.UTC().Format(time.RFC3339)
+	m.waits.Set(stepKey(r, v), until)
+	m.record(r, v, progress)
 }
 
 func (m *Machine) cleanUp(r *run, v *vertex, progress *Progress) error {

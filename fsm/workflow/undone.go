@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec"
 	"opsmesh/fsm/spec/builtin"
 )
 
@@ -83,7 +84,7 @@ func (s *undoSearch) search(old Archive) {
 		for _, child := range next {
 			handles[child] = handles[child] || progress.State.unsuccessful() || (handles[name] && progress.State == StepSuccess)
 		}
-		if nested, kept := s.Nested[progress.Child]; kept && (progress.State.unsuccessful() || progress.Tainted) {
+		if nested, kept := s.Nested[progress.Child]; kept && step.Place.Node == "" && (progress.State.unsuccessful() || progress.Tainted) {
 			s.search(nested)
 		}
 	}
@@ -120,6 +121,9 @@ func (s *undoSearch) nodes(old Archive, name string, keptOnly bool) nodeSet {
 	step := s.plan().Expand(w.Steps[name])
 	function, _ := step.Call()
 	switch nested, kept := s.Nested[progress.Child]; {
+	case step.Final || (keptOnly && step.Place.Node != "" && (progress.State != StepSuccess || slices.Contains(old.Progress[spec.RollbackStep].Nodes, step.Place.Node))):
+	case step.Place.Node != "" && progress.Child != "":
+		found[step.Place.Node] = true
 	case kept && nested.workflow(s.plan()) != nil:
 		for inner := range nested.workflow(s.plan()).Steps {
 			maps.Copy(found, s.nodes(nested, inner, keptOnly))
@@ -127,7 +131,7 @@ func (s *undoSearch) nodes(old Archive, name string, keptOnly bool) nodeSet {
 	case progress.Child != "":
 		found[anyNode] = true
 	case progress.JID == "" || !step.Type().OnNodes() || builtin.Lookup(function).Harmless:
-	case step.Playbook != "" && w.Placement(step, old.Setup.Inventory).Inventory != "":
+	case step.Playbook != "" && w.Placement(step, old.Setup.RunSite).Inventory != "":
 		if !keptOnly || progress.State == StepSuccess { // a play that failed is repeated whole
 			found[anyNode] = true
 		}

@@ -100,7 +100,7 @@ func (m *Machine) readOnNode(r *run, v *vertex, source spec.Source, progress *Pr
 }
 
 func (m *Machine) sourceRead(r *run, v *vertex, end core.End) {
-	if end.Outcome != core.Succeeded || r.Halt.State != "" {
+	if end.Outcome != core.Succeeded || r.halted(v) {
 		if end.Outcome == core.Succeeded {
 			end.Outcome = core.Canceled
 		}

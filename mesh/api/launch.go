@@ -2,9 +2,12 @@ package api
 
 import (
 	"cmp"
+	"slices"
 
 	"opsmesh/fsm"
+	"opsmesh/fsm/lock"
 	"opsmesh/fsm/workflow"
+	"opsmesh/mesh/replica"
 )
 
 type launchRequest struct {
@@ -34,4 +37,22 @@ func invalidOrNil(err error) error {
 		return nil
 	}
 	return invalid(err)
+}
+
+func (c *call) planRun(in *withBody[workflow.Launch]) (workflow.Run, error) {
+	if err := c.cluster.Sync(c.ctx()); err != nil {
+		return workflow.Run{}, err
+	}
+	in.Body.Vars = nil // they play no part in the plan, and may be secret
+	view, err := replica.Lookup(c.replica, func(s *fsm.State) (func() workflow.Run, error) { return s.Runs.Preview(in.Body) })
+	if err != nil {
+		return workflow.Run{}, invalid(err)
+	}
+	return view(), nil
+}
+
+func (c *call) listLocks(_ *struct{}, emit func(lock.Status) bool) error {
+	all := live(c, func(s *fsm.State) []lock.Status { return s.Locks.List() })
+	emitAll(slices.DeleteFunc(all, func(l lock.Status) bool { return workflow.IsTurn(l.Name) }), emit)
+	return nil
 }

@@ -82,6 +82,9 @@ func (l *Leader) doChore(ctx context.Context, chore task.Chore) (json.RawMessage
 	case chore.Cleanup != nil:
 		deleted, err := l.cleanUpHistory(ctx, *chore.Cleanup)
 		return core.JSON(deleted), err
+	case chore.Opening != nil:
+		opens, err := chore.Opening.Window.Opening(budget.New(ctx), chore.Opening.At)
+		return core.JSON(opens), err
 	case chore.Occurrence != nil:
 		next, err := chore.Occurrence.Schedule.Recurrence().Next(budget.New(ctx), chore.Occurrence.After)
 		return core.JSON(next), err

@@ -1,7 +1,6 @@
 package screen
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -20,28 +19,6 @@ type part struct {
 	nodes []workflow.StepState
 	// holds are its gates and its wait.
 	holds []string
-}
-
-// rolloutOrder gives the steps stage by stage and group by group.
-func rolloutOrder(run workflow.Run) []string {
-	firstSeen := map[string]int{}
-	for i, name := range slices.Backward(run.Order) {
-		place := run.Steps[name].Place
-		firstSeen[place.Stage], firstSeen[place.Path()] = i, i
-	}
-	within := func(place spec.Place) int {
-		switch {
-		case place.Group != "":
-			return firstSeen[place.Path()]
-		case place.Timing == "before":
-			return -1
-		}
-		return len(run.Order)
-	}
-	return slices.SortedStableFunc(slices.Values(run.Order), func(a, b string) int {
-		one, other := run.Steps[a].Place, run.Steps[b].Place
-		return cmp.Or(firstSeen[one.Stage]-firstSeen[other.Stage], within(one)-within(other))
-	})
 }
 
 // partsOf lists each stage, followed by its groups.

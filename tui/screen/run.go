@@ -85,7 +85,7 @@ func openRun(env *ui.Env, id string) ui.Screen {
 			return runPicture{}, err
 		}
 		if run.Kind == spec.KindRollout {
-			run.Order = rolloutOrder(run)
+			run.Order = run.ByStage()
 			picture.parts = partsOf(run)
 		} else if !slices.Equal(run.Order, picture.Order) {
 			picture.compact, picture.boxed = graph.Draw(run)

@@ -1,0 +1,68 @@
+package workflow
+
+import (
+	"cmp"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/spec/param"
+)
+
+// endMain notes how a run's own steps have ended, which lets its finally steps start.
+func (m *Machine) endMain(r *run) {
+	r.Ended = r.Halt
+	if r.Ended.State == "" {
+		r.Ended = r.graph.outcome(false)
+	}
+	m.timeouts.Clear(r.Summary.ID)
+	m.save(r)
+	for rank := r.graph.firstFinal; rank < len(r.graph.steps); rank++ {
+		r.graph.list(&r.graph.steps[rank])
+	}
+}
+
+// halted reports whether a step is to stop, or not to start. A finally step is spared.
+func (r *run) halted(v *vertex) bool { return r.Halt.Abandons || (r.Halt.State != "" && !v.spec.Final) }
+
+// needless is true of a finally step in a run that never got its locks, and of a rollback that nothing calls for.
+func (r *run) needless(v *vertex) bool {
+	return v.spec.Final && (r.AwaitsLock != "" || (v.spec.Rollback && r.Ended.State != RunFailed && !r.setup.RollBack))
+}
+
+// ending tells finally steps how the run ended.
+func (r *run) ending() []layer {
+	return layers(param.Vars{"run_state": core.JSON(r.Ended.State), "run_reason": core.JSON(r.Ended.Reason)}, byMesh)
+}
+
+// outcome is how a run ends. A finally step that fails can only make that worse.
+func (r *run) outcome() halt {
+	if r.graph == nil || r.Halt.Abandons {
+		return r.Halt
+	}
+	ended, cleanup := r.Ended, r.graph.outcome(true)
+	switch {
+	case cleanup.State == RunSuccess:
+	case ended.State == RunSuccess:
+		return cleanup
+	default:
+		ended.Reason += "; then " + cleanup.Reason
+		if cleanup.State == RunFailed && (ended.State == RunError || r.setup.RollBack) {
+			ended.State = RunFailed
+		}
+	}
+	return ended
+}
+
+func (m *Machine) timedOut(id string) {
+	r := m.run(id)
+	m.halt(r, halt{State: RunFailed, Reason: "timed out after " + r.timeout().String(), Kills: true})
+	m.advance(r)
+}
+
+// timeout is the shorter of the workflow's own and that of the step that runs it.
+func (r *run) timeout() param.Duration {
+	own := r.workflow.Timeout
+	if r.parent == nil || r.setup.FanOut != nil || r.parentStep.spec.Timeout == 0 {
+		return own
+	}
+	return min(cmp.Or(own, r.parentStep.spec.Timeout), r.parentStep.spec.Timeout)
+}

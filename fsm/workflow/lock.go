@@ -1,0 +1,211 @@
+package workflow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"opsmesh/fsm/core"
+	"opsmesh/fsm/lock"
+	"opsmesh/fsm/spec"
+)
+
+// turn is the lock that stands for a workflow's queue, so that waiting there is seen when deadlocks are ruled out.
+func turn(w *spec.Workflow) string { return "(run of " + w.Name + ")" }
+
+// IsTurn reports whether a lock only stands for a workflow's queue.
+func IsTurn(name string) bool { return strings.HasPrefix(name, "(run of ") }
+
+type claimSet map[lock.Claim]bool
+
+func (s claimSet) add(locks spec.Locks) {
+	for _, l := range locks {
+		s[lock.Claim{Name: l.Name, PerNode: l.PerNode()}] = true
+	}
+}
+
+func (s claimSet) sorted() []lock.Claim {
+	return slices.SortedFunc(maps.Keys(s), func(a, b lock.Claim) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(fmt.Sprint(a.PerNode), fmt.Sprint(b.PerNode)))
+	})
+}
+
+// claimsIn gives all that the steps of a workflow may ask for.
+func (f *Frozen) claimsIn(w *spec.Workflow) claimSet {
+	if known := f.claims[w]; known != nil {
+		return known
+	}
+	claims, nested := claimSet{}, map[string]bool{}
+	for _, step := range w.Steps {
+		claims.add(step.Lock)
+		if step.Workflow != "" && !nested[step.Workflow] {
+			nested[step.Workflow] = true
+			maps.Copy(claims, f.claimsOf(f.Plan.Nested[step.Workflow]))
+		}
+	}
+	f.claims[w] = claims
+	return claims
+}
+
+// claimsOf adds those of the workflow's run itself.
+func (f *Frozen) claimsOf(w *spec.Workflow) claimSet {
+	claims := maps.Clone(f.claimsIn(w))
+	claims.add(w.Lock)
+	if f.takesTurns(w) {
+		claims[lock.Claim{Name: turn(w)}] = true
+	}
+	return claims
+}
+
+// takesTurns reports whether a run of the workflow could wait for a lock while others wait for it in its queue.
+func (f *Frozen) takesTurns(w *spec.Workflow) bool {
+	return w.Overlap != spec.OverlapAllow && len(w.Lock)+len(f.claimsIn(w)) > 0
+}
+
+// around lists the runs and steps that a run is within.
+func (r *run) around() (ids []string) {
+	for ; r.parent != nil; r = r.parent {
+		ids = append(ids, stepKey(r.parent, r.parentStep), r.parent.Summary.ID)
+	}
+	return ids
+}
+
+func keys(locks spec.Locks, nodes []string) (all []lock.Key) {
+	for _, l := range locks {
+		if !l.PerNode() {
+			all = append(all, lock.Key{Name: l.Name})
+			continue
+		}
+		for _, node := range nodes {
+			all = append(all, lock.Key{Name: l.Name, Node: node})
+		}
+	}
+	return all
+}
+
+func (r *run) request(id string, wanted []lock.Key, claims claimSet) lock.Request {
+	return lock.Request{
+		ID: id, Keys: wanted, Within: r.around(), Claims: claims.sorted(),
+		Run: r.Summary.ID, Workflow: r.Summary.Workflow, User: r.Summary.StartedBy,
+	}
+}
+
+// lockRun asks for the locks without which none of a run's steps starts.
+func (m *Machine) lockRun(r *run) error {
+	var nodes []string
+	if _, perNode := r.workflow.Lock.Split(); perNode != nil {
+		place := r.workflow.Placement(spec.Step{OpenInventory: true}, r.setup.RunSite)
+		if place.Target == "" && place.Inventory == "" {
+			return errors.New("a lock for each node needs the workflow to have a target or an inventory")
+		}
+		var err error
+		if nodes, err = m.nodesAt(r, nil, place); err != nil {
+			return err
+		}
+	}
+	wanted := keys(r.workflow.Lock, nodes)
+	if r.frozen.takesTurns(r.workflow) && !r.setup.Concurrent {
+		wanted = append(wanted, lock.Key{Name: turn(r.workflow)})
+	}
+	held := wanted == nil
+	if !held {
+		held = m.peers.Locks.Acquire(r.request(r.Summary.ID, wanted, r.frozen.claimsIn(r.workflow)))
+	}
+	if held {
+		m.runLocked(r)
+		return nil
+	}
+	r.AwaitsLock = m.peers.Locks.Awaited(r.Summary.ID)
+	m.save(r)
+	return nil
+}
+
+// lockStep starts a step once it has its locks. Those for each node fix its nodes.
+func (m *Machine) lockStep(r *run, v *vertex) {
+	locks, claims := v.spec.Lock, claimSet{}
+	if v.fansOut() { // each item takes those of its own nodes
+		var perItem spec.Locks
+		locks, perItem = locks.Split()
+		claims.add(perItem)
+	}
+	if len(locks) == 0 || m.skipsForCheck(r, v) {
+		m.startStep(r, v)
+		return
+	}
+	progress := Progress{State: StepWaiting, AwaitsLock: true}
+	if _, perNode := locks.Split(); perNode != nil {
+		nodes, err := m.lockedNodes(r, v)
+		progress.Nodes, progress.Weight = nodes, 4*nameWeight*len(perNode)*len(nodes)
+		if err = cmp.Or(err, m.roomInRun(r, progress.Weight)); err != nil {
+			m.record(r, v, Progress{State: StepFailed, Reason: err.Error(), Refused: v.holdsGate})
+			return
+		}
+	}
+	if v.spec.Workflow != "" {
+		maps.Copy(claims, r.frozen.claimsOf(r.frozen.Plan.Nested[v.spec.Workflow]))
+	}
+	request := r.request(stepKey(r, v), keys(locks, progress.Nodes), claims)
+	request.Step, request.Within = v.name, append(request.Within, r.Summary.ID)
+	m.ledger.Spend(len(request.Keys) / nodesPerUnit)
+	held := m.peers.Locks.Acquire(request)
+	if held {
+		m.note(r, v, progress)
+		m.startStep(r, v)
+		return
+	}
+	progress.Reason = m.peers.Locks.Awaited(request.ID)
+	m.record(r, v, progress)
+}
+
+// lockedNodes gives the nodes that a step works on, or the hosts of its play.
+func (m *Machine) lockedNodes(r *run, v *vertex) ([]string, error) {
+	place := r.placement(v)
+	if v.spec.Playbook != "" && place.Inventory != "" {
+		place = spec.Placement{Inventory: place.Inventory, Limit: place.Limit}
+	}
+	if place.Target == "" && place.Inventory == "" {
+		return nil, errors.New("a lock for each node needs the step to have nodes")
+	}
+	return m.nodesAt(r, v, place)
+}
+
+// lockGranted hears that a run or a step no longer waits.
+func (m *Machine) lockGranted(id string, _ core.End) {
+	r, v := m.locateKey(id)
+	switch {
+	case r == nil || !m.peers.Locks.HoldsAny([]string{id}):
+		return
+	case v != nil:
+		progress := v.progress
+		progress.Granted = progress.AwaitsLock
+		m.note(r, v, progress)
+		r.graph.list(v)
+	case r.Halt.State == "":
+		m.runLocked(r)
+	}
+	m.advance(r)
+}
+
+// runLocked lets a run's steps start. One that only rolls back goes straight to its rollback.
+func (m *Machine) runLocked(r *run) {
+	r.AwaitsLock = ""
+	m.save(r)
+	r.graph.listAll()
+	if r.setup.RollBack {
+		m.halt(r, halt{State: RunCanceled, Reason: "rolled back by " + r.Summary.StartedBy})
+	}
+}
+
+// goOnLocked starts a step that has waited for its locks, unless its window has closed meanwhile.
+func (m *Machine) goOnLocked(r *run, v *vertex) {
+	if m.closedWindow(r, v) == nil {
+		m.startStep(r, v)
+		return
+	}
+	m.peers.Locks.Release(stepKey(r, v))
+	m.record(r, v, Progress{State: StepPending})
+	r.graph.list(v)
+}

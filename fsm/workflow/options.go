@@ -1,0 +1,98 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"opsmesh/fsm/spec"
+	"opsmesh/fsm/spec/hostlist"
+	"opsmesh/fsm/spec/meta"
+)
+
+// onBranch has a launch find every project at another branch.
+func onBranch(branch string, find spec.Finder) spec.Finder {
+	return func(kind meta.Kind, name string) (spec.Resource, error) {
+		resource, err := find(kind, name)
+		if resource.Project == nil || branch == "" {
+			return resource, err
+		} else if resource.Project.SCMType != spec.Git && resource.Project.SCMType != spec.Subversion {
+			return resource, fmt.Errorf("project %s has no branches", name)
+		}
+		project := *resource.Project
+		project.Branch, project.UpdateOnLaunch = branch, true
+		return spec.Resource{Project: &project}, nil
+	}
+}
+
+// withinLimit has a launch's rollouts find only the nodes within its limit.
+func withinLimit(limit string, resolve spec.Resolver) spec.Resolver {
+	if limit == "" {
+		return resolve
+	}
+	return func(target string) ([]string, error) {
+		nodes, err := resolve(target)
+		allowed, limitErr := resolve(hostlist.AsTarget(limit))
+		return intersect(nodes, allowed), cmp.Or(err, limitErr)
+	}
+}
+
+// intersect keeps those of the names that are in a sorted list.
+func intersect(names, allowed []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, kept := slices.BinarySearch(allowed, name)
+		return !kept
+	})
+}
+
+// limit gives the launch's limit where it applies. A node's own workflow needs all the nodes that it names.
+func (r *run) limit() string {
+	if r.setup.RunSite.Node != "" || r.setup.RunSite.Target != "" {
+		return ""
+	}
+	return r.top.setup.Options.Limit
+}
+
+// narrow takes away the nodes or hosts that are outside the launch's limit. It never adds one.
+func (m *Machine) narrow(r *run, place spec.Placement, names []string) ([]string, error) {
+	limit := r.limit()
+	if limit == "" {
+		return names, nil
+	}
+	var allowed []string
+	if hosts, err := m.hosts(r, place.Inventory); err == nil && place.Target == "" {
+		allowed = hostsWithin(hosts, limit)
+	}
+	if allowed == nil {
+		allowed, _ = m.peers.Nodes.Resolve(hostlist.AsTarget(limit)) // it may match none
+	}
+	if names = intersect(names, allowed); len(names) == 0 {
+		return nil, fmt.Errorf("none of %q is within the launch's limit %q", cmp.Or(place.Target, "inventory "+place.Inventory), limit)
+	}
+	return names, nil
+}
+
+// hostsWithin gives nil for a limit that only a target can spell.
+func hostsWithin(hosts hostlist.Hosts, limit string) []string {
+	selected, err := hosts.Select(limit)
+	if err != nil {
+		return nil
+	}
+	return append([]string{}, selected...)
+}
+
+// skipsForCheck is true, in a launch with check, of all that could change something and has no check mode.
+func (m *Machine) skipsForCheck(r *run, v *vertex) bool {
+	harmless := []spec.StepType{spec.StepWorkflow, spec.StepApproval, spec.StepProjectUpdate, spec.StepInventoryUpdate, spec.StepJoin}
+	return r.top.setup.Options.Check && v.spec.Playbook == "" && !slices.Contains(harmless, v.kind)
+}
+
+// playOptions lays the launch's options over a playbook's own.
+func (r *run) playOptions(own spec.PlaybookOptions) spec.PlaybookOptions {
+	given := r.top.setup.Options
+	own.Check, own.SkipTags = own.Check || given.Check, slices.Concat(own.SkipTags, given.SkipTags)
+	if len(given.Tags) > 0 {
+		own.Tags = given.Tags
+	}
+	return own
+}

@@ -1,0 +1,87 @@
+package workflow
+
+import (
+	"cmp"
+	"slices"
+
+	"opsmesh/fsm/spec"
+)
+
+// RunPlanned is the state of a run that is only being shown.
+const RunPlanned RunState = "planned"
+
+// Preview checks a launch, and returns the function that shows the run which it would start. It changes nothing.
+func (m *Machine) Preview(launch Launch) (func() Run, error) {
+	frozen, inventory, err := m.freeze(launch.Workflow, launch.Inventory, launch.Options)
+	if err != nil {
+		return nil, err
+	}
+	setup := Setup{RunSite: spec.RunSite{Inventory: inventory}, Options: launch.Options, Given: launch.Vars}
+	planned := &run{setup: &setup, frozen: frozen}
+	planned.top = planned
+	nodes := map[spec.Placement][]string{}
+	for _, step := range frozen.Plan.Root.Steps {
+		place, shown := shownPlacement(frozen.Plan, step, setup.RunSite)
+		if _, known := nodes[place]; shown && !known {
+			nodes[place], _ = m.lookUp(planned, place) // none is an answer too
+			nodes[place], _ = m.narrow(planned, place, nodes[place])
+		}
+	}
+	return func() Run {
+		view := plannedView(frozen, frozen.Plan.Root, setup)
+		for name, step := range view.Steps {
+			if place, shown := shownPlacement(frozen.Plan, frozen.Plan.Root.Steps[name], setup.RunSite); shown {
+				step.Nodes = nodes[place]
+				view.Steps[name] = step
+			}
+		}
+		for name, nested := range frozen.Plan.Nested {
+			view.Nested = with(view.Nested, name, plannedView(frozen, nested, Setup{Plan: &spec.Plan{Root: nested}}))
+		}
+		return view
+	}, nil
+}
+
+func plannedView(frozen *Frozen, w *spec.Workflow, setup Setup) Run {
+	return Archive{Summary: Summary{Workflow: w.Name, Kind: w.Kind, State: RunPlanned}, Setup: setup, frozen: frozen}.View()
+}
+
+// shownPlacement gives where a step of the root works: for a play, its hosts.
+func shownPlacement(plan *spec.Plan, step spec.Step, site spec.RunSite) (_ spec.Placement, has bool) {
+	step = plan.Expand(step)
+	place := plan.Root.Placement(step, site)
+	if place.Inventory != "" {
+		place.Target = ""
+	}
+	return place, place.Node == "" && !step.Rollback && (step.Type().OnNodes() || step.Batch != "")
+}
+
+// ByStage gives a rollout's steps stage by stage and group by group.
+func (r Run) ByStage() []string {
+	firstSeen := map[string]int{}
+	for i, name := range slices.Backward(r.Order) {
+		place := r.Steps[name].Place
+		firstSeen[place.Stage], firstSeen[place.Path()] = i, i
+	}
+	if _, has := r.Steps[spec.RollbackStep]; has {
+		firstSeen[""] = len(r.Order)
+	}
+	within := func(place spec.Place) int {
+		switch {
+		case place.Group != "":
+			return firstSeen[place.Path()]
+		case place.Timing == "before":
+			return -1
+		}
+		return len(r.Order)
+	}
+	stage := func(name string) int {
+		if r.Steps[name].Place.Stage == "" && name != spec.RollbackStep {
+			return -1 // an update that the launch added
+		}
+		return firstSeen[r.Steps[name].Place.Stage]
+	}
+	return slices.SortedStableFunc(slices.Values(r.Order), func(a, b string) int {
+		return cmp.Or(stage(a)-stage(b), within(r.Steps[a].Place)-within(r.Steps[b].Place))
+	})
+}
