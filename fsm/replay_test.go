@@ -39,7 +39,9 @@ steps:
   pause: {wait: 1m, when: vars.n == 1, on_success: [tell]}
   vet: {validate_ips: 127.0.0.9}
   tell: {emit: done, on_success: [spread]}
-  spread: {workflow: roll}
+  spread: {workflow: roll, lock: l, timeout: 20m}
+finally:
+  tidy: {run: x, batch: 2, lock: {name: pkg, per: node}}
 ---
 {kind: Project, name: files, scm_type: git, scm_url: /repo}
 ---
@@ -54,11 +56,14 @@ steps:
 kind: Rollout
 name: roll
 job: work
+rollback: work
+window: {cron: "30 * * * *", duration: 2m}
 stages:
   - name: s
     max_concurrency: 2
     max_allowed_failures: 1
     wait: 1m
+    verify: work
     groups: [{name: g, target: "[ab]", after: [Sure?]}, {name: h, target: "*"}]
 ---
 {kind: Schedule, name: often, workflow: inner, cron: "* * * * *"}
@@ -146,6 +151,8 @@ func doChores(t *rapid.T, r *fsmtest.Rig) {
 		result := task.Result{Success: true, Return: core.JSON(rapid.Bool().Draw(t, "holds"))}
 		if chore.Work.Chore.Occurrence != nil {
 			result.Return = core.JSON(r.Now.Add(30 * time.Minute))
+		} else if chore.Work.Chore.Opening != nil {
+			result.Return = core.JSON(r.Now.Add(time.Duration(len(r.Log)%2) * 30 * time.Second))
 		} else if chore.Work.Chore.Fetch != nil {
 			fsmtest.Must(r, fsm.StoreTree, project.Tree{Digest: "tree", Packed: []byte("files")})
 			result.Return = core.JSON(project.Revision{Revision: "1", Tree: "tree"})

@@ -11,7 +11,7 @@ import (
 	"opsmesh/fsm/task"
 )
 
-const windowOwner = "window"
+const windowOwner = "run-window"
 
 // opening is what a run knows of its window. Only the leader can read a calendar, so the run asks it when a step is due.
 type opening struct {
