@@ -218,7 +218,7 @@ func TestEverythingEnds(t *testing.T) {
 		}
 		r.Pass(2 * core.WindowAge)
 		r.Flush()
-		for _, table := range []string{"runs", "plans", "setups", "pins", "steps", "jobs", "gates", "tasks", "deadlines"} {
+		for _, table := range []string{"runs", "plans", "setups", "pins", "steps", "jobs", "gates", "tasks", "deadlines", "locks"} {
 			fsmtest.Equal(t, "left in "+table, slices.Collect(maps.Keys(r.Store[core.Bucket("live/"+table)])), nil)
 		}
 	})

@@ -40,7 +40,8 @@ func (p Prompts) Allows(o Options) error {
 		{o.Branch != "", p.AskBranch, "branch", "scm_branch"},
 	} {
 		if option.given && !option.asked {
-			return core.Refuse(core.Forbidden, "only an admin may give --%s, unless the definition sets ask_%s_on_launch: true", option.name, option.key)
+			return core.Refuse(core.Forbidden,
+				"only an admin may give --%s, unless the definition sets ask_%s_on_launch: true", option.name, option.key)
 		}
 	}
 	return nil
@@ -58,7 +59,8 @@ func (o Options) Valid() error {
 	case o.Limit == "":
 		return nil
 	}
-	if err := cmp.Or(noTemplate("limit", o.Limit), hostlist.CheckPattern(o.Limit), check.Target(hostlist.AsTarget(o.Limit))); err != nil {
+	err := cmp.Or(noTemplate("limit", o.Limit), hostlist.CheckPattern(o.Limit), check.Target(hostlist.AsTarget(o.Limit)))
+	if err != nil {
 		return fmt.Errorf("--limit: %w", err)
 	}
 	return nil

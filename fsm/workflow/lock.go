@@ -131,7 +131,7 @@ func (m *Machine) lockStep(r *run, v *vertex) {
 		locks, perItem = locks.Split()
 		claims.add(perItem)
 	}
-	if len(locks) == 0 || m.skipsForCheck(r, v) {
+	if len(locks) == 0 || r.skipsForCheck(v) {
 		m.startStep(r, v)
 		return
 	}

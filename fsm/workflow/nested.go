@@ -76,7 +76,8 @@ func (r *run) products() (made param.Vars, sealedBy string) {
 	case r.setup.FanOut != nil:
 		maps.Copy(made, r.results())
 	case r.workflow.Kind == spec.KindRollout:
-		maps.Copy(made, nodeLists(r.workflow, func(step string) Progress { return cmp.Or(r.graph.step(step), &vertex{}).progress }, r.setup.Carry))
+		progressOf := func(step string) Progress { return cmp.Or(r.graph.step(step), &vertex{}).progress }
+		maps.Copy(made, nodeLists(r.workflow, progressOf, r.setup.Carry))
 	}
 	return made, secrets.owner
 }

@@ -82,8 +82,10 @@ func hostsWithin(hosts hostlist.Hosts, limit string) []string {
 }
 
 // skipsForCheck is true, in a launch with check, of all that could change something and has no check mode.
-func (m *Machine) skipsForCheck(r *run, v *vertex) bool {
-	harmless := []spec.StepType{spec.StepWorkflow, spec.StepApproval, spec.StepProjectUpdate, spec.StepInventoryUpdate, spec.StepJoin}
+func (r *run) skipsForCheck(v *vertex) bool {
+	harmless := []spec.StepType{
+		spec.StepWorkflow, spec.StepApproval, spec.StepProjectUpdate, spec.StepInventoryUpdate, spec.StepJoin,
+	}
 	return r.top.setup.Options.Check && v.spec.Playbook == "" && !slices.Contains(harmless, v.kind)
 }
 

@@ -25,7 +25,7 @@ func touchedAt(step string, progress Progress, carry *Carry) uint64 {
 }
 
 // planRollback takes the nodes on which work began, newest first. It goes on past one that fails.
-func (m *Machine) planRollback(r *run, fan *spec.FanOut, progress *Progress) {
+func (r *run) planRollback(fan *spec.FanOut, progress *Progress) {
 	var touched []touch
 	for i := range r.graph.steps {
 		v := &r.graph.steps[i]

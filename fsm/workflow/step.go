@@ -88,7 +88,7 @@ func (m *Machine) startStep(r *run, v *vertex) {
 	if v.fansOut() {
 		start = (*Machine).fanOut
 	}
-	if m.skipsForCheck(r, v) {
+	if r.skipsForCheck(v) {
 		progress = Progress{State: StepSkipped, Bypassed: true, Reason: "it has no check mode"}
 	} else if err := start(m, r, v, &progress); err != nil {
 		progress = Progress{State: StepFailed, Started: progress.Started, Reason: err.Error(), Refused: v.holdsGate}

@@ -120,8 +120,10 @@ func (s *undoSearch) nodes(old Archive, name string, keptOnly bool) nodeSet {
 	w, progress, found := old.workflow(s.plan()), old.progress(name), nodeSet{}
 	step := s.plan().Expand(w.Steps[name])
 	function, _ := step.Call()
+	node := step.Place.Node
+	startsOver := node != "" && (progress.State != StepSuccess || slices.Contains(old.Progress[spec.RollbackStep].Nodes, node))
 	switch nested, kept := s.Nested[progress.Child]; {
-	case step.Final || (keptOnly && step.Place.Node != "" && (progress.State != StepSuccess || slices.Contains(old.Progress[spec.RollbackStep].Nodes, step.Place.Node))):
+	case step.Final || (keptOnly && startsOver):
 	case step.Place.Node != "" && progress.Child != "":
 		found[step.Place.Node] = true
 	case kept && nested.workflow(s.plan()) != nil:

@@ -29,7 +29,7 @@ type runOrStep struct {
 }
 
 func (s *server) runRoutes() {
-	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow or a rollout", access.Operate}, (*call).startRun)
+	handle(s, route{"startRun", "POST /api/v1/runs", "Start a workflow, a rollout or a job template", access.Operate}, (*call).startRun)
 	handle(s, route{"planRun", "POST /api/v1/plans", "Show the run that a launch would start", access.Read}, (*call).planRun)
 	handleList(s, route{"listLocks", "GET /api/v1/locks", "List who holds each lock, and who waits for it", access.Read}, (*call).listLocks)
 	handle(s, route{"getSurvey", "GET /api/v1/surveys/{name}", "Read the questions of a workflow or a rollout", access.Read}, (*call).survey)

@@ -161,6 +161,7 @@ func (d *Decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, dept
 		out.Set(reflect.MakeMapWithSize(out.Type(), len(node.Content)/2))
 	}
 	var written []string
+	outer := key
 	err := d.Pairs(node, depth, map[string]bool{}, func(key, value *yaml.Node) error {
 		if out.Kind() == reflect.Map {
 			element := reflect.New(out.Type().Elem()).Elem()
@@ -175,6 +176,9 @@ func (d *Decoder) decodeMap(node *yaml.Node, out reflect.Value, key string, dept
 		}
 		if !IsNull(value) {
 			written = append(written, key.Value)
+		}
+		if key.Column == 0 { // a short form, so an error names the key that was written
+			return d.decode(value, out.FieldByIndex(index), outer, depth+1)
 		}
 		return d.decode(value, out.FieldByIndex(index), key.Value, depth+1)
 	})
