@@ -1,8 +1,11 @@
 package workflow_test
 
 import (
+	"strings"
 	"testing"
 
+	"opsmesh/fsm"
+	"opsmesh/fsm/core"
 	"opsmesh/fsm/fsmtest"
 	"opsmesh/fsm/spec/param"
 	"opsmesh/fsm/workflow"
@@ -79,4 +82,17 @@ func TestBatchTakesOnlyTheNodesThatItsGateShowed(t *testing.T) {
 	m.Arrive("b", map[string]string{"role": "web"})
 	m.decide(true)
 	m.play("work@a")
+}
+
+func TestASecretInAnItemStaysSealed(t *testing.T) {
+	m := newMesh(t, `{kind: Workflow, name: w, target: a, steps: {s: {run: work, each: [{user: ann, password: hunter2}]}}}`, "a")
+	m.says(m.Run(m.start("w")).Reason, "refused a secret")
+	fsmtest.Must(m.Rig, fsm.AcceptNode, "a")
+	m.start("w")
+	work := m.Pending()[0]
+	fsmtest.Equal(t, "the step's secrets", work.Work.Call.Vars.Secrets(), []string{"item"})
+	m.Finish(work, 0)
+	shown := string(core.JSON([]any{m.Run("r3"), m.Run("r4"), m.Events}))
+	m.says(shown, `"password":"***"`)
+	fsmtest.Equal(t, "shown", strings.Contains(shown, "hunter2"), false)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"opsmesh/fsm"
 	"opsmesh/fsm/fsmtest"
@@ -93,4 +94,12 @@ func TestAPlanShowsTheOrderAndStartsNothing(t *testing.T) {
 	fsmtest.Equal(t, "order", order, []string{"canary:before", "canary/g/a", "canary:verify", "canary:after", "rest/g/c", "(rollback)"})
 	fsmtest.Equal(t, "a step", plan.Nested["patch"].Steps["up"].State, workflow.StepPending)
 	fsmtest.Equal(t, "runs", len(m.Runs.List()), 0)
+}
+
+func TestAJobTemplateCanBeScheduled(t *testing.T) {
+	m := newMesh(t, `[{kind: JobTemplate, name: fix, run: fix, target: a}, {kind: Schedule, name: s, workflow: fix, cron: "0 1 * * *"}]`, "a")
+	m.pass(0)
+	m.pass(time.Hour)
+	m.play("fix@a")
+	m.is("r1", workflow.RunSuccess)
 }
