@@ -149,11 +149,12 @@ func report(t *rapid.T, r *fsmtest.Rig, pending task.Task) {
 func doChores(t *rapid.T, r *fsmtest.Rig) {
 	for _, chore := range slices.SortedFunc(r.Tasks.OnNode(task.Leader), task.ByAge) {
 		result := task.Result{Success: true, Return: core.JSON(rapid.Bool().Draw(t, "holds"))}
-		if chore.Work.Chore.Occurrence != nil {
+		switch {
+		case chore.Work.Chore.Occurrence != nil:
 			result.Return = core.JSON(r.Now.Add(30 * time.Minute))
-		} else if chore.Work.Chore.Opening != nil {
+		case chore.Work.Chore.Opening != nil:
 			result.Return = core.JSON(r.Now.Add(time.Duration(len(r.Log)%2) * 30 * time.Second))
-		} else if chore.Work.Chore.Fetch != nil {
+		case chore.Work.Chore.Fetch != nil:
 			fsmtest.Must(r, fsm.StoreTree, project.Tree{Digest: "tree", Packed: []byte("files")})
 			result.Return = core.JSON(project.Revision{Revision: "1", Tree: "tree"})
 		}

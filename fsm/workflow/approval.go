@@ -104,7 +104,7 @@ func (m *Machine) freezeNodes(r *run, v *vertex) (shown shownNodes, all []string
 	for _, key := range slices.Sorted(maps.Keys(behind)) {
 		to := behind[key]
 		if to.node == spec.AnyNode {
-			to.node = r.setup.RunSite.Node
+			to.node = r.setup.Node
 		}
 		if to.place == (spec.Placement{}) {
 			names[to.node] = true

@@ -38,7 +38,7 @@ func (s *Setup) weight() (weight int) {
 	if fan := s.FanOut; fan != nil {
 		weight = len(core.Encode(fan)) + 2*nodeWeight*fan.Len()
 	}
-	return weight + runWeight + len(s.RunSite.Target) + len(s.Options.Limit) + weighVars(s.Given) + weighVars(s.Defaults) + weighVars(s.Context) + s.Carry.weight()
+	return weight + runWeight + len(s.Target) + len(s.Options.Limit) + weighVars(s.Given) + weighVars(s.Defaults) + weighVars(s.Context) + s.Carry.weight()
 }
 
 func (c *Carry) weight() (weight int) {

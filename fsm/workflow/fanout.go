@@ -26,13 +26,14 @@ func (m *Machine) fanOut(r *run, v *vertex, progress *Progress) (err error) {
 	default:
 		fan.Nodes, err = m.nodesAt(r, v, r.placement(v))
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if fan.Len() > spec.MaxItems && !v.spec.Rollback {
+	case fan.Len() > spec.MaxItems && !v.spec.Rollback:
 		return fmt.Errorf("batch: the step has %d nodes, and the limit is %d", fan.Len(), spec.MaxItems)
-	} else if fan.Len() == 0 && v.holdsGate && !v.spec.Rollback {
+	case fan.Len() == 0 && v.holdsGate && !v.spec.Rollback:
 		return errors.New("each: the list is empty, so the gate within the step would never be asked")
-	} else if fan.Len() == 0 {
+	case fan.Len() == 0:
 		progress.State, progress.Reason = StepSuccess, "there was nothing to do"
 		return nil
 	}

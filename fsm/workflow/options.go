@@ -47,7 +47,7 @@ func intersect(names, allowed []string) []string {
 
 // limit gives the launch's limit where it applies. A node's own workflow needs all the nodes that it names.
 func (r *run) limit() string {
-	if r.setup.RunSite.Node != "" || r.setup.RunSite.Target != "" {
+	if r.setup.Node != "" || r.setup.Target != "" {
 		return ""
 	}
 	return r.top.setup.Options.Limit
