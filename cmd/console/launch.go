@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -56,7 +57,12 @@ func (a *app) startRunCommand() *cobra.Command {
 func launchFlags(cmd *cobra.Command, launch *workflow.Launch) {
 	flags := cmd.Flags()
 	flags.StringVar(&launch.Inventory, "inventory", "", "the inventory, if the workflow asks for one")
-	flags.StringVar(&launch.Limit, "limit", "", "only these of the nodes or hosts: a target, or Ansible's `pattern`")
+	flags.Func("limit", "only these of the nodes or hosts: a target, or Ansible's `pattern`", func(limit string) error {
+		if launch.Limit = strings.TrimSpace(limit); launch.Limit == "" { // as from a shell variable that is not set
+			return errors.New("it is empty: leave it out to mean all nodes")
+		}
+		return nil
+	})
 	flags.BoolVar(&launch.Check, "check", false, "run playbooks with --check, and no script")
 	flags.StringSliceVar(&launch.Tags, "tags", nil, "run only the playbooks' tasks with these tags")
 	flags.StringSliceVar(&launch.SkipTags, "skip-tags", nil, "skip the playbooks' tasks with these tags")

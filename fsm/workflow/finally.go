@@ -66,3 +66,8 @@ func (r *run) timeout() param.Duration {
 	}
 	return min(cmp.Or(own, r.parentStep.spec.Timeout), r.parentStep.spec.Timeout)
 }
+
+// cleansUp reports whether a step, which may be nil, is in finally or in a run that such a step has started.
+func (r *run) cleansUp(v *vertex) bool {
+	return (v != nil && v.spec.Final) || (r.parent != nil && r.parent.cleansUp(r.parentStep))
+}

@@ -31,6 +31,8 @@ type vertex struct {
 	// barred and cut say that a success edge has brought a gate's refusal, or the news of a failure.
 	barred bool
 	cut    cutOff
+	// handled says that an edge has fired because of a failure.
+	handled bool
 
 	inherited, passesOn *artifacts
 	gate                *vertex // the last gate before this step
@@ -44,6 +46,8 @@ type cutOff uint8
 const (
 	// byHandledFailure is a failure for which the workflow has an edge.
 	byHandledFailure cutOff = 1 + iota
+	// byUnaskedGate is such a failure, beyond a gate that it has kept from being asked.
+	byUnaskedGate
 	// byAbort is a cancel, or a failure that fails the run.
 	byAbort
 )
@@ -138,6 +142,11 @@ func (g *graph) settle(v *vertex) {
 		at, _ := slices.BinarySearchFunc(g.failed, v, func(a, b *vertex) int { return cmp.Compare(a.rank, b.rank) })
 		g.failed = slices.Insert(g.failed, at, v)
 	}
+	if failed || (v.handler && v.ran()) {
+		for _, rank := range v.firedEdges() {
+			g.steps[rank].handled = true
+		}
+	}
 	g.follow(v.onFailure, failed)
 	g.follow(v.always, v.ran())
 	g.follow(v.onSuccess, v.ran() && !failed)
@@ -148,6 +157,14 @@ func (g *graph) settle(v *vertex) {
 			child.guardsSettled++
 		}
 	}
+}
+
+// firedEdges lists the steps to which a step that ran leads.
+func (v *vertex) firedEdges() []int {
+	if v.progress.State.unsuccessful() {
+		return slices.Concat(v.onFailure, v.always)
+	}
+	return slices.Concat(v.onSuccess, v.always)
 }
 
 func (g *graph) follow(ranks []int, fires bool) {
@@ -172,6 +189,8 @@ func (v *vertex) cutsOff() cutOff {
 		return byAbort
 	case state == StepFailed:
 		return byHandledFailure
+	case v.holdsGate && v.progress.CutOff == byHandledFailure:
+		return byUnaskedGate
 	}
 	return v.progress.CutOff
 }
@@ -192,15 +211,23 @@ func (v *vertex) due() (run, skip bool) {
 		return false, v.fired < v.settled && v.guardsSettled == v.guards
 	case v.settled < len(v.parents):
 		return false, false
+	case v.behindUnaskedGate():
+		return false, true
 	}
 	return v.fired > 0, v.fired == 0
+}
+
+// behindUnaskedGate is true if a failure has kept a gate before the step from being asked, and nothing that deals with
+// a failure leads here. Another parent would otherwise be a way around the gate.
+func (v *vertex) behindUnaskedGate() bool {
+	return v.cut == byUnaskedGate && !v.handled && v.spec.Converge != spec.ConvergeAny
 }
 
 // skipped is the progress of a step that its edges pass over. A gate that an abort keeps from being asked counts as
 // refused, or canceling the step before it would be a way around it.
 func (v *vertex) skipped() Progress {
 	progress := Progress{State: StepSkipped, CutOff: v.cut, Refused: v.barred || (v.holdsGate && v.cut == byAbort)}
-	if v.barred {
+	if v.barred || (v.fired > 0 && v.behindUnaskedGate()) {
 		progress.Reason = "it is behind a gate that did not pass"
 	}
 	return progress

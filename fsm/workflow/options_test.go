@@ -103,3 +103,37 @@ func TestAJobTemplateCanBeScheduled(t *testing.T) {
 	m.play("fix@a")
 	m.is("r1", workflow.RunSuccess)
 }
+
+func TestAFailureBeforeAGateIsNoWayAroundIt(t *testing.T) {
+	const steps = `{kind: Workflow, name: w, target: a, steps: {get: {run: get, on_success: [deploy]}, deploy: {run: deploy%s},
+		check: {run: check, target: lb, on_success: [ask], on_failure: [tell]}, ask: {approval: Go, on_success: [deploy]}, tell: {run: tell%s}}}`
+	for _, c := range []struct {
+		deploy, tell string
+		want         workflow.StepState
+	}{
+		{"", "", workflow.StepSkipped}, {", converge: any", "", workflow.StepRunning}, {"", ", on_success: [deploy]", workflow.StepRunning},
+	} {
+		m := newMesh(t, fmt.Sprintf(steps, c.deploy, c.tell), "a", "lb")
+		id := m.launch(limited("w", "a"))
+		for _, script := range []string{"get@a", "tell@a"} {
+			m.Finish(m.task(script), 0)
+			m.Restart()
+		}
+		fsmtest.Equal(t, "deploy with "+c.deploy+c.tell, m.Run(id).Steps["deploy"].State, c.want)
+	}
+}
+
+func TestALimitLeavesChecksAndCleanupOnOtherNodes(t *testing.T) {
+	m := newMesh(t, `[{kind: JobTemplate, name: up, run: up}, {kind: JobTemplate, name: smoke, run: smoke, target: lb},
+		{kind: Rollout, name: roll, job: up, stages: [{name: s, verify: smoke, groups: [{name: g, target: "[ab]"}]}]},
+		{kind: Workflow, name: w, target: "[ab]", steps: {s: {run: work}},
+		 finally: {tidy: {run: tidy, on_success: [alerts]}, alerts: {run: alerts, target: lb}}}]`, "a", "b", "lb")
+	for name, scripts := range map[string][]string{"roll": {"up@b", "smoke@lb"}, "w": {"work@b", "tidy@b", "alerts@lb"}} {
+		id := m.launch(limited(name, "b"))
+		for _, script := range scripts {
+			fsmtest.Equal(t, "tasks beside "+script, len(m.Pending()), 1)
+			m.Finish(m.task(script), 0)
+		}
+		m.is(id, workflow.RunSuccess)
+	}
+}

@@ -142,10 +142,14 @@ func (m *Machine) nodesAt(r *run, v *vertex, place spec.Placement) (nodes []stri
 	case len(nodes) == 0:
 		err = fmt.Errorf("%q matched no node when the gate before this step opened", cmp.Or(place.Target, place.Inventory))
 	}
-	if err != nil || controller {
+	if err != nil || controller || (v != nil && v.spec.Fallback != "") { // a verify checks from where it must
 		return nodes, err
 	}
-	return m.narrow(r, place, nodes)
+	within, err := m.narrow(r, place, nodes)
+	if err != nil && r.cleansUp(v) { // on another machine, such as a load balancer
+		return nodes, nil
+	}
+	return within, err
 }
 
 // resolve is lookUp, charged to the log entry's budget.

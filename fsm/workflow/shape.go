@@ -39,6 +39,8 @@ type node struct {
 	urgent bool
 	// failureEdges counts the incoming edges that fire only after some failure.
 	failureEdges int
+	// handler is true of a step that has no other incoming edges.
+	handler bool
 }
 
 func (n *node) children() []int { return slices.Concat(n.onSuccess, n.onFailure, n.always) }
@@ -84,6 +86,7 @@ func (s *shape) markUrgent() {
 		for _, child := range handlers {
 			s.order[child].failureEdges++
 		}
+		n.handler = handler
 		n.urgent = handler || n.spec.Final || n.spec.Fallback != ""
 	}
 }
