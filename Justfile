@@ -31,9 +31,9 @@ test:
 scenario pattern:
     go test ./fixtures/scenarios -count=1 -tags integration -run 'Test(Scenarios|Integration)/{{ pattern }}'
 
-# Run the tests under the race detector, but for fsm, which has no goroutines.
+# Run the tests under the race detector, but for fsm and its promises, which have no goroutines.
 race:
-    go test -race ./cmd/... ./engines/... ./fixtures/... ./mesh/... ./tui/...
+    go test -race ./cmd/... ./engines/... $(go list ./fixtures/... | grep -v /promises) ./mesh/... ./tui/...
 
 # Run the tests that need root or other programs, which .ci/install provides.
 integration:
