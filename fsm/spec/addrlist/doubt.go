@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -75,4 +76,17 @@ func (l *layout) checkTwins(r row) error {
 		}
 	}
 	return nil
+}
+
+// checkSize refuses a range whose row gives another number of addresses.
+func checkSize(item, stated string) error {
+	size, _ := strconv.Atoi(stated) // a note or an empty cell states nothing
+	if size == 0 {
+		return nil
+	}
+	addresses, err := Expand([]string{item})
+	if err == nil && size != len(addresses) {
+		return fmt.Errorf("%s has %d addresses, but its row says %d: correct the row, or remove the count", item, len(addresses), size)
+	}
+	return err
 }

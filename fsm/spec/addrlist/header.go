@@ -38,6 +38,8 @@ const none = -1
 // layout says which columns hold the addresses. At most one of end, length and count goes with first.
 type layout struct {
 	first, end, length, count int
+	// size is a count beside a start and an end, which must agree with them.
+	size int
 	// loose means that the first column is called an address, so that a length beside it may be its subnet's.
 	loose bool
 	// network means that it is called a network, so that an address alone in it is not the whole story.
@@ -100,7 +102,7 @@ func readHeader(header []string, sample row) *layout {
 	if start == none && address == none && meantAsAddress(sample.cell(end)) {
 		start = find(startHeaders, bare, anything)
 	}
-	l := &layout{header: header, end: end, count: find(countHeaders, bare, anything)}
+	l := &layout{header: header, size: none, end: end, count: find(countHeaders, bare, anything)}
 	switch {
 	case start != none && address != none && meantAsAddress(sample.cell(address)) && full[address] != "cidr":
 		l.first, l.rival = start, header[address]
@@ -125,7 +127,7 @@ func readHeader(header []string, sample row) *layout {
 		l.length = slices.IndexFunc(sample.cells, isMask)
 	}
 	if l.end != none {
-		l.length, l.count = none, none
+		l.length, l.count, l.size = none, none, l.count
 	} else if l.length != none {
 		l.count = none
 	}
@@ -153,6 +155,8 @@ func (l *layout) read(r row) ([]string, error) {
 		item += "-" + second
 		if _, wrong := ParseRange(item); wrong != nil {
 			err = fmt.Errorf("from %.50q to %.50q is not a rising range of addresses", r.cell(l.first), second)
+		} else {
+			err = checkSize(item, r.cell(l.size))
 		}
 	case l.length != none:
 		item, err = l.block(ip, second)

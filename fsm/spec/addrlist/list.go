@@ -123,6 +123,9 @@ func (r row) addresses(alone bool) (found []string, err error) {
 	// A dash or a /24 may have a cell to itself. One that leads a note does not join it to the address.
 	var all []string
 	for _, cell := range r.cells {
+		if doubtful := dashedNote.FindString(cell); doubtful != "" {
+			return nil, fmt.Errorf("is %q a range, or an address and a note? Write a range without spaces, or the note after #", doubtful)
+		}
 		if len(all) > 0 && (joiner.MatchString(cell) || joiner.MatchString(all[len(all)-1])) {
 			all = append(all, cell)
 		} else {
@@ -156,6 +159,8 @@ const cellMark = "\x00"
 
 var (
 	joiner = regexp.MustCompile(`(?i)^(-+|to|through|thru|\.{2,3}|…|~|/\d*)$`)
+	// dashedNote finds a number that could end a range or begin a note, as in 10.0.0.1 - 3 servers.
+	dashedNote = regexp.MustCompile(`(\d+\.){3}\d+ +- +\d{1,3} +\pL+`)
 	// filler may stand between an address and its mask or the end of its range, as may a dash in an unknown encoding.
 	filler = regexp.MustCompile(`(?i)^(netmask|mask|prefix|[^\pL\d]+)$`)
 )
@@ -180,8 +185,8 @@ func withWhatFollows(item string, rest []string) (_ string, used int, _ error) {
 	if isLength && strings.HasPrefix(rest[0], "255.") {
 		return item + "/" + rest[0], used + 1, nil
 	}
-	number, err := strconv.Atoi(rest[0])
-	mayBeBlock := isLength && mayBeLength(ip, bits)
+	number, err := strconv.Atoi(strings.Trim(rest[0], "()[]"))
+	mayBeBlock := isLength && mayBeLength(ip, bits) || err == nil && mayBeLength(ip, number)
 	mayBeEnd := err == nil && ip.Is4() && number > int(ip.As4()[3]) && number < 256
 	if mayBeBlock || mayBeEnd {
 		return "", 0, fmt.Errorf("is the %s after %s a prefix length, the end of a range, or a note? To say so, %s",

@@ -12,16 +12,17 @@ import (
 func TestAddressLists(t *testing.T) {
 	const want = "[127.1.0.1 127.1.0.2 127.1.0.3]"
 	for name, content := range map[string]string{
-		"plain":                "127.1.0.1\n127.1.0.2\n127.1.0.3",
-		"one line":             "127.1.0.1, 127.1.0.2 127.1.0.3\n",
-		"comments and blanks":  "# batch 1, old\n\n127.1.0.1  # was 127.9.9.9; moved\r\n 127.1.0.2 \r\n127.1.0.1\r\n127.1.0.3\r\n",
-		"ranges":               "127.1.0.1\n127.1.0.2 - 127.1.0.3\n127.1.0.2/31\n127.1.0.1-3\n",
-		"title and header":     "Addresses as of 02.01.2030\n\nNote;IP address\nnew;127.1.0.1\n;;\n\"a; b\";127.1.0.2\n;127.1.0.3\n",
-		"title with a time":    "Exported\n2030-01-02\n10:30:00\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
-		"notes, no header":     "127.1.0.1\tweb.example\n127.1.0.2\t12.50\n127.1.0.3\tfa:16:3e:00:00:01\n",
-		"names first":          "web-01 127.1.0.1\nip 127.1.0.2\nweb-03 127.1.0.3\n",
-		"a block in the title": "Pool 127.1.0.0/24\nip\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
-		"a spaced block":       "127.1.0.1\n127.1.0.2 /31\n",
+		"plain":                 "127.1.0.1\n127.1.0.2\n127.1.0.3",
+		"a range and its count": "start,end,count\n127.1.0.1,127.1.0.3,3\n",
+		"one line":              "127.1.0.1, 127.1.0.2 127.1.0.3\n",
+		"comments and blanks":   "# batch 1, old\n\n127.1.0.1  # was 127.9.9.9; moved\r\n 127.1.0.2 \r\n127.1.0.1\r\n127.1.0.3\r\n",
+		"ranges":                "127.1.0.1\n127.1.0.2 - 127.1.0.3\n127.1.0.2/31\n127.1.0.1-3\n",
+		"title and header":      "Addresses as of 02.01.2030\n\nNote;IP address\nnew;127.1.0.1\n;;\n\"a; b\";127.1.0.2\n;127.1.0.3\n",
+		"title with a time":     "Exported\n2030-01-02\n10:30:00\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
+		"notes, no header":      "127.1.0.1\tweb.example\n127.1.0.2\t12.50\n127.1.0.3\tfa:16:3e:00:00:01\n",
+		"names first":           "web-01 127.1.0.1\nip 127.1.0.2\nweb-03 127.1.0.3\n",
+		"a block in the title":  "Pool 127.1.0.0/24\nip\n127.1.0.1\n127.1.0.2\n127.1.0.3\n",
+		"a spaced block":        "127.1.0.1\n127.1.0.2 /31\n",
 		"openstack csv": `"ID","Floating IP Address","Fixed IP Address","Port","Floating Network","Project"
 "0a1b","127.1.0.1","10.0.0.5","9f","ext","p"
 "0a1c","127.1.0.2","","","ext","p"
@@ -79,6 +80,10 @@ func TestAddressLists(t *testing.T) {
 func TestBadAddressListsNameTheLine(t *testing.T) {
 	for content, want := range map[string]string{
 		"127.1.0.1\n127.1.0.256\n":                                  "list:2: ",
+		"127.1.0.1 (9)\n":                                           `list:1: is the \(9\)`,
+		"127.1.0.0 (28)\n":                                          `list:1: is the \(28\)`,
+		"127.1.0.1 - 3 servers\n":                                   "a range, or an address and a note",
+		"start,end,count\n127.1.0.1,127.1.0.3,9\n":                  "has 3 addresses, but its row says 9",
 		"127.1.0\n127.1.0.2\n":                                      "list:1: ",
 		"127.1.O.1\n127.1.0.2\n":                                    "list:1: ",
 		"l27.1.0.1\n127.1.0.2\n":                                    "list:1: ",
