@@ -142,14 +142,10 @@ func (g *graph) settle(v *vertex) {
 		at, _ := slices.BinarySearchFunc(g.failed, v, func(a, b *vertex) int { return cmp.Compare(a.rank, b.rank) })
 		g.failed = slices.Insert(g.failed, at, v)
 	}
-	if failed || (v.handler && v.ran()) {
-		for _, rank := range v.firedEdges() {
-			g.steps[rank].handled = true
-		}
-	}
-	g.follow(v.onFailure, failed)
-	g.follow(v.always, v.ran())
-	g.follow(v.onSuccess, v.ran() && !failed)
+	afterFailure := failed || v.handler
+	g.follow(v.onFailure, failed, afterFailure)
+	g.follow(v.always, v.ran(), afterFailure)
+	g.follow(v.onSuccess, v.ran() && !failed, afterFailure)
 	for _, rank := range v.onSuccess {
 		child := &g.steps[rank]
 		child.barred, child.cut = child.barred || v.refuses(), max(child.cut, v.cutsOff())
@@ -159,20 +155,13 @@ func (g *graph) settle(v *vertex) {
 	}
 }
 
-// firedEdges lists the steps to which a step that ran leads.
-func (v *vertex) firedEdges() []int {
-	if v.progress.State.unsuccessful() {
-		return slices.Concat(v.onFailure, v.always)
-	}
-	return slices.Concat(v.onSuccess, v.always)
-}
-
-func (g *graph) follow(ranks []int, fires bool) {
+func (g *graph) follow(ranks []int, fires, afterFailure bool) {
 	for _, rank := range ranks {
 		child := &g.steps[rank]
 		child.settled++
 		if fires {
 			child.fired++
+			child.handled = child.handled || afterFailure
 		}
 		g.list(child)
 	}
